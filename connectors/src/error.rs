@@ -1,0 +1,48 @@
+//! What stops a source or a target.
+
+use std::fmt;
+use std::sync::Arc;
+
+use thalweg_dsl::Type;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A row in a file: its line in text, its number elsewhere. Both count from 1.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Place {
+    pub file: Arc<str>,
+    pub line: u64,
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)
+    }
+}
+
+/// Sorted by what the caller does next.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The flow's settings and the file's name or header do not fit together.
+    #[error("{file}: {cause}; {fix}")]
+    Mismatch { file: Arc<str>, cause: String, fix: String },
+    #[error("no file matches `{pattern}`; check the path, which starts at the project's root")]
+    NoFiles { pattern: String },
+    /// The content cannot be read on from here, so no row can be set aside.
+    #[error("{place}: {cause}; {fix}")]
+    Damaged { place: Place, cause: String, fix: String },
+    /// A late value broke an inferred type. The run can start over with the wider one.
+    #[error("{place}: `{value}` makes column `{column}` a {wider}")]
+    Widen { place: Place, column: String, value: String, wider: Type },
+    #[error("{file} changed while it was read; run again once it is complete")]
+    Changed { file: Arc<str> },
+    #[error("cannot {action} {file}: {cause}")]
+    Io { action: &'static str, file: Arc<str>, cause: std::io::Error },
+}
+
+impl Error {
+    /// Whether the user has to change the flow or a file's header, rather than the data or the outside world.
+    pub fn is_mistake(&self) -> bool {
+        matches!(self, Error::Mismatch { .. })
+    }
+}

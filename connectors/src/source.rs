@@ -1,0 +1,90 @@
+//! Where rows come from.
+//!
+//! A source is cut into [`Unit`]s, which threads take in turn and read on their own. A unit is many [`Block`]s, each
+//! small enough to stay in cache, and becomes one part of the target.
+
+use std::fmt::Debug;
+use std::ops::Bound;
+
+use arrow::array::{ArrayRef, RecordBatch};
+use thalweg_dsl::Column;
+
+use crate::{Place, Result};
+
+pub trait Source: Debug + Send + Sync {
+    fn columns(&self) -> &[Column];
+
+    fn size(&self) -> Size;
+
+    /// What the user should know although nothing is wrong, such as a column that only some files have.
+    fn notes(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Starts to read from the first row.
+    fn read(&self, request: &Request) -> Result<Units>;
+}
+
+/// An estimate, for planning joins and showing progress.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Size {
+    pub rows: Option<u64>,
+    pub bytes: Option<u64>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Request {
+    /// Positions in [`Source::columns`], ascending. No other column is converted. May be empty.
+    pub columns: Vec<usize>,
+    pub hints: Vec<Hint>,
+}
+
+/// The reader drops each row whose value lies outside these bounds, so a source may leave such rows out.
+#[derive(Debug, Clone)]
+pub struct Hint {
+    pub column: usize,
+    /// One value of the column's type.
+    pub low: Bound<ArrayRef>,
+    pub high: Bound<ArrayRef>,
+    /// Whether rows in which the column is NULL are wanted.
+    pub nulls: bool,
+}
+
+/// The units in source order. Threads take turns at `next`, so it does as little as it can.
+pub type Units = Box<dyn Iterator<Item = Result<Unit>> + Send>;
+
+/// Some 100,000 rows or some megabytes, in order.
+pub type Unit = Box<dyn Iterator<Item = Result<Block>> + Send>;
+
+#[derive(Debug)]
+pub struct Block {
+    /// The requested columns, as [`crate::types::schema`] gives them. A refused value is NULL here.
+    pub batch: RecordBatch,
+    /// By ascending row.
+    pub refused: Vec<Refusal>,
+    /// Rows without content, which are not in `batch`.
+    pub empty_rows: u64,
+    /// Rows that a hint ruled out unread.
+    pub pruned_rows: u64,
+    /// This block's share of [`Size::bytes`].
+    pub bytes: u64,
+}
+
+impl From<RecordBatch> for Block {
+    fn from(batch: RecordBatch) -> Self {
+        Self { batch, refused: Vec::new(), empty_rows: 0, pruned_rows: 0, bytes: 0 }
+    }
+}
+
+/// Why a row of a batch cannot be taken.
+#[derive(Debug, Clone)]
+pub struct Refusal {
+    pub row: usize,
+    /// The column's position in the batch, or `None` when the row as a whole is at fault.
+    pub column: Option<usize>,
+    /// The value as it was written, or the whole row.
+    pub value: Option<String>,
+    /// The cause and, where there is one, the fix.
+    pub reason: String,
+    pub place: Option<Place>,
+}

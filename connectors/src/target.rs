@@ -1,0 +1,34 @@
+//! Where rows go. A target stages all that it is given, and publishes it in one step.
+
+use std::fmt::Debug;
+
+use arrow::array::RecordBatch;
+
+use crate::{Refusal, Result};
+
+pub trait Target: Debug + Send + Sync {
+    /// Waits until no other run writes this target, and clears what a killed run left behind.
+    /// Calls `waiting` first if it has to wait.
+    fn begin(&self, waiting: &dyn Fn()) -> Result<Box<dyn Load>>;
+}
+
+/// A load in progress. Dropped without a commit, it leaves the target as it was.
+pub trait Load: Send {
+    /// Each thread takes one.
+    fn encoder(&self) -> Result<Box<dyn Encoder>>;
+
+    /// Publishes the appended parts, atomically and durably.
+    fn commit(self: Box<Self>) -> Result<()>;
+}
+
+/// Does the costly part of writing, on the thread that produced the rows.
+pub trait Encoder: Send {
+    /// Takes rows in the target's columns and types. Leaves out, and returns, those that the target cannot hold.
+    fn write(&mut self, batch: &RecordBatch) -> Result<Vec<Refusal>>;
+
+    /// Ends the rows written since the last call, which may be none.
+    fn finish(&mut self) -> Result<Part>;
+}
+
+/// Appends encoded rows to the staged output. One thread calls the parts of a load, in the order of their rows.
+pub type Part = Box<dyn FnOnce() -> Result<()> + Send>;
