@@ -3,6 +3,8 @@
 //! Everything here is synchronous. The engine calls it from as many threads as the run has.
 
 mod error;
+pub mod file;
+pub mod format;
 mod source;
 mod target;
 pub mod types;

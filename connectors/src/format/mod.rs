@@ -1,0 +1,139 @@
+//! File formats. A format turns bytes into columns and back; [`crate::file`] finds, opens and publishes the files.
+
+mod scan;
+
+use std::fmt::Debug;
+use std::io::Write;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use thalweg_dsl::{Column, Format, FormatType, Type};
+
+pub use self::scan::{Binding, Field, Origin, Scan};
+pub use crate::file::input::{Input, Ranges, Stream};
+use crate::{Error, Load, Refusal, Result, Units};
+
+/// The extensions of each format, in lower case.
+const EXTENSIONS: &[(FormatType, &[&str])] = &[
+    (FormatType::Csv, &["csv", "tsv", "txt"]),
+    (FormatType::Jsonl, &["jsonl", "ndjson"]),
+    (FormatType::Parquet, &["parquet"]),
+];
+
+pub fn by_extension(extension: &str) -> Option<FormatType> {
+    EXTENSIONS.iter().find(|(_, extensions)| extensions.contains(&extension)).map(|(kind, _)| *kind)
+}
+
+/// Refuses an option that the format lacks. `file` is for messages.
+pub fn reader(kind: FormatType, format: &Format, file: &Arc<str>) -> Result<Arc<dyn Reader>> {
+    let _ = format;
+    match kind {
+        _ => Err(unsupported(kind, "read", file)),
+    }
+}
+
+/// Refuses an option or a type that the format lacks.
+pub fn writer(kind: FormatType, layout: &Layout) -> Result<Writer> {
+    match kind {
+        _ => Err(unsupported(kind, "written", &layout.file)),
+    }
+}
+
+fn unsupported(kind: FormatType, done: &str, file: &Arc<str>) -> Error {
+    let cause = format!("the format {kind:?} cannot be {done}");
+    Error::Mismatch { file: file.clone(), cause, fix: "choose another `format.type`".into() }
+}
+
+/// One reader serves all the files of a source that have its format.
+pub trait Reader: Debug + Send + Sync {
+    /// Looks at the start of a file. `declared` may help to find the header. Without `infer`, a format that stores
+    /// no types gives only names.
+    fn describe(&self, input: &Input, declared: &[Column], infer: bool) -> Result<Description>;
+
+    /// Reads the file's own header, binds it with [`Scan::bind`], and makes each block with [`Binding::block`].
+    /// For a small file this is called on a lane, with no `describe` before it.
+    fn read(&self, input: &Input, scan: &Arc<Scan>) -> Result<Units>;
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Description {
+    /// The file's own columns in its order. The type is `None` where it was not asked for, or no value shows it.
+    pub columns: Vec<(String, Option<Type>)>,
+    pub typing: Typing,
+    pub rows: Option<u64>,
+}
+
+/// How much a description knows.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Typing {
+    /// A header gives all names, and the first values suggest the types.
+    #[default]
+    Header,
+    /// Each row has its own names, so the first rows suggest both.
+    Sampled,
+    /// The file states names and types.
+    Stored,
+}
+
+/// What a target's files hold.
+#[derive(Debug, Clone)]
+pub struct Layout {
+    /// For messages.
+    pub file: Arc<str>,
+    /// In lower case, without that of the compression.
+    pub extension: String,
+    pub format: Format,
+    pub columns: Vec<Column>,
+}
+
+#[derive(Debug, Clone)]
+pub enum Writer {
+    Text(Arc<dyn TextWriter>),
+    Binary(Arc<dyn BinaryWriter>),
+}
+
+/// A format whose file is a header, rows and a footer, all UTF-8. The caller encodes, compresses and writes them.
+pub trait TextWriter: Debug + Send + Sync {
+    fn header(&self) -> Vec<u8>;
+
+    /// Stands between the texts of two batches that have rows, as the comma does in a JSON array.
+    fn separator(&self) -> &'static str {
+        ""
+    }
+
+    fn footer(&self) -> Vec<u8> {
+        Vec::new()
+    }
+
+    /// Each thread takes one.
+    fn encoder(&self) -> Box<dyn TextEncoder>;
+
+    /// Checks that an old file, which is not empty, has the same columns, and says how to add rows to it.
+    fn append(&self, old: &Input) -> Result<Continuation>;
+}
+
+pub trait TextEncoder: Send {
+    /// Adds the rows' text to `out`. Leaves out, and returns, the rows that the format cannot hold.
+    fn encode(&mut self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<Vec<Refusal>>;
+}
+
+#[derive(Debug)]
+pub struct Continuation {
+    /// Writes rows as the old file has them: in its order of columns, with its delimiter. Its header is not used.
+    pub writer: Arc<dyn TextWriter>,
+    /// How many bytes of [`Input::text`] come before the old footer. `None` keeps all, and ends an open last line.
+    pub keep: Option<u64>,
+    /// Whether the first new row needs the separator.
+    pub has_rows: bool,
+}
+
+/// A format that lays out its own bytes.
+pub trait BinaryWriter: Debug + Send + Sync {
+    /// Starts a file in `out`, with the rows of `old` first if there is one, whose columns it checks.
+    /// The load's `commit` writes the footer and flushes; the caller then publishes the file.
+    /// A partitioned target begins many.
+    fn begin(&self, out: Output, old: Option<&Input>) -> Result<Box<dyn Load>>;
+}
+
+/// A staged file. It gathers small writes and passes large ones straight on.
+pub type Output = Box<dyn Write + Send + Sync>;
