@@ -1,26 +1,68 @@
 //! How a file is laid out.
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum FormatType {
-    Csv,
-    Jsonl,
-    Parquet,
+use crate::read::{Reader, mapping, words};
+use crate::yaml::Node;
+use crate::{Code, Diagnostic, same_name};
+
+words! {
+    #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+    pub enum FormatType {
+        /// Delimited text.
+        Csv = "csv",
+        /// One JSON object on each line.
+        Jsonl = "jsonl",
+        /// Apache Parquet.
+        Parquet = "parquet",
+    }
 }
 
-/// An option that is left out follows from the file's name and content.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct Format {
-    pub kind: Option<FormatType>,
-    /// What separates fields.
-    pub delimiter: Option<char>,
-    /// Whether a row names the columns.
-    pub header: Option<bool>,
-    /// The decimal mark: `.` or `,`.
-    pub decimal: Option<char>,
-    /// A pattern for dates, such as `DD.MM.YYYY`.
-    pub date: Option<String>,
-    /// The text that stands for NULL.
-    pub null: Option<String>,
-    /// The character encoding, by its web label.
-    pub encoding: Option<String>,
+mapping! {
+    /// An option that is left out follows from the file's name and content.
+    #[derive(Debug, Clone, Default, PartialEq)]
+    pub struct Format {
+        /// The kind of file. By default it follows from the extension.
+        pub kind: Option<FormatType> => named("type"),
+        /// What separates fields.
+        pub delimiter: Option<char>,
+        /// Whether a row names the columns.
+        pub header: Option<bool>,
+        /// The decimal mark: `.` or `,`.
+        pub decimal: Option<char>,
+        /// A pattern for dates, such as `DD.MM.YYYY`.
+        pub date: Option<String>,
+        /// The text that stands for NULL.
+        pub null: Option<String>,
+        /// The character encoding, by its web label.
+        pub encoding: Option<String>,
+    }
+    check = check_marks;
+    scalar = named;
+}
+
+fn check_marks(format: &Format, node: &Node) -> Option<Diagnostic> {
+    let (key, message) = if format.decimal.is_some_and(|mark| !matches!(mark, '.' | ',')) {
+        ("decimal", "the decimal mark is `.` or `,`")
+    } else if matches!(format.delimiter, Some('"' | '\n' | '\r')) {
+        ("delimiter", "a quote or a line break cannot separate fields")
+    } else {
+        return None;
+    };
+    Some(Diagnostic::error(Code::BadValue, &node.spot(key), message))
+}
+
+/// A format of the project, or a type alone.
+fn named(node: &Node, reader: &mut Reader) -> Option<Format> {
+    let name = reader.scalar(node, "a format")?;
+    let formats = &reader.project.formats;
+    if let Some((_, format)) = formats.iter().find(|(known, _)| same_name(known, name)) {
+        let flawed =
+            || Diagnostic::error(Code::BadValue, &node.span, format!("the project's format `{name}` has a mistake"));
+        return format.clone().or_else(|| reader.refuse(flawed()));
+    }
+    if let Some(kind) = FormatType::from_word(name) {
+        return Some(Format { kind: Some(kind), ..Format::default() });
+    }
+    let known = formats.iter().map(|(name, _)| name.as_str()).chain(FormatType::WORDS.iter().map(|(_, word, _)| *word));
+    let message = format!("`{name}` is neither a type of file nor one of the project's `formats`");
+    reader.refuse(Diagnostic::error(Code::BadValue, &node.span, message).suggest(name, known))
 }

@@ -1,16 +1,30 @@
 //! What users write: flows and their types, with a position on every value, and the diagnostics that point at them.
+//!
+//! `yaml` turns a file into a tree with positions, and `read` turns that into the model. Each type of the model declares
+//! its keys once, and both its reading and its JSON Schema follow from that.
 
 mod code;
 mod diagnostic;
+mod file;
 pub mod flow;
 mod format;
 mod name;
+mod project;
+mod read;
+mod render;
 mod span;
+#[cfg(test)]
+mod tests;
 mod types;
+mod yaml;
 
 pub use code::Code;
 pub use diagnostic::{Diagnostic, Severity};
+pub use file::{file_kind, flow_schema, is_flow};
+pub use flow::parse_flow;
 pub use format::{Format, FormatType};
 pub use name::{Name, fold, nearest, same_name};
+pub use project::{Project, parse_project};
+pub use render::printable;
 pub use span::{Document, Span, Spanned, Text};
-pub use types::{Column, Type};
+pub use types::{Column, Type, TypeError};

@@ -1,5 +1,6 @@
 //! Positions in the files that users write.
 
+use std::fmt;
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 
@@ -11,11 +12,58 @@ pub struct Document {
     pub text: String,
 }
 
-/// A range of bytes in a document.
-#[derive(Debug, Clone, PartialEq, Eq)]
+impl Document {
+    /// The size past which a file is refused.
+    pub const MAX_BYTES: usize = 4 << 20;
+
+    pub fn new(name: impl Into<String>, text: impl Into<String>) -> Arc<Self> {
+        Arc::new(Self { name: name.into(), text: text.into() })
+    }
+
+    /// The text without a byte-order mark, and the offset at which that starts.
+    pub(crate) fn body(&self) -> (&str, usize) {
+        let body = self.text.strip_prefix('\u{feff}').unwrap_or(&self.text);
+        (body, self.text.len() - body.len())
+    }
+
+    /// The line and the column of a byte, both from 1. Columns count characters.
+    pub fn position(&self, offset: usize) -> (usize, usize) {
+        let (body, start) = self.body();
+        let before = &body[..body.floor_char_boundary(offset.saturating_sub(start))];
+        (before.matches('\n').count() + 1, before.chars().rev().take_while(|c| *c != '\n').count() + 1)
+    }
+}
+
+/// A range of bytes in a document. Displays as `file:line:column`.
+#[derive(Clone, PartialEq, Eq)]
 pub struct Span {
     pub document: Arc<Document>,
     pub range: Range<usize>,
+}
+
+impl Span {
+    /// What is written there.
+    pub fn text(&self) -> &str {
+        self.document.text.get(self.range.clone()).unwrap_or_default()
+    }
+
+    /// Another range of the same document.
+    pub fn at(&self, range: Range<usize>) -> Span {
+        Span { document: self.document.clone(), range }
+    }
+}
+
+impl fmt::Display for Span {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (line, column) = self.document.position(self.range.start);
+        write!(f, "{}:{line}:{column}", self.document.name)
+    }
+}
+
+impl fmt::Debug for Span {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -36,19 +84,24 @@ impl<T> Deref for Spanned<T> {
 #[derive(Debug, Clone)]
 pub struct Text {
     pub value: String,
+    /// Without YAML's quotes.
     pub span: Span,
 }
 
 impl Text {
     /// Text that stands in no file, such as an argument of the command.
     pub fn detached(name: &str, value: &str) -> Self {
-        let document = Arc::new(Document { name: name.to_owned(), text: value.to_owned() });
+        let document = Document::new(name, value);
         Self { value: value.to_owned(), span: Span { document, range: 0..value.len() } }
     }
 
     /// Where these bytes of the value stand in the document.
     pub fn span_of(&self, bytes: Range<usize>) -> Span {
-        let start = self.span.range.start;
-        Span { document: self.span.document.clone(), range: start + bytes.start..start + bytes.end }
+        let Range { start, end } = self.span.range;
+        if self.span.text() == self.value {
+            let place = |offset: usize| start.saturating_add(offset).min(end);
+            return self.span.at(place(bytes.start)..place(bytes.end.max(bytes.start)));
+        }
+        self.span.at(crate::yaml::locate(self, bytes))
     }
 }

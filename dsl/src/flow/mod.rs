@@ -1,18 +1,31 @@
 //! A flow: sources, then steps, then one target.
 
 mod abap;
+mod join;
 mod query;
+mod rejects;
+mod schema;
 mod source;
 mod step;
 mod target;
+mod transforms;
+
+use std::sync::Arc;
 
 pub use abap::{Abap, ForAllEntries, RangeLine, RangeOption, Sign};
-pub use query::{Expect, Join, JoinKind, Query, Selection};
-pub use source::{FileSource, Rest, Schema, Source};
+pub use join::{Expect, Join, JoinKind};
+pub use query::{Query, Selection};
+pub use rejects::{RejectLimit, Rejects};
+pub use schema::{Rest, Schema};
+pub use source::{FileSource, Source};
 pub use step::{Step, StepKind};
 pub use target::{Mode, Target, Unmapped};
 
-use crate::{Name, Text, Type};
+use self::source::Sources;
+use self::transforms::Transforms;
+use crate::read::{JsonSchema, Read, Reader, mapping, read_file};
+use crate::yaml::Node;
+use crate::{Diagnostic, Document, Name, Project, Text, Type};
 
 /// A mapping, in the order in which it was written.
 pub type Entries<T> = Vec<(Name, T)>;
@@ -28,22 +41,47 @@ pub struct Flow {
     pub rejects: Option<Rejects>,
 }
 
-#[derive(Debug, Clone)]
-pub struct Variable {
-    pub ty: Type,
-    pub default: Option<Text>,
+/// Reads as much as it can, and finds all independent mistakes that need no look at the data or the expressions.
+pub fn parse_flow(document: Arc<Document>, project: &Project) -> (Option<Flow>, Vec<Diagnostic>) {
+    read_file(&document, "flow", project)
 }
 
-/// Where refused rows go, in place of failing the run.
-#[derive(Debug, Clone)]
-pub struct Rejects {
-    pub file: Text,
-    pub max: Option<RejectLimit>,
+mapping! {
+    /// A flow reads its sources, passes their rows through steps, and loads one target.
+    #[derive(Debug)]
+    struct FlowKeys {
+        /// The flow's name.
+        flow: Name,
+        /// Typed values, used as `$NAME` in an expression and as `${NAME}` in a path.
+        variables: Entries<Option<Variable>>,
+        /// Where the rows come from, by name.
+        sources: Sources => or_default(),
+        /// Any `abap` steps, then any others, then exactly one `target`.
+        transforms: Transforms => required(),
+        /// Where refused rows go. Without it, the first one fails the run.
+        rejects: Option<Rejects> => kept(),
+    }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum RejectLimit {
-    Rows(u64),
-    /// Of the rows read.
-    Percent(f64),
+impl Read for Flow {
+    fn read(node: &Node, reader: &mut Reader) -> Option<Self> {
+        let FlowKeys { flow, variables, sources, transforms, rejects } = FlowKeys::read(node, reader)?;
+        let Transforms { steps, target } = transforms;
+        Some(Self { name: flow, variables, sources: sources.0, steps, target, rejects })
+    }
+
+    fn schema() -> JsonSchema {
+        FlowKeys::schema()
+    }
+}
+
+mapping! {
+    /// A typed value that `--set NAME=VALUE` can change.
+    #[derive(Debug, Clone)]
+    pub struct Variable {
+        /// The variable's type.
+        pub ty: Type => named("type"),
+        /// The value it has unless the run sets another.
+        pub default: Option<Text>,
+    }
 }

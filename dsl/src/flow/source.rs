@@ -1,32 +1,67 @@
 //! Where a flow's rows come from.
 
-use crate::{Column, Format, Spanned, Text, Type};
+use super::{Entries, Schema};
+use crate::read::{JsonSchema, Kind, Previous, Read, Reader, json_schema, kind, mapping};
+use crate::yaml::Node;
+use crate::{Code, Diagnostic, Format, Name, Text, nearest};
 
 #[derive(Debug, Clone)]
 pub enum Source {
     File(FileSource),
 }
 
-#[derive(Debug, Clone)]
-pub struct FileSource {
-    /// A path, pattern, folder or URL.
-    pub file: Text,
-    pub format: Format,
-    pub schema: Schema,
+/// A source is of the kind whose keys it has, in whatever order.
+const KINDS: &[Kind<Source>] = &[kind!(["file"], FileSource, Source::File)];
+
+mapping! {
+    /// Rows from files.
+    #[derive(Debug, Clone)]
+    pub struct FileSource {
+        /// A path, pattern, folder or URL.
+        pub file: Text,
+        /// How the files are laid out: a mapping, or the name of one in the project file.
+        pub format: Format => or_default(),
+        /// The columns to read, with their types. A last entry `"*": infer` keeps the rest.
+        pub schema: Schema => or_default().not_empty(),
+        /// Adds a column of this name that holds each row's file.
+        pub file_column: Option<Name>,
+        /// Adds a column of this name that holds each row's line.
+        pub line_column: Option<Name>,
+    }
 }
 
-/// The columns to read. A source without `schema` has no columns and infers the rest.
-#[derive(Debug, Clone)]
-pub struct Schema {
-    /// Each with the span of its name.
-    pub columns: Vec<Spanned<Column>>,
-    pub rest: Rest,
+impl Read for Source {
+    fn read(node: &Node, reader: &mut Reader) -> Option<Self> {
+        let entries = reader.mapping(node, "a source, such as `{file: orders.csv}`")?;
+        let has_slip_for = |wanted: &str| entries.iter().any(|(key, _)| nearest(key, [wanted]).is_some());
+        match Kind::select(KINDS, |key| node.get(key).is_some()).or_else(|| Kind::select(KINDS, has_slip_for)) {
+            Some(kind) => (kind.read)(node, reader),
+            None => {
+                let error = Diagnostic::error(Code::MissingKey, &node.head(), "this source does not say what it reads");
+                let keys: Vec<String> = KINDS.iter().map(|kind| format!("`{}`", kind.keys.join("` with `"))).collect();
+                reader.refuse(error.help(format!("give it {}", keys.join(", or "))))
+            }
+        }
+    }
+
+    fn schema() -> JsonSchema {
+        json_schema!({"anyOf": KINDS.iter().map(|kind| (kind.schema)()).collect::<Vec<_>>()})
+    }
 }
 
-/// What becomes of the columns that a schema does not list.
-#[derive(Debug, Clone, PartialEq)]
-pub enum Rest {
-    Skip,
-    Infer,
-    As(Type),
+/// A flow's sources. Reading them tells the first step what it can read.
+#[derive(Debug, Default)]
+pub(super) struct Sources(pub Entries<Option<Source>>);
+
+impl Read for Sources {
+    fn read(node: &Node, reader: &mut Reader) -> Option<Self> {
+        reader.previous = Previous::Unknown;
+        let sources: Entries<Option<Source>> = Read::read(node, reader)?;
+        reader.previous = Previous::Sources(sources.iter().map(|(name, _)| name.clone()).collect());
+        Some(Self(sources))
+    }
+
+    fn schema() -> JsonSchema {
+        Entries::<Source>::schema()
+    }
 }

@@ -1,7 +1,9 @@
 //! The steps between the sources and the target.
 
+use super::query::SqlQuery;
 use super::{Abap, Query};
 use crate::Name;
+use crate::read::{Kind, kind};
 
 #[derive(Debug, Clone)]
 pub struct Step {
@@ -17,4 +19,21 @@ pub enum StepKind {
     Query(Query),
     /// A `query` that is one SELECT.
     Sql(crate::Text),
+}
+
+/// The first key holds the step's name and is no field of its type. A second key selects a variant of the kind.
+pub(super) const KINDS: &[Kind<StepKind>] = &[
+    kind!(["abap"], Abap, StepKind::Abap),
+    kind!(["query"], Query, StepKind::Query),
+    kind!(["query", "sql"], SqlQuery, |query| StepKind::Sql(query.sql)),
+];
+
+impl StepKind {
+    /// The first key of such a step.
+    pub fn keyword(&self) -> &'static str {
+        match self {
+            Self::Abap(_) => "abap",
+            Self::Query(_) | Self::Sql(_) => "query",
+        }
+    }
 }

@@ -1,6 +1,11 @@
 //! The types of columns and variables.
 
+mod parse;
+
 use std::fmt;
+
+pub(crate) use parse::NAMES;
+pub use parse::TypeError;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Type {
@@ -8,7 +13,10 @@ pub enum Type {
     SmallInt,
     Int,
     BigInt,
-    Decimal { precision: u8, scale: u8 },
+    Decimal {
+        precision: u8,
+        scale: u8,
+    },
     Real,
     Double,
     Text,
@@ -109,7 +117,7 @@ impl fmt::Display for Type {
             Type::List(item) => write!(f, "list({item})"),
             Type::Map(key, value) => write!(f, "map({key}, {value})"),
             Type::Struct(fields) => {
-                let fields: Vec<String> = fields.iter().map(|field| format!("{} {}", field.name, field.ty)).collect();
+                let fields: Vec<String> = fields.iter().map(Column::to_string).collect();
                 write!(f, "struct({})", fields.join(", "))
             }
         }
@@ -126,5 +134,17 @@ pub struct Column {
 impl Column {
     pub fn new(name: impl Into<String>, ty: Type) -> Self {
         Self { name: name.into(), ty, not_null: false }
+    }
+}
+
+/// As a struct's field is written: `amount decimal(15,2) not null`.
+impl fmt::Display for Column {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if crate::name::is_word(&self.name) {
+            f.write_str(&self.name)?;
+        } else {
+            f.write_str(&crate::name::quoted(&self.name))?;
+        }
+        write!(f, " {}{}", self.ty, if self.not_null { " not null" } else { "" })
     }
 }

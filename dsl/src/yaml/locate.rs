@@ -1,0 +1,54 @@
+//! From a place in a scalar's value back to the file.
+//!
+//! Folding and indentation change only blanks. So the value's nth other character is the file's nth, once each escape
+//! and doubled quote counts as one.
+
+use std::ops::Range;
+
+use crate::Text;
+
+pub(crate) fn locate(text: &Text, bytes: Range<usize>) -> Range<usize> {
+    let Range { start, end } = text.span.range;
+    let count_before = |offset| text.value.char_indices().filter(|(at, c)| *at < offset && !c.is_whitespace()).count();
+    let (first, last) = (count_before(bytes.start), count_before(bytes.end));
+
+    let quote = text.span.document.text.get(..start).and_then(|before| before.chars().next_back());
+    let mut marks = marks(text.span.text(), quote).skip(first).map(|mark| start + mark.start..start + mark.end);
+    match marks.next() {
+        None => end..end,
+        Some(mark) if last <= first => mark.start..mark.start,
+        Some(mark) => mark.start..marks.take(last - first - 1).last().map_or(mark.end, |last| last.end),
+    }
+}
+
+/// Where each character of the value that is not a blank is written.
+fn marks(written: &str, quote: Option<char>) -> impl Iterator<Item = Range<usize>> {
+    let mut at = 0;
+    std::iter::from_fn(move || {
+        loop {
+            let rest = written.get(at..)?;
+            let (length, blank) = match (quote, rest.chars().next()?) {
+                (Some('\''), '\'') => (2, false),
+                (Some('"'), '\\') => escape(rest),
+                (_, other) => (other.len_utf8(), other.is_whitespace()),
+            };
+            at += length;
+            if !blank {
+                return Some(at - length..at);
+            }
+        }
+    })
+}
+
+/// The length of the escape that `text` starts with, and whether it stands for a blank.
+fn escape(text: &str) -> (usize, bool) {
+    let length = match text.as_bytes().get(1..).unwrap_or_default() {
+        [b'x', ..] => 4,
+        [b'u', b'd' | b'D', b'8' | b'9' | b'a' | b'b' | b'A' | b'B', ..] => 12,
+        [b'u', ..] => 6,
+        [b'U', ..] => 10,
+        _ => 2,
+    };
+    let meaning = serde_yaml::from_str::<String>(&format!("\"{}\"", text.get(..length).unwrap_or_default()));
+    (length, meaning.is_ok_and(|meaning| meaning.trim().is_empty()))
+}
