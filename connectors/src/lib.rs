@@ -8,6 +8,7 @@ pub mod format;
 mod source;
 mod target;
 pub mod types;
+pub mod value;
 
 pub use error::{Error, Place, Result};
 pub use source::{Block, Hint, Refusal, Request, Size, Source, Unit, Units};

@@ -1,0 +1,47 @@
+//! From and to text, by way of the readers and the printer.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, StringViewArray};
+use thalweg_dsl::Type;
+
+use crate::value::views::Views;
+use crate::value::{CellBuffer, Converted, Printer, Rounding};
+
+pub fn from_text(values: &ArrayRef, to: &Type, rounding: Rounding) -> Converted {
+    let text = values.as_string_view();
+    if is_already(text, to) {
+        Converted::exact(values.clone())
+    } else {
+        text.iter().collect::<CellBuffer>().cast(to, rounding)
+    }
+}
+
+fn is_already(text: &StringViewArray, ty: &Type) -> bool {
+    let within = |limit| {
+        text.lengths().all(|bytes| bytes <= limit)
+            || text.iter().flatten().all(|value| value.chars().count() <= limit as usize)
+    };
+    match *ty {
+        Type::Text => true,
+        Type::Varchar(limit) => within(limit),
+        Type::Char(limit) => within(limit) && !text.iter().flatten().any(|value| value.ends_with(' ')),
+        Type::Numc(width) => text
+            .iter()
+            .flatten()
+            .all(|value| value.len() == width as usize && value.bytes().all(|byte| byte.is_ascii_digit())),
+        _ => false,
+    }
+}
+
+pub fn to_text(values: &ArrayRef, to: &Type) -> Converted {
+    let (mut bytes, mut ends) = (Vec::new(), Vec::with_capacity(values.len()));
+    Printer::plain(values).write_all(&mut bytes, |bytes| ends.push(bytes.len()));
+    let text = String::from_utf8_lossy(&bytes);
+    let mut views = Views::new(ends.len(), text.len());
+    let mut start = 0;
+    for end in ends {
+        views.push_cell(&text, std::mem::replace(&mut start, end)..end);
+    }
+    from_text(&(Arc::new(views.finish(values.nulls().cloned())) as ArrayRef), to, Rounding::Refuse)
+}

@@ -1,0 +1,19 @@
+//! The one conversion: text to value, value to value and value to text.
+//!
+//! Readers, `cast`, automap and writers all come here. A value is converted exactly, or becomes NULL with a [`Fault`].
+
+mod calendar;
+mod convert;
+mod fault;
+mod fit;
+mod notation;
+mod print;
+mod read;
+mod views;
+
+pub use convert::{convert, text_at};
+pub use fault::{Converted, Fault, Reason, Rounding};
+pub use fit::{Fit, common_type, fit};
+pub use notation::{DatePattern, Notation, PatternError};
+pub use print::Printer;
+pub use read::{CellBuffer, ColumnReader, Origin, Sample, Typing, Widen, column_readers};

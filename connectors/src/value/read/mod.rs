@@ -1,0 +1,126 @@
+//! Text to value: a column of cells at a time, straight into an Arrow array.
+
+mod infer;
+mod quick;
+mod sample;
+mod text;
+mod typed;
+
+use std::ops::Range;
+
+pub use sample::{Origin, Sample, Typing, column_readers};
+use thalweg_dsl::Type;
+
+use super::notation::date::Dates;
+use super::notation::number::Numbers;
+use super::{Converted, Rounding};
+
+/// Byte ranges of one text, in the order of their rows. `None` is NULL.
+trait Cells: ExactSizeIterator<Item = Option<Range<usize>>> {}
+
+impl<I: ExactSizeIterator<Item = Option<Range<usize>>>> Cells for I {}
+
+/// Reads the cells of one column of one file.
+#[derive(Debug, Clone)]
+pub struct ColumnReader {
+    ty: Type,
+    numbers: Numbers,
+    dates: Dates,
+    mode: Mode,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Mode {
+    Declared,
+    /// Takes only the values from which this type could have been inferred.
+    Inferred,
+    /// The cells are values of a text column, so an empty one is not NULL.
+    Cast(Rounding),
+}
+
+/// A value that an inferred type cannot take as it is.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Widen {
+    pub row: usize,
+    pub value: String,
+    /// Wide enough for all the cells that were read with it.
+    pub wider: Type,
+}
+
+impl ColumnReader {
+    pub(super) fn cast(ty: &Type, rounding: Rounding) -> Self {
+        Self { ty: ty.clone(), numbers: Numbers::PLAIN, dates: Dates::OPEN, mode: Mode::Cast(rounding) }
+    }
+
+    pub fn ty(&self) -> &Type {
+        &self.ty
+    }
+
+    /// Reads the `cells`, which are ranges of `text`. The result keeps no reference to `text`.
+    ///
+    /// `None` is NULL, except in a `char(n)`, where it is `''`. A blank cell is NULL unless the type is text.
+    /// A cell that starts at least 64 bytes before the end of `text` is read fastest.
+    pub fn read(
+        &self,
+        text: &str,
+        cells: impl ExactSizeIterator<Item = Option<Range<usize>>>,
+    ) -> Result<Converted, Widen> {
+        let converted = self.convert(text, cells);
+        match (self.mode, converted.faults.first()) {
+            (Mode::Inferred, Some(first)) => {
+                let values = converted.faults.iter().filter_map(|fault| fault.value.as_deref());
+                Err(Widen { row: first.row, value: first.value.clone().unwrap_or_default(), wider: self.widen(values) })
+            }
+            _ => Ok(converted),
+        }
+    }
+
+    fn rounding(&self) -> Rounding {
+        if let Mode::Cast(rounding) = self.mode { rounding } else { Rounding::Refuse }
+    }
+}
+
+/// Collects the cells of a column that do not stand ready in one text.
+#[derive(Debug, Clone, Default)]
+pub struct CellBuffer {
+    text: String,
+    cells: Vec<Option<Range<usize>>>,
+}
+
+impl CellBuffer {
+    #[inline]
+    pub fn push(&mut self, value: Option<&str>) {
+        let start = self.text.len();
+        self.text.push_str(value.unwrap_or_default());
+        self.cells.push(value.map(|_| start..self.text.len()));
+    }
+
+    pub fn clear(&mut self) {
+        self.text.clear();
+        self.cells.clear();
+    }
+
+    pub fn len(&self) -> usize {
+        self.cells.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.cells.is_empty()
+    }
+
+    pub fn read(&self, reader: &ColumnReader) -> Result<Converted, Widen> {
+        reader.read(&self.text, self.cells.iter().cloned())
+    }
+
+    pub(super) fn cast(&self, ty: &Type, rounding: Rounding) -> Converted {
+        ColumnReader::cast(ty, rounding).convert(&self.text, self.cells.iter().cloned())
+    }
+}
+
+impl<'a> FromIterator<Option<&'a str>> for CellBuffer {
+    fn from_iter<I: IntoIterator<Item = Option<&'a str>>>(values: I) -> Self {
+        let mut buffer = Self::default();
+        values.into_iter().for_each(|value| buffer.push(value));
+        buffer
+    }
+}
