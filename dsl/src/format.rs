@@ -13,6 +13,24 @@ words! {
         Jsonl = "jsonl",
         /// Apache Parquet.
         Parquet = "parquet",
+        /// An Arrow IPC file or stream.
+        Arrow = "arrow",
+        /// An Excel workbook.
+        Xlsx = "xlsx",
+    }
+}
+
+words! {
+    #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+    pub enum Compression {
+        /// The largest files.
+        None = "none",
+        /// Fast to write and to read.
+        Snappy = "snappy",
+        /// Slow, and known to every reader.
+        Gzip = "gzip",
+        /// Small files at a fair speed.
+        Zstd = "zstd",
     }
 }
 
@@ -34,6 +52,12 @@ mapping! {
         pub null: Option<String>,
         /// The character encoding, by its web label.
         pub encoding: Option<String>,
+        /// How the content of a Parquet or Arrow file is compressed.
+        pub compression: Option<Compression>,
+        /// A workbook's sheet, by its name.
+        pub sheet: Option<String>,
+        /// The cells of a sheet that hold the table, such as `B3:F200` or `B3:F`.
+        pub range: Option<String>,
     }
     check = check_marks;
     scalar = named;

@@ -22,7 +22,7 @@ pub use code::Code;
 pub use diagnostic::{Diagnostic, Severity};
 pub use file::{file_kind, flow_schema, is_flow};
 pub use flow::parse_flow;
-pub use format::{Format, FormatType};
+pub use format::{Compression, Format, FormatType};
 pub use name::{Name, fold, nearest, same_name};
 pub use project::{Project, parse_project};
 pub use render::printable;
