@@ -1,0 +1,14 @@
+//! All integration tests. A module adds its own by returning them as trials.
+//!
+//! `cargo test --test main -- WORD` runs those whose name holds `WORD`.
+
+mod case;
+
+use std::process::ExitCode;
+
+use libtest_mimic::Arguments;
+
+fn main() -> std::io::Result<ExitCode> {
+    let trials = case::trials()?;
+    Ok(libtest_mimic::run(&Arguments::from_args(), trials).exit_code())
+}

@@ -1,0 +1,91 @@
+# The vocabulary of tests/cases. A case fails at the first command that fails.
+# $THALWEG is the command under test and $REPOSITORY the checkout.
+set -o errexit -o errtrace -o nounset
+trap 'echo "failed: $BASH_COMMAND" >&2' ERR
+
+# stop MESSAGE...: fails the case.
+stop() {
+  printf '%s\n' "$@" >&2
+  exit 1
+}
+
+# Running. The output is kept in .stdout and .stderr for the words below.
+
+# exits STATUS ARGUMENT...
+exits() {
+  local status
+  "$THALWEG" "${@:2}" >.stdout 2>.stderr && status=0 || status=$?
+  ((status == $1)) || stop "$(printed)" "'thalweg ${*:2}' ended with $status instead of $1"
+}
+
+# ok ARGUMENT...
+ok() { exits 0 "$@"; }
+
+# What the last command printed.
+
+printed() { cat .stdout .stderr; }
+mentions() { grep --quiet --text --ignore-case --fixed-strings --regexp="$1" .stdout .stderr; }
+
+# says TEXT...: each is somewhere in it, in any letter case.
+says() {
+  local phrase
+  for phrase in "$@"; do mentions "$phrase" || stop "$(printed)" "missing above: $phrase"; done
+}
+
+# never_says TEXT...
+never_says() {
+  local phrase
+  for phrase in "$@"; do ! mentions "$phrase" || stop "$(printed)" "not wanted above: $phrase"; done
+}
+
+# complains FILE: standard error is exactly that file.
+complains() { diff --unified "$1" .stderr; }
+
+# prints FILE: standard output is exactly that file.
+prints() { diff --unified "$1" .stdout; }
+
+# reports PATH VALUE: standard output is JSON with this value at a path such as steps.0.rows_out.
+reports() {
+  local value
+  value=$(python3 -c '
+import json, sys
+value = json.load(open(".stdout"))
+for key in sys.argv[1].split("."):
+    value = value[int(key) if isinstance(value, list) else key]
+print(value)' "$1")
+  [[ $value == "$2" ]] || stop "$(cat .stdout)" "$1 is $value instead of $2"
+}
+
+# Files.
+
+# gives LINE...: out.csv has these lines and no others.
+gives() { printf '%s\n' "$@" | diff --unified - out.csv; }
+
+# gives_unordered LINE...
+gives_unordered() { printf '%s\n' "$@" | LC_ALL=C sort | diff --unified - <(LC_ALL=C sort out.csv); }
+
+# absent PATH
+absent() { if [[ -e $1 ]]; then stop "$1 should not exist"; fi; }
+
+# lines PATH LINE...: writes a file, and its folders. A line may hold escapes such as \t and \xFF.
+lines() {
+  mkdir -p -- "$(dirname -- "$1")"
+  printf '%b\n' "${@:2}" >"$1"
+}
+
+# copying PATH 'COLUMN: TYPE'...: writes a flow.yaml that copies PATH to out.csv. $FORMAT is the source's format.
+copying() {
+  local source=("file: \"$1\"") column
+  if [[ -n ${FORMAT-} ]]; then source+=("format: $FORMAT"); fi
+  if (($# > 1)); then source+=("schema:"); fi
+  for column in "${@:2}"; do source+=("  $column"); done
+  cat >flow.yaml <<YAML
+flow: copy
+sources:
+  input:
+$(printf '    %s\n' "${source[@]}")
+transforms:
+  - target: output
+    file: out.csv
+YAML
+}
