@@ -96,6 +96,10 @@ impl Ranges {
         self.len
     }
 
+    pub fn is_remote(&self) -> bool {
+        false
+    }
+
     /// Fills `buffer`.
     pub fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
         self.file.read_exact_at(buffer, self.start.saturating_add(offset))

@@ -1,6 +1,12 @@
 //! File formats. A format turns bytes into columns and back; [`crate::file`] finds, opens and publishes the files.
 
+mod arrow_ipc;
+mod contain;
+mod parquet;
 mod scan;
+mod stored;
+#[cfg(test)]
+mod testing;
 
 use std::fmt::Debug;
 use std::io::Write;
@@ -18,6 +24,7 @@ const EXTENSIONS: &[(FormatType, &[&str])] = &[
     (FormatType::Csv, &["csv", "tsv", "txt"]),
     (FormatType::Jsonl, &["jsonl", "ndjson"]),
     (FormatType::Parquet, &["parquet"]),
+    (FormatType::Arrow, &["arrow", "arrows", "feather", "ipc"]),
 ];
 
 pub fn by_extension(extension: &str) -> Option<FormatType> {
@@ -28,6 +35,8 @@ pub fn by_extension(extension: &str) -> Option<FormatType> {
 pub fn reader(kind: FormatType, format: &Format, file: &Arc<str>) -> Result<Arc<dyn Reader>> {
     let _ = format;
     match kind {
+        FormatType::Parquet => Ok(Arc::new(parquet::ParquetReader)),
+        FormatType::Arrow => Ok(Arc::new(arrow_ipc::ArrowReader)),
         _ => Err(unsupported(kind, "read", file)),
     }
 }
@@ -35,6 +44,8 @@ pub fn reader(kind: FormatType, format: &Format, file: &Arc<str>) -> Result<Arc<
 /// Refuses an option or a type that the format lacks.
 pub fn writer(kind: FormatType, layout: &Layout) -> Result<Writer> {
     match kind {
+        FormatType::Parquet => Ok(Writer::Binary(Arc::new(parquet::ParquetWriter::new(layout)?))),
+        FormatType::Arrow => Ok(Writer::Binary(Arc::new(arrow_ipc::ArrowWriter::new(layout)?))),
         _ => Err(unsupported(kind, "written", &layout.file)),
     }
 }

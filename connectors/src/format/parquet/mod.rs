@@ -1,0 +1,9 @@
+//! Parquet. The `parquet` crate decodes pages and handles all metadata; flat columns are encoded here, for speed.
+
+mod read;
+#[cfg(test)]
+mod tests;
+mod write;
+
+pub use self::read::ParquetReader;
+pub use self::write::ParquetWriter;

@@ -1,0 +1,81 @@
+//! Tells from a row group's statistics that a hint wants none of its rows.
+
+use std::cmp::Ordering;
+use std::ops::Bound;
+
+use arrow::array::{ArrayRef, make_comparator};
+use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
+use parquet::basic::{ColumnOrder, SortOrder, Type as Physical};
+use parquet::file::metadata::RowGroupMetaData;
+use thalweg_dsl::Type;
+
+use super::Footer;
+use super::column::Decoder;
+use crate::format::Field;
+use crate::value::{self, Rounding};
+use crate::{Hint, types};
+
+pub fn rules_out(field: &Field, decoder: &Decoder, footer: &Footer, group: &RowGroupMetaData) -> bool {
+    if field.hints.is_empty() || decoder.restored_type.is_nested() {
+        return false;
+    }
+    let Some(stored) = types::from_arrow(&decoder.restored_type) else { return false };
+    if !keeps_order(&stored, &field.column.ty) {
+        return false;
+    }
+    let chunk = group.column(decoder.leaves.start);
+    let nulls = chunk.statistics().and_then(|statistics| statistics.null_count_opt());
+    let has_nulls = chunk.column_descr().max_def_level() > 0 && nulls != Some(0);
+    let bounds = bounds(decoder, &field.column.ty, footer, group);
+    field.hints.iter().filter(|hint| !(hint.nulls && has_nulls)).any(|hint| {
+        nulls == Some(group.num_rows() as u64) || bounds.as_ref().is_some_and(|(min, max)| lies_outside(hint, min, max))
+    })
+}
+
+/// Whether conversion leaves values in their order, and NULLs as they are.
+fn keeps_order(stored: &Type, wanted: &Type) -> bool {
+    let exact_numbers = stored.digits().is_some() && wanted.digits().is_some();
+    exact_numbers
+        || stored == wanted
+        || matches!((stored, wanted), (Type::Text, Type::Varchar(_)) | (Type::Date, Type::Dats))
+}
+
+/// Values of the wanted type that enclose the chunk's, if its statistics can be trusted.
+fn bounds(decoder: &Decoder, wanted: &Type, footer: &Footer, group: &RowGroupMetaData) -> Option<(ArrayRef, ArrayRef)> {
+    let (leaf, file) = (decoder.leaves.start, footer.metadata.file_metadata());
+    let chunk = group.column(leaf);
+    let (is_old, order) = (chunk.statistics()?.is_min_max_deprecated(), chunk.column_descr().sort_order());
+    let trusted = match chunk.column_type() {
+        // The old fields were always compared with a sign.
+        Physical::INT32 | Physical::INT64 => !is_old || order == SortOrder::SIGNED,
+        Physical::BOOLEAN | Physical::BYTE_ARRAY => !is_old && order == SortOrder::UNSIGNED,
+        // The bounds of floats say nothing of NaN, and several writers have misordered the other types.
+        _ => false,
+    };
+    if !trusted || file.column_order(leaf) == ColumnOrder::UNKNOWN {
+        return None;
+    }
+    let converter = StatisticsConverter::from_column_index(leaf, &decoder.field, file.schema_descr()).ok()?;
+    let wanted = if wanted.is_text() { &Type::Text } else { wanted };
+    let convert = |bound| {
+        let bound = value::convert(&decoder.restore(bound).ok()?, wanted, Rounding::Refuse).values;
+        (bound.null_count() == 0).then_some(bound)
+    };
+    let (min, max) =
+        (convert(converter.row_group_mins([group]).ok()?)?, convert(converter.row_group_maxes([group]).ok()?)?);
+    compare(&min, &max)?.is_le().then_some((min, max))
+}
+
+fn lies_outside(hint: &Hint, min: &ArrayRef, max: &ArrayRef) -> bool {
+    let beyond = |value, bound: &Bound<ArrayRef>, side: Ordering| match bound {
+        Bound::Included(bound) => compare(value, bound) == Some(side),
+        Bound::Excluded(bound) => compare(value, bound).is_some_and(|order| order != side.reverse()),
+        Bound::Unbounded => false,
+    };
+    beyond(max, &hint.low, Ordering::Less) || beyond(min, &hint.high, Ordering::Greater)
+}
+
+fn compare(a: &ArrayRef, b: &ArrayRef) -> Option<Ordering> {
+    let comparable = a.data_type() == b.data_type() && b.is_valid(0);
+    Some(make_comparator(a, b, Default::default()).ok().filter(|_| comparable)?(0, 0))
+}
