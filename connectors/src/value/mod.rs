@@ -9,6 +9,8 @@ mod fit;
 mod notation;
 mod print;
 mod read;
+#[cfg(test)]
+mod tests;
 mod views;
 
 pub use convert::{convert, text_at};

@@ -161,13 +161,17 @@ impl Spelled {
 
     /// All before a year that comes last.
     fn month_and_day(rest: &mut Cursor) -> Option<(Layout, u32, u32)> {
-        let first = take_day(rest);
-        let separator = rest.one_of(&SEPARATORS).filter(|_| first.is_some());
-        rest.blanks();
-        if let (Some(first), Some(separator), Some(second)) = (first, separator, rest.number(1, 2)) {
-            rest.one_of(&[separator])?;
+        let mut first = None;
+        if rest.digits_ahead() > 0 {
+            let day = take_day(rest)?;
+            let separator = rest.one_of(&SEPARATORS);
             rest.blanks();
-            return Some((Layout::YearLast(separator), second, first));
+            if let Some(second) = rest.number(1, 2) {
+                let separator = rest.one_of(&[separator?])?;
+                rest.blanks();
+                return Some((Layout::YearLast(separator), second, day));
+            }
+            first = Some(day);
         }
         let month = word::month(rest.letters())?;
         skip_gap(rest);

@@ -38,6 +38,12 @@ impl Numbers {
         other_mark(self.mark)
     }
 
+    /// The float whose shortest spelling this is, if it is too long to be a group of thousands.
+    pub fn shortest<F: Float>(self, text: &str) -> Option<F> {
+        let float = (self.mark == b'.' && text.len() > "-100.000".len()).then(|| text.parse().ok())??;
+        (zmij::Buffer::new().format(float) == text).then_some(float)
+    }
+
     /// Knowing that the number is `whole` leaves `1,234` one meaning.
     pub fn split(self, text: &str, whole: bool) -> Result<Number<'_>, Reason> {
         let other = || Number::split(text, self.other_mark());

@@ -48,10 +48,6 @@ pub struct Widen {
 }
 
 impl ColumnReader {
-    pub(super) fn cast(ty: &Type, rounding: Rounding) -> Self {
-        Self { ty: ty.clone(), numbers: Numbers::PLAIN, dates: Dates::OPEN, mode: Mode::Cast(rounding) }
-    }
-
     pub fn ty(&self) -> &Type {
         &self.ty
     }
@@ -113,7 +109,9 @@ impl CellBuffer {
     }
 
     pub(super) fn cast(&self, ty: &Type, rounding: Rounding) -> Converted {
-        ColumnReader::cast(ty, rounding).convert(&self.text, self.cells.iter().cloned())
+        let reader =
+            ColumnReader { ty: ty.clone(), numbers: Numbers::PLAIN, dates: Dates::OPEN, mode: Mode::Cast(rounding) };
+        reader.convert(&self.text, self.cells.iter().cloned())
     }
 }
 

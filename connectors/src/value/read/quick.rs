@@ -40,18 +40,18 @@ fn run(window: &Window, at: usize, end: usize) -> (u64, usize) {
 
 /// Adds all the digits at `at` to `units`, and steps over them.
 #[inline(always)]
-fn digits(window: &Window, at: &mut usize, end: usize, mut units: u64) -> u64 {
+fn digits(window: &Window, at: &mut usize, end: usize, mut units: u64) -> Option<u64> {
     loop {
         let (value, count) = run(window, *at, end);
-        units = units * POWERS[count] + value;
+        units = units.checked_mul(POWERS[count])?.checked_add(value)?;
         *at += count;
         if count < 8 || *at == end {
-            return units;
+            return Some(units);
         }
     }
 }
 
-/// A number of at most 19 digits.
+/// A number whose digits fit in 64 bits.
 #[derive(Debug, Clone, Copy)]
 pub struct Short {
     pub negative: bool,
@@ -62,7 +62,7 @@ pub struct Short {
 /// `-1234.56`, `1.234,56-` and the like. An `inferred` column takes no spelling that may be a code.
 #[inline(always)]
 pub fn number(window: &Window, length: usize, numbers: Numbers, inferred: bool) -> Option<Short> {
-    if !(1..=19).contains(&length) {
+    if !(1..=24).contains(&length) {
         return None;
     }
     let byte = |at: usize| window[at % window.len()];
@@ -70,7 +70,7 @@ pub fn number(window: &Window, length: usize, numbers: Numbers, inferred: bool) 
     let end = length - usize::from((start == 0) & (byte(length - 1) == b'-'));
     let negative = end - start < length;
     let mut at = start;
-    let mut units = digits(window, &mut at, end, 0);
+    let mut units = digits(window, &mut at, end, 0)?;
     let first = at - start;
     let leading_zero = byte(start) == b'0';
     let mut scale = 0;
@@ -81,7 +81,7 @@ pub fn number(window: &Window, length: usize, numbers: Numbers, inferred: bool) 
             if !grouped || numbers.doubt != Doubt::None || (inferred && at + 4 == end) {
                 return None;
             }
-            units = units * 1000 + group;
+            units = units.checked_mul(1000)?.checked_add(group)?;
             at += 4;
             if at == end {
                 return (first > 0).then_some(Short { negative, units, scale });
@@ -89,7 +89,7 @@ pub fn number(window: &Window, length: usize, numbers: Numbers, inferred: bool) 
         }
         at += 1;
         scale = end - at;
-        units = digits(window, &mut at, end, units);
+        units = digits(window, &mut at, end, units)?;
         if at < end || scale == 0 || (numbers.doubt == Doubt::Both && scale == 3) {
             return None;
         }

@@ -73,13 +73,13 @@ impl ColumnReader {
         store: impl Fn(i256) -> T::Native,
     ) -> Converted {
         let to = Exact::of(&self.ty);
-        let most = to.range.end().to_i128().map_or(u64::MAX, |most| u64::try_from(most).unwrap_or(u64::MAX));
+        let most = to.range.end().to_i128().unwrap_or(i128::MAX) as u128;
         let (scale, numbers, inferred) = (usize::from(to.scale), self.numbers, self.mode == Mode::Inferred);
         let quick = |window: &Window, length| {
             let short = quick::number(window, length, numbers, inferred)?;
-            let units = short.units.checked_mul(*POWERS.get(scale.wrapping_sub(short.scale))?)?;
+            let units = u128::from(short.units) * u128::from(*POWERS.get(scale.wrapping_sub(short.scale))?);
             let sign = -i128::from(short.negative);
-            (units <= most).then(|| store(i256::from_i128((i128::from(units) ^ sign) - sign)))
+            (units <= most).then(|| store(i256::from_i128((units as i128 ^ sign) - sign)))
         };
         let whole = self.mode == Mode::Declared && scale == 0;
         self.primitives::<T>(text, cells, quick, &|cell| {
@@ -94,7 +94,9 @@ impl ColumnReader {
             let size = T::Native::from_short(short.units.try_into().ok()?, short.scale)?;
             Some(if short.negative { -size } else { size })
         };
-        self.primitives::<T>(text, cells, quick, &|cell| match number::not_finite(cell) {
+        self.primitives::<T>(text, cells, quick, &|cell| match number::not_finite(cell)
+            .or_else(|| numbers.shortest(cell))
+        {
             Some(float) => Ok(float),
             None => numbers.split(cell, false)?.printed_float(self.rounding()),
         })
