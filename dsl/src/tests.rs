@@ -173,10 +173,12 @@ fn limits_are_refused() {
         format!("flow: &a0 f\n{chain}"),
         format!("flow: {}", "[".repeat(100_000)),
         format!("flow:\n{}", "- ".repeat(100_000)),
+        format!("flow: f\ntransforms:\n{}", "  - query: q\n".repeat(1001)),
         "#".repeat(Document::MAX_BYTES + 1),
     ] {
         assert_eq!(parse(&text).1.iter().map(|diagnostic| diagnostic.code).collect::<Vec<_>>(), [Code::PastLimit]);
     }
+    assert_eq!(parse(&with_query(&(0..500).map(|n| format!("key{n}: 1\n")).collect::<String>())).1.len(), 101);
     assert!("list(".repeat(100_000).parse::<Type>().unwrap_err().message.contains("nested"));
 }
 

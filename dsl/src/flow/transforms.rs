@@ -8,6 +8,7 @@ use crate::read::{JsonSchema, Kind, Previous, Read, Reader, json_schema, with_fi
 use crate::yaml::{Content, Node};
 use crate::{Code, Diagnostic, Name, Span, fold, nearest};
 
+const MAX_STEPS: usize = 1000;
 const ABAP: &str = "abap";
 const TARGET: &str = "target";
 
@@ -30,6 +31,10 @@ impl Read for Transforms {
         let Content::List(items) = &node.content else {
             return reader.expected(node, "a list of steps, each starting with a dash");
         };
+        if let Some(extra) = items.get(MAX_STEPS) {
+            let message = format!("the flow has more than the limit of {MAX_STEPS} steps");
+            return reader.refuse(Diagnostic::error(Code::PastLimit, &extra.head(), message).help("split it"));
+        }
         let heads: Vec<Option<Head>> = items.iter().map(|item| Head::read(item, reader)).collect();
         let known: Vec<&Head> = heads.iter().flatten().collect();
         let has_unique_names = check_names(&known, reader);

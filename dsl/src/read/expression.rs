@@ -31,6 +31,10 @@ impl Read for Text {
             (Role::Column, _) | (_, Quotes::Double) if needs_quotes(value) => {
                 Some(Text { value: quoted(value), span: node.outer() })
             }
+            (Role::Column, Quotes::None) if value.contains(',') && !value.contains(['(', '[', '\'', '"']) => {
+                let error = Diagnostic::error(Code::BadValue, &node.span, "commas make a list only inside brackets");
+                reader.refuse(error.help(format!("write `[{value}]`")))
+            }
             (Role::Expression, Quotes::Single) if !is_evidently_expression(value) => reader.refuse(eaten(node, value)),
             (Role::Expression, Quotes::Double) if is_digits(value) => reader.refuse(eaten(node, value)),
             (Role::Expression, Quotes::None) if is_date(value) => {

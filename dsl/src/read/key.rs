@@ -69,7 +69,7 @@ impl<T: Read> Key<T> {
         self.name
     }
 
-    pub fn read(self, keys: &Keys, reader: &mut Reader) -> Option<T> {
+    pub fn read(self, keys: &Keys, help: &str, reader: &mut Reader) -> Option<T> {
         let Some((_, node)) = keys.given.iter().find(|(name, _)| *name == self.name) else {
             return match self.absent {
                 Absent::Value(value) => Some(value),
@@ -77,11 +77,10 @@ impl<T: Read> Key<T> {
                 _ if !keys.sound => None,
                 Absent::Derived(derive) => derive(reader, &keys.span),
                 Absent::Refused if keys.has_unknown => None,
-                Absent::Refused => reader.refuse(Diagnostic::error(
-                    Code::MissingKey,
-                    &keys.span,
-                    format!("`{}` is missing", self.name),
-                )),
+                Absent::Refused => {
+                    let error = Diagnostic::error(Code::MissingKey, &keys.span, format!("`{}` is missing", self.name));
+                    reader.refuse(error.help(format!("add `{}`.{help}", self.name)))
+                }
             };
         };
         let is_empty = match &node.content {
@@ -117,7 +116,12 @@ pub(crate) struct Keys<'n> {
 impl<'n> Keys<'n> {
     /// Reports unknown keys. One that is a slip for a missing key is read as that, so that its value is checked too.
     pub fn of(node: &'n Node, known: &[&'static str], reader: &mut Reader) -> Option<Self> {
-        let entries = reader.mapping(node, "a mapping")?;
+        let Content::Mapping(entries) = &node.content else {
+            return reader.expected(
+                node,
+                &format!("a mapping with keys such as `{}`", known[..known.len().min(3)].join("`, `")),
+            );
+        };
         let mut keys = Self { given: Vec::new(), span: node.head(), has_unknown: false, sound: true };
         for (key, value) in entries {
             if let Some(name) = known.iter().find(|name| **name == key.value) {
@@ -127,6 +131,13 @@ impl<'n> Keys<'n> {
             let mut error = Diagnostic::error(Code::UnknownKey, &key.span, format!("unknown key `{}`", key.value));
             error = match key.split_once(':') {
                 Some((name, rest)) if known.contains(&name) => error.help(format!("add a space: `{name}: {rest}`")),
+                _ if key.contains('\u{a0}') => {
+                    error.help("it holds a no-break space, as pasted text often does: retype it")
+                }
+                _ if matches!(value.content, Content::Empty) && follows_comma(&key.span) => {
+                    error.help("if it is part of the value before the comma, put that value in quotes")
+                }
+                _ if known.len() == 1 => error.help(format!("`{}` takes no other key beside it", known.concat())),
                 _ => error.suggest(key, known.iter().copied()),
             };
             reader.report(error);
@@ -144,6 +155,10 @@ impl<'n> Keys<'n> {
     pub fn sound<T>(&self, value: T) -> Option<T> {
         self.sound.then_some(value)
     }
+}
+
+fn follows_comma(span: &Span) -> bool {
+    span.at(0..span.range.start).text().trim_end().ends_with(',')
 }
 
 /// The JSON Schema of a mapping, key by key.

@@ -33,7 +33,7 @@ macro_rules! mapping {
                 })?
                 $(let $field = $crate::read::Key::<$ty>::new(stringify!($field))$($(.$call($($argument),*))+)?;)*
                 let keys = $crate::read::Keys::of(node, &[$($field.name()),*], reader)?;
-                $(let $field = $field.read(&keys, reader);)*
+                $(let $field = $field.read(&keys, concat!($($help),+), reader);)*
                 let value = keys.sound(Self { $($field: $field?),* })?;
                 $(if let Some(mistake) = $check(&value, node) {
                     return reader.refuse(mistake);

@@ -27,6 +27,8 @@ pub(crate) use schemars::{Schema as JsonSchema, json_schema};
 use crate::yaml::{self, Content, Entry, Node};
 use crate::{Code, Diagnostic, Document, Name, Project, Span};
 
+const MAX_DIAGNOSTICS: usize = 100;
+
 /// A value of the language.
 pub(crate) trait Read: Sized {
     /// `None` only after a mistake was reported.
@@ -76,6 +78,11 @@ pub(crate) fn read_file<T: Read>(
     reader.diagnostics.sort_by_key(|diagnostic| diagnostic.span.range.start);
     // What an alias stands for is read once for each use.
     reader.diagnostics.dedup();
+    if let Some(next) = reader.diagnostics.get(MAX_DIAGNOSTICS) {
+        let message = format!("the mistakes from here on are not shown, because there are more than {MAX_DIAGNOSTICS}");
+        let last = Diagnostic::error(Code::PastLimit, &next.span, message);
+        reader.diagnostics.splice(MAX_DIAGNOSTICS.., [last]);
+    }
     (file, reader.diagnostics)
 }
 

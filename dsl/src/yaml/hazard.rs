@@ -4,6 +4,9 @@ use std::ops::Range;
 
 use crate::{Code, Diagnostic, Span};
 
+/// How far to look along a line: further than a person writes, and near enough that a huge line costs little.
+const REACH: usize = 1000;
+
 /// A value that needs quotes.
 pub(super) struct Hazard {
     pub range: Range<usize>,
@@ -35,9 +38,13 @@ pub(super) fn in_scalar(text: &str, scalar: Range<usize>, bracketed: bool) -> Op
 pub(super) fn in_line(text: &str, offset: usize, mut depth: usize) -> Option<Hazard> {
     let text = &text[..line_end(text, offset)];
     let mut at = text.rfind('\n').map_or(0, |end| end + 1);
+    if offset - at > REACH {
+        return None;
+    }
     loop {
         match &text.as_bytes()[at..] {
             [] | [b'#', ..] => return None,
+            [b':', b' ', b',', b',', ..] => return classify(text, at + 2..at + 3, true),
             [b'[' | b'{', ..] => depth += 1,
             [b']' | b'}', ..] => depth = depth.saturating_sub(1),
             [b' ' | b'\t' | b':', ..] | [b'-', b' ', ..] => {}
@@ -55,23 +62,27 @@ pub(super) fn in_line(text: &str, offset: usize, mut depth: usize) -> Option<Haz
     }
 }
 
-/// No further than any line that a person writes, so that one very long line costs no more than many short ones.
 fn line_end(text: &str, offset: usize) -> usize {
-    let near = text.floor_char_boundary(offset)..text.floor_char_boundary(offset + 2000);
+    let near = text.floor_char_boundary(offset)..text.floor_char_boundary(offset + REACH);
     text[near.clone()].find(['\r', '\n']).map_or(near.end, |end| near.start + end)
 }
 
 /// Where the value at `start` ends for someone to whom quotes, parentheses and `${}` hold things together.
 fn meant_end(line: &str, start: usize, bracketed: bool) -> usize {
     let bytes = line.as_bytes();
-    let mut at = start;
+    let (mut at, mut is_closed) = (start, true);
     loop {
         at += match &bytes[at..] {
             [] | [b':'] | [b':', b' ', ..] | [b' ' | b'\t', b'#', ..] => break,
             [b',' | b']' | b'}', ..] if bracketed => break,
             // An apostrophe, as in O'Brien, or an inch mark.
             [b'\'' | b'"', ..] if at > start && bytes[at - 1].is_ascii_alphanumeric() => 1,
-            rest => group_length(rest).unwrap_or(1),
+            rest @ ([b'\'' | b'"' | b'(', ..] | [b'$', b'{', ..]) if is_closed => {
+                let length = group_length(rest);
+                is_closed = length.is_some();
+                length.unwrap_or(1)
+            }
+            _ => 1,
         };
     }
     start + line[start..at].trim_end().len()

@@ -288,7 +288,14 @@ impl Loader<'_> {
             | ErrorKind::InvalidIndentation => {
                 "the keys of a mapping, and the dashes of a list, must start in the same column"
             }
-            _ => return diagnostic.into(),
+            ErrorKind::InvalidTrailingSingleQuotedScalar
+            | ErrorKind::InvalidTrailingDoubleQuotedScalar
+            | ErrorKind::InvalidQuotedScalarIndent
+            | ErrorKind::UnclosedQuotedScalar => "a quote here or on an earlier line is not closed",
+            _ => match self.open.iter().rfind(|open| open.bracketed && open.start < line_start) {
+                Some(open) => return diagnostic.related(&self.span(open.start..open.start + 1), "still open").into(),
+                None => return diagnostic.into(),
+            },
         };
         diagnostic.help(help).into()
     }
