@@ -123,7 +123,7 @@ impl<'n> Keys<'n> {
             );
         };
         let mut keys = Self { given: Vec::new(), span: node.head(), has_unknown: false, sound: true };
-        for (key, value) in entries {
+        for (key, value) in entries.iter() {
             if let Some(name) = known.iter().find(|name| **name == key.value) {
                 keys.given.push((name, value));
                 continue;
