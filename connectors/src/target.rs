@@ -17,6 +17,11 @@ pub trait Load: Send {
     /// Each thread takes one.
     fn encoder(&self) -> Result<Box<dyn Encoder>>;
 
+    /// Writes out the rows that were kept in memory for want of more. A target of many files calls this.
+    fn write_gathered(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// Publishes the appended parts, atomically and durably.
     fn commit(self: Box<Self>) -> Result<()>;
 }

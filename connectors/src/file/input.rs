@@ -1,37 +1,80 @@
 //! The handle through which a format reads one file.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
-use std::ops::Range;
-use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::fs::{File, Metadata};
+use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use bytes::Bytes;
 
+use super::compression::Compression;
+use super::encoding::Charset;
+use super::location::Suffix;
+use super::pipe::{Pipe, temporary};
+use super::ranges::{Meter, Ranges, Storage};
+use super::store::{self, Object};
 use crate::{Error, Result};
 
 pub type Stream = Box<dyn Read + Send>;
 
-const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
+const LONGEST_MARK: u64 = 3;
 
 /// One file of a source, or a target's old file. It can be read any number of times.
 #[derive(Debug, Clone)]
 pub struct Input {
     name: Arc<str>,
-    path: PathBuf,
-    extension: String,
+    suffix: Suffix,
+    pub(super) content: Content,
+    /// Unless a byte-order mark says otherwise.
+    pub(super) charset: Charset,
+    /// By position in the source's columns.
+    pub(super) constants: Vec<(usize, ArrayRef)>,
+    pub(super) meter: Meter,
+}
+
+#[derive(Debug, Clone)]
+pub(super) enum Content {
+    Local(Arc<Path>, Stamp),
+    Object(Arc<Object>),
+    Memory(Bytes),
+    Pipe(Arc<Pipe>),
+}
+
+/// What tells one state of a local file from another.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) struct Stamp {
+    inode: u64,
     size: u64,
+    modified: (i64, i64),
+}
+
+impl From<&Metadata> for Stamp {
+    fn from(metadata: &Metadata) -> Self {
+        Self { inode: metadata.ino(), size: metadata.len(), modified: (metadata.mtime(), metadata.mtime_nsec()) }
+    }
 }
 
 impl Input {
     /// A file on this machine, with no options.
     pub fn local(path: &Path) -> Result<Self> {
         let name: Arc<str> = path.to_string_lossy().into();
-        let size = path.metadata().map_err(|cause| Error::Io { action: "read", file: name.clone(), cause })?.len();
-        let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-        Ok(Self { name, path: path.to_owned(), extension, size })
+        let metadata = path.metadata().map_err(|cause| Error::Io { action: "read", file: name.clone(), cause })?;
+        Ok(Self::new(name, Content::Local(path.into(), Stamp::from(&metadata))))
+    }
+
+    pub(super) fn new(name: Arc<str>, content: Content) -> Self {
+        let (suffix, constants, meter) = (Suffix::of(&name), Vec::new(), Meter::default());
+        Self { name, suffix, content, charset: Charset::UTF_8, constants, meter }
+    }
+
+    /// The same file in the encoding that it names itself, unless `format.encoding` named another.
+    pub fn declaring(&self, label: &str) -> Result<Self> {
+        let declared = Charset::by_label(Some(label), &self.name)?;
+        // A file that could be read as far as its declaration is not in UTF-16, whatever it says.
+        let applies = self.charset == Charset::UTF_8 && !declared.needs_mark();
+        Ok(Self { charset: if applies { declared } else { self.charset }, ..self.clone() })
     }
 
     /// How messages name it.
@@ -41,112 +84,109 @@ impl Input {
 
     /// In lower case, without that of the compression.
     pub fn extension(&self) -> &str {
-        &self.extension
+        &self.suffix.extension
     }
 
     /// About how many bytes [`Input::text`] gives, for sizing buffers and estimating rows.
     pub fn size(&self) -> Option<u64> {
-        Some(self.size)
+        Some(self.stored_size()?.saturating_mul(self.suffix.compression.map_or(1, |_| Compression::RATIO)))
     }
 
     /// The content from its start: decompressed, in UTF-8, without a byte-order mark. It is not buffered, and bytes
     /// that needed no decoding are not validated.
     pub fn text(&self) -> Result<Stream> {
-        Ok(Box::new(self.without_mark()?.reader()))
+        let (charset, _, bytes) = self.after_mark().map_err(|cause| self.failed(cause))?;
+        Ok(charset.decode(bytes))
     }
 
     /// The bytes of [`Input::text`] by ranges, if that is how they are stored, so that lanes can read on their own.
     pub fn text_ranges(&self) -> Result<Option<Ranges>> {
-        self.without_mark().map(Some)
+        if self.suffix.compression.is_some() || matches!(self.content, Content::Object(_) | Content::Pipe(_)) {
+            return Ok(None);
+        }
+        let ranges = self.ranges()?;
+        let start = ranges.get(0..ranges.size().min(LONGEST_MARK)).map_err(|cause| self.failed(cause))?;
+        let (charset, mark) = self.charset.or_marked(&start);
+        Ok((charset == Charset::UTF_8).then(|| ranges.skip(mark as u64)))
     }
 
     /// The content of a binary format. What is compressed or comes through a pipe is spooled first.
     pub fn ranges(&self) -> Result<Ranges> {
-        let file = File::open(&self.path).map_err(|cause| self.failed(cause))?;
-        Ok(Ranges { file: Arc::new(file), start: 0, len: self.size })
+        match self.suffix.compression {
+            None => self.stored_ranges(),
+            Some(_) => self.unpacked().and_then(spool),
+        }
+        .map_err(|cause| self.failed(cause))
     }
 
     /// The error for a read that failed.
     pub fn failed(&self, cause: io::Error) -> Error {
-        Error::Io { action: "read", file: self.name.clone(), cause }
+        match store::is_change(&cause) {
+            true => Error::Changed { file: self.name.clone() },
+            false => Error::Io { action: "read", file: self.name.clone(), cause },
+        }
     }
 
     /// The one value that the source's column at this position has throughout this file.
-    pub(crate) fn constant(&self, _column: usize) -> Option<&ArrayRef> {
-        None
+    pub(crate) fn constant(&self, column: usize) -> Option<&ArrayRef> {
+        self.constants.iter().find(|(position, _)| *position == column).map(|(_, value)| value)
     }
 
-    fn without_mark(&self) -> Result<Ranges> {
-        let ranges = self.ranges()?;
-        let marked = ranges.get(0..3).is_ok_and(|start| start == BYTE_ORDER_MARK);
-        Ok(if marked { Ranges { start: 3, len: ranges.len - 3, ..ranges } } else { ranges })
-    }
-}
-
-/// An open file that any number of threads read at once. A range past its end is an error.
-#[derive(Debug, Clone)]
-pub struct Ranges {
-    file: Arc<File>,
-    start: u64,
-    len: u64,
-}
-
-impl Ranges {
-    pub fn size(&self) -> u64 {
-        self.len
-    }
-
-    pub fn is_remote(&self) -> bool {
-        false
-    }
-
-    /// Fills `buffer`.
-    pub fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-        self.file.read_exact_at(buffer, self.start.saturating_add(offset))
-    }
-
-    pub fn get(&self, range: Range<u64>) -> io::Result<Bytes> {
-        if range.start > range.end || range.end > self.len {
-            return Err(io::ErrorKind::UnexpectedEof.into());
+    /// Unknown for a pipe.
+    pub(super) fn stored_size(&self) -> Option<u64> {
+        match &self.content {
+            Content::Local(_, stamp) => Some(stamp.size),
+            Content::Object(object) => Some(object.size()),
+            Content::Memory(bytes) => Some(bytes.len() as u64),
+            Content::Pipe(_) => None,
         }
-        let mut buffer = vec![0; (range.end - range.start) as usize];
-        self.read_at(range.start, &mut buffer)?;
-        Ok(buffer.into())
     }
 
-    /// From an object store, near ranges are fetched together and the others in parallel.
-    pub fn get_many(&self, ranges: &[Range<u64>]) -> io::Result<Vec<Bytes>> {
-        ranges.iter().map(|range| self.get(range.clone())).collect()
+    /// Fails if a local file is no longer as it was listed. An object is checked with each request.
+    pub(super) fn check_unchanged(&self) -> Result<()> {
+        match &self.content {
+            Content::Local(path, stamp) if !path.metadata().is_ok_and(|now| Stamp::from(&now) == *stamp) => {
+                Err(Error::Changed { file: self.name.clone() })
+            }
+            _ => Ok(()),
+        }
     }
 
-    /// Not buffered.
-    pub fn reader(&self) -> impl Read + Seek + Send + Sync + use<> {
-        Cursor { ranges: self.clone(), at: 0 }
+    /// The charset, the length of the byte-order mark, and the decompressed bytes after it.
+    pub(super) fn after_mark(&self) -> io::Result<(Charset, usize, Stream)> {
+        let (mut bytes, mut start) = (self.unpacked()?, Vec::new());
+        bytes.by_ref().take(LONGEST_MARK).read_to_end(&mut start)?;
+        let (charset, mark) = self.charset.or_marked(&start);
+        Ok((charset, mark, Box::new(io::Cursor::new(start.split_off(mark)).chain(bytes))))
     }
-}
 
-struct Cursor {
-    ranges: Ranges,
-    at: u64,
-}
-
-impl Read for Cursor {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.ranges.len.saturating_sub(self.at).min(buffer.len() as u64) as usize;
-        self.ranges.read_at(self.at, &mut buffer[..count])?;
-        self.at += count as u64;
-        Ok(count)
+    pub(super) fn stored(&self) -> io::Result<Stream> {
+        match &self.content {
+            Content::Pipe(pipe) => Ok(pipe.reader()),
+            _ => Ok(Box::new(self.stored_ranges()?.reader())),
+        }
     }
-}
 
-impl Seek for Cursor {
-    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        let at = match to {
-            SeekFrom::Start(offset) => Some(offset),
-            SeekFrom::End(offset) => self.ranges.len.checked_add_signed(offset),
-            SeekFrom::Current(offset) => self.at.checked_add_signed(offset),
+    pub(super) fn stored_ranges(&self) -> io::Result<Ranges> {
+        let storage = match &self.content {
+            Content::Local(path, _) => Storage::File(Arc::new(File::open(path)?)),
+            Content::Object(object) => Storage::Object(object.clone()),
+            Content::Memory(bytes) => Storage::Memory(bytes.clone()),
+            Content::Pipe(pipe) => return spool(pipe.reader()),
         };
-        self.at = at.ok_or(io::ErrorKind::InvalidInput)?;
-        Ok(self.at)
+        Ok(Ranges::new(storage, self.stored_size().unwrap_or_default(), self.meter.clone()))
     }
+
+    fn unpacked(&self) -> io::Result<Stream> {
+        match self.suffix.compression {
+            Some(compression) => compression.decompress(self.stored()?),
+            None => self.stored(),
+        }
+    }
+}
+
+fn spool(mut bytes: Stream) -> io::Result<Ranges> {
+    let mut file = temporary()?;
+    let len = io::copy(&mut bytes, &mut file)?;
+    Ok(Ranges::new(Storage::File(Arc::new(file)), len, Meter::default()))
 }

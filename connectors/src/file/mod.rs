@@ -1,3 +1,18 @@
 //! Files as a source and a target, wherever they are kept.
 
+mod compression;
+mod encoding;
+mod hive;
 pub(crate) mod input;
+mod location;
+mod parallel;
+mod pipe;
+pub(crate) mod ranges;
+mod source;
+mod store;
+mod target;
+
+pub use location::{is_local, shown};
+pub use pipe::Pipes;
+pub use source::{FileSource, SourceSettings};
+pub use target::{FileTarget, TargetSettings};

@@ -16,7 +16,8 @@ use arrow::array::RecordBatch;
 use thalweg_dsl::{Column, Format, FormatType, Type};
 
 pub use self::scan::{Binding, Field, Origin, Scan};
-pub use crate::file::input::{Input, Ranges, Stream};
+pub use crate::file::input::{Input, Stream};
+pub use crate::file::ranges::Ranges;
 use crate::{Error, Load, Refusal, Result, Units};
 
 /// The extensions of each format, in lower case.
@@ -29,6 +30,11 @@ const EXTENSIONS: &[(FormatType, &[&str])] = &[
 
 pub fn by_extension(extension: &str) -> Option<FormatType> {
     EXTENSIONS.iter().find(|(_, extensions)| extensions.contains(&extension)).map(|(kind, _)| *kind)
+}
+
+/// The usual extension of a format.
+pub fn extension(kind: FormatType) -> &'static str {
+    EXTENSIONS.iter().find(|(other, _)| *other == kind).map_or("txt", |(_, extensions)| extensions[0])
 }
 
 /// Refuses an option that the format lacks. `file` is for messages.

@@ -127,6 +127,10 @@ impl Load for ParquetLoad {
         Ok(Box::new(Lane { plan, appender, builder: None, done: Vec::new(), few: Few::default() }))
     }
 
+    fn write_gathered(&self) -> Result<()> {
+        self.appender.lock().end_gathered().map_err(|cause| self.plan.failed(cause))
+    }
+
     fn commit(self: Box<Self>) -> Result<()> {
         let mut appender = self.appender.lock();
         appender.end_gathered().and_then(|()| appender.file.close()).map_err(|cause| self.plan.failed(cause))

@@ -1,0 +1,114 @@
+//! Writing an object. Nobody sees it before it is complete.
+
+use std::collections::VecDeque;
+use std::io::{self, Write};
+use std::mem;
+use std::sync::Arc;
+
+use futures::TryFutureExt;
+use object_store::path::Path;
+use object_store::{MultipartUpload, ObjectStoreExt, PutMode, UpdateVersion};
+
+use super::read::is_same;
+use super::{Change, Object, Pending, Store, explain};
+
+const PART_BYTES: usize = 8 << 20;
+/// Parts double in size after this many, so that the 10,000 which S3 allows hold its largest object.
+const PARTS_PER_SIZE: usize = 1000;
+const PARALLEL_PARTS: usize = 4;
+
+type Multipart = Arc<tokio::sync::Mutex<Box<dyn MultipartUpload>>>;
+
+/// Dropped before it is finished, it aborts.
+pub struct Upload {
+    store: Store,
+    path: Path,
+    /// What the upload replaces.
+    old: Option<Arc<Object>>,
+    buffer: Vec<u8>,
+    /// A small object goes in one request, without this.
+    multipart: Option<Multipart>,
+    parts: usize,
+    sending: VecDeque<Pending<()>>,
+}
+
+impl Upload {
+    pub fn new(store: Store, key: &str, old: Option<Arc<Object>>) -> io::Result<Self> {
+        let path = Path::parse(key).map_err(io::Error::other)?;
+        Ok(Self { store, path, old, buffer: Vec::new(), multipart: None, parts: 0, sending: VecDeque::new() })
+    }
+
+    /// Publishes the object, unless another writer has changed it since the upload began.
+    pub fn finish(mut self) -> io::Result<()> {
+        let mode = self.old.as_ref().map_or(PutMode::Create, |old| {
+            PutMode::Update(UpdateVersion { e_tag: old.meta.e_tag.clone(), version: old.meta.version.clone() })
+        });
+        let Some(multipart) = self.multipart.clone() else {
+            let (client, path, content) = (self.store.client.clone(), self.path.clone(), mem::take(&mut self.buffer));
+            let put = async move { client.put_opts(&path, content.into(), mode.into()).await.map_err(explain) };
+            return Pending::start(put).wait().map(drop);
+        };
+        self.send_part()?;
+        while let Some(part) = self.sending.pop_front() {
+            part.wait()?;
+        }
+        // Only S3 takes a condition on the last request. For the other stores this look is all there is.
+        match (&self.old, self.store.find(self.path.as_ref())?) {
+            (None, None) => {}
+            (Some(old), Some(now)) if is_same(&old.meta, &now.meta) => {}
+            _ => return Err(io::Error::other(Change)),
+        }
+        self.store.condition.set(&mode);
+        Pending::start(async move { multipart.lock().await.complete().await.map_err(explain) }).wait()?;
+        self.multipart = None;
+        Ok(())
+    }
+
+    fn part_bytes(&self) -> usize {
+        PART_BYTES << (self.parts / PARTS_PER_SIZE).min(9)
+    }
+
+    fn send_part(&mut self) -> io::Result<()> {
+        let multipart = match self.multipart.clone() {
+            Some(multipart) => multipart,
+            None => {
+                let (client, path) = (self.store.client.clone(), self.path.clone());
+                let begun = Pending::start(async move { client.put_multipart(&path).await.map_err(explain) }).wait()?;
+                self.multipart.insert(Arc::new(begun.into())).clone()
+            }
+        };
+        if self.sending.len() == PARALLEL_PARTS {
+            self.sending.pop_front().map_or(Ok(()), Pending::wait)?;
+        }
+        // The call numbers the part, so it is made here, in order.
+        let part = multipart.try_lock().map_err(io::Error::other)?.put_part(mem::take(&mut self.buffer).into());
+        self.sending.push_back(Pending::start(part.map_err(explain)));
+        self.parts += 1;
+        Ok(())
+    }
+}
+
+impl Write for Upload {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.buffer.len() == self.part_bytes() {
+            self.send_part()?;
+            self.buffer.reserve_exact(self.part_bytes());
+        }
+        let count = bytes.len().min(self.part_bytes() - self.buffer.len());
+        self.buffer.extend_from_slice(&bytes[..count]);
+        Ok(count)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Drop for Upload {
+    fn drop(&mut self) {
+        self.sending.clear();
+        if let Some(multipart) = self.multipart.take() {
+            let _ = Pending::start(async move { multipart.lock().await.abort().await.map_err(explain) }).wait();
+        }
+    }
+}

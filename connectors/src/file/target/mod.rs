@@ -1,0 +1,184 @@
+//! Files as a target. A format writes into a stage, and the commit publishes the stage in one step.
+
+mod dealer;
+mod folder;
+mod local;
+mod partitions;
+mod stage;
+mod text;
+mod turn;
+
+use std::io::{self, BufWriter};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use thalweg_dsl::flow::Mode;
+use thalweg_dsl::{Column, Format, FormatType};
+
+use self::local::LocalFile;
+use self::partitions::Partitioning;
+use self::stage::{Spooled, Stage, Staging};
+use self::text::Packing;
+use super::encoding::Charset;
+use super::input::{Content, Input, Stamp};
+use super::location::{Location, Suffix, mismatch, shown};
+use super::store::{Address, Store, Upload};
+use crate::format::{self, Layout, Writer};
+use crate::{Encoder, Error, Load, Result, Target};
+
+const GATHERED_BYTES: usize = 16 << 10;
+
+#[derive(Debug, Clone)]
+pub struct TargetSettings {
+    /// Where a relative path starts.
+    pub root: PathBuf,
+    /// A path or URL, or `-` for standard output.
+    pub location: String,
+    pub format: Format,
+    pub columns: Vec<Column>,
+    /// Positions in `columns`.
+    pub partition_by: Vec<usize>,
+    pub mode: Mode,
+}
+
+#[derive(Debug)]
+pub struct FileTarget {
+    location: Location,
+    mode: Mode,
+    files: Arc<Files>,
+    partitioning: Option<Arc<Partitioning>>,
+}
+
+impl FileTarget {
+    /// Touches nothing.
+    pub fn new(settings: TargetSettings) -> Result<Self> {
+        let TargetSettings { root, location: text, format, columns, partition_by, mode } = settings;
+        let location = Location::parse(&root, &text)?;
+        let is_standard = matches!(location, Location::Standard);
+        let name: Arc<str> = if is_standard { "stdout".into() } else { shown(&text).into() };
+        let is_partitioned = !partition_by.is_empty();
+        match location {
+            Location::Store(Address::Web(_)) => {
+                return Err(mismatch(&name, "a web address cannot be written", "use s3://, gs:// or az://"));
+            }
+            Location::Standard | Location::Store(_) if is_partitioned => {
+                let cause = "only on a file system can many files be published in one step";
+                return Err(mismatch(&name, cause, "write to a local folder, or leave out `partition_by`"));
+            }
+            _ if name.ends_with('/') && !is_partitioned => {
+                return Err(mismatch(&name, "this names a folder", "add a file's name, or `partition_by`"));
+            }
+            _ => {}
+        }
+
+        let Suffix { mut extension, compression } = Suffix::of(&name);
+        let kind = match format.kind.or_else(|| format::by_extension(&extension)) {
+            Some(kind) => kind,
+            None if is_standard => FormatType::Csv,
+            None if is_partitioned && extension.is_empty() => FormatType::Parquet,
+            None => {
+                let fix = "end it in `.csv` or `.parquet`, or set `format.type`";
+                return Err(mismatch(&name, "the name does not tell the format", fix));
+            }
+        };
+        if is_partitioned && format::by_extension(&extension) != Some(kind) {
+            format::extension(kind).clone_into(&mut extension);
+        }
+        let suffix =
+            compression.map_or(format!(".{extension}"), |packed| format!(".{extension}.{}", packed.extension()));
+        let partitioning =
+            is_partitioned.then(|| Partitioning::new(&columns, partition_by, suffix, &name)).transpose()?;
+        let columns = partitioning.as_ref().map_or(columns, Partitioning::stored_columns);
+        let packing = Packing::new(Charset::by_label(format.encoding.as_deref(), &name)?, compression);
+        let writer = format::writer(kind, &Layout { file: name.clone(), extension, format, columns })?;
+        if let (Writer::Binary(_), Some(compression)) = (&writer, compression) {
+            let fix = format!("leave out `.{}`", compression.extension());
+            return Err(mismatch(&name, "this format does its own compression", fix));
+        }
+        let files = Arc::new(Files { name, writer, packing });
+        Ok(Self { location, mode, files, partitioning: partitioning.map(Arc::new) })
+    }
+
+    /// The stage, and the file that it will replace.
+    fn stage(&self, waiting: &dyn Fn()) -> io::Result<(Box<dyn Stage>, Option<Content>)> {
+        Ok(match &self.location {
+            Location::Local(path) => match path.metadata() {
+                Ok(found) if found.is_dir() => return Err(io::Error::other("it is a folder; name a file")),
+                Ok(found) if !found.is_file() => (Box::new(Spooled::new(Some(path.clone()))?), None),
+                _ => {
+                    let (stage, old) = LocalFile::begin(path, waiting)?;
+                    (Box::new(stage), old.map(|old| Content::Local(path.as_path().into(), Stamp::from(&old))))
+                }
+            },
+            Location::Standard => (Box::new(Spooled::new(None)?), None),
+            Location::Store(Address::Bucket { cloud, bucket, key }) => {
+                let store = Store::bucket(*cloud, bucket)?;
+                let old = store.find(key)?;
+                (Box::new(Upload::new(store, key, old.clone())?), old.map(Content::Object))
+            }
+            Location::Store(Address::Web(_)) => return Err(io::ErrorKind::Unsupported.into()),
+        })
+    }
+}
+
+impl Target for FileTarget {
+    fn begin(&self, waiting: &dyn Fn()) -> Result<Box<dyn Load>> {
+        if let (Some(partitioning), Location::Local(path)) = (&self.partitioning, &self.location) {
+            return partitions::begin(path, self.mode, partitioning.clone(), self.files.clone(), waiting);
+        }
+        let (stage, old) = self.stage(waiting).map_err(|cause| self.files.failed(cause))?;
+        let old = old.filter(|_| self.mode == Mode::Append).map(|old| Input::new(self.files.name.clone(), old));
+        Ok(Box::new(self.files.begin(stage, old.filter(|old| old.stored_size() != Some(0)))?))
+    }
+}
+
+/// How a target's files are written.
+#[derive(Debug)]
+struct Files {
+    name: Arc<str>,
+    writer: Writer,
+    packing: Packing,
+}
+
+impl Files {
+    /// The new file starts with the rows of `old`.
+    fn begin(&self, stage: Box<dyn Stage>, mut old: Option<Input>) -> Result<FileLoad> {
+        let staging = Staging::new(stage, self.name.clone());
+        old.iter_mut().for_each(|old| old.charset = self.packing.charset);
+        let load = match &self.writer {
+            Writer::Text(writer) => text::begin(writer.clone(), self.packing.clone(), staging.handle(), old.as_ref())?,
+            Writer::Binary(writer) => {
+                writer.begin(Box::new(BufWriter::with_capacity(GATHERED_BYTES, staging.handle())), old.as_ref())?
+            }
+        };
+        Ok(FileLoad { staging, load, old })
+    }
+
+    fn failed(&self, cause: io::Error) -> Error {
+        Error::Io { action: "write", file: self.name.clone(), cause }
+    }
+}
+
+/// One file on its way.
+struct FileLoad {
+    staging: Staging,
+    load: Box<dyn Load>,
+    old: Option<Input>,
+}
+
+impl Load for FileLoad {
+    fn encoder(&self) -> Result<Box<dyn Encoder>> {
+        self.load.encoder()
+    }
+
+    fn write_gathered(&self) -> Result<()> {
+        self.load.write_gathered()
+    }
+
+    fn commit(self: Box<Self>) -> Result<()> {
+        self.load.commit()?;
+        // Another program, which takes no turn, may have added rows that the copy lacks.
+        self.old.as_ref().map_or(Ok(()), Input::check_unchanged)?;
+        self.staging.publish()
+    }
+}

@@ -1,0 +1,231 @@
+//! `partition_by`: one file for each value, with its rows in their order.
+//!
+//! A binary format needs many rows at once to store them well. So a lane encodes only a partition that has many rows
+//! in its unit. The others are held back until they are many, or until too much is held.
+
+use std::io;
+use std::mem;
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::compute::BatchCoalescer;
+use arrow::error::ArrowError;
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use thalweg_dsl::flow::Mode;
+use thalweg_dsl::{Column, Type};
+
+use super::dealer::Dealer;
+use super::folder::Folder;
+use super::stage::ended;
+use super::{FileLoad, Files};
+use crate::file::hive::Manifest;
+use crate::file::location::mismatch;
+use crate::file::parallel::{self, WAITING_THREADS};
+use crate::{Encoder, Error, Load, Part, Refusal, Result};
+
+const MOST_PARTITIONS: usize = 100_000;
+/// Held rows are written once one partition has this many, or all together take this much memory.
+const HELD_ROWS: usize = 128 << 10;
+const HELD_BYTES: usize = 256 << 20;
+
+#[derive(Debug)]
+pub struct Partitioning {
+    pub columns: Vec<Column>,
+    /// Positions in `columns`: those in the folders' names, and those in the files.
+    pub keys: Vec<usize>,
+    pub stored: Vec<usize>,
+    suffix: String,
+}
+
+impl Partitioning {
+    pub fn new(columns: &[Column], keys: Vec<usize>, suffix: String, name: &Arc<str>) -> Result<Self> {
+        for (index, key) in keys.iter().enumerate() {
+            let Column { name: column, ty, .. } = &columns[*key];
+            if ty.is_nested() || matches!(ty, Type::Binary | Type::Interval) {
+                return Err(mismatch(
+                    name,
+                    format!("`{column}` is {ty}, which cannot name a folder"),
+                    "cast it to text",
+                ));
+            }
+            if keys[..index].contains(key) {
+                return Err(mismatch(name, format!("`partition_by` lists `{column}` twice"), "list it once"));
+            }
+        }
+        let stored: Vec<usize> = (0..columns.len()).filter(|position| !keys.contains(position)).collect();
+        if stored.is_empty() {
+            return Err(mismatch(name, "`partition_by` leaves no column for the files", "list fewer columns"));
+        }
+        Ok(Self { columns: columns.to_vec(), keys, stored, suffix })
+    }
+
+    pub fn stored_columns(&self) -> Vec<Column> {
+        self.stored.iter().map(|&position| self.columns[position].clone()).collect()
+    }
+
+    fn manifest(&self) -> Manifest {
+        let entry =
+            |&position: &usize| (self.columns[position].name.clone(), self.columns[position].ty.plain().to_string());
+        Manifest::new(self.keys.iter().map(entry).collect(), self.stored.iter().map(entry).collect(), &self.suffix)
+    }
+}
+
+pub fn begin(
+    path: &Path,
+    mode: Mode,
+    partitioning: Arc<Partitioning>,
+    files: Arc<Files>,
+    waiting: &dyn Fn(),
+) -> Result<Box<dyn Load>> {
+    let folder = Folder::begin(path, mode, partitioning.manifest(), files.clone(), waiting)?;
+    let open = Mutex::new(Some(Open { folder, by_folders: HashMap::default() }));
+    Ok(Box::new(PartitionedLoad(Arc::new(Partitions { partitioning, files, open, held_bytes: Mutex::new(0) }))))
+}
+
+/// What the lanes of one load share.
+pub struct Partitions {
+    pub partitioning: Arc<Partitioning>,
+    pub files: Arc<Files>,
+    /// Gone once the load has ended, although threads may still be at work.
+    open: Mutex<Option<Open>>,
+    held_bytes: Mutex<usize>,
+}
+
+struct Open {
+    folder: Folder,
+    by_folders: HashMap<String, Arc<Mutex<Partition>>>,
+}
+
+pub struct Partition {
+    /// Until the commit.
+    file: Option<FileLoad>,
+    held: Held,
+}
+
+#[derive(Default)]
+pub struct Held {
+    batches: Vec<RecordBatch>,
+    pub rows: usize,
+}
+
+impl Held {
+    pub fn push(&mut self, batch: RecordBatch) {
+        self.rows += batch.num_rows();
+        self.batches.push(batch);
+    }
+
+    fn bytes(&self) -> usize {
+        self.batches.iter().map(RecordBatch::get_array_memory_size).sum()
+    }
+
+    /// Empties it into one batch that shares no memory with other partitions' rows.
+    pub fn take(&mut self) -> Result<Option<RecordBatch>, ArrowError> {
+        let Held { batches, rows } = mem::take(self);
+        let Some(first) = batches.first() else { return Ok(None) };
+        let mut joined = BatchCoalescer::new(first.schema(), rows);
+        batches.into_iter().try_for_each(|batch| joined.push_batch(batch))?;
+        joined.finish_buffered_batch()?;
+        let Some(batch) = joined.next_completed_batch() else { return Ok(None) };
+        let (schema, mut arrays, _) = batch.into_parts();
+        arrays.iter_mut().for_each(arrow::array::Array::shrink_to_fit);
+        RecordBatch::try_new(schema, arrays).map(Some)
+    }
+}
+
+impl Partitions {
+    pub fn failed(&self, cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Error {
+        self.files.failed(io::Error::other(cause))
+    }
+
+    /// The partition in these folders, given as `a=1/b=2`.
+    pub fn get(&self, folders: String) -> Result<Arc<Mutex<Partition>>> {
+        let mut open = self.open.lock();
+        let Open { folder, by_folders } = open.as_mut().ok_or_else(|| self.failed(ended()))?;
+        if let Some(partition) = by_folders.get(&folders) {
+            return Ok(partition.clone());
+        }
+        if by_folders.len() == MOST_PARTITIONS {
+            return Err(self.failed(format!("there are over {MOST_PARTITIONS} partitions; choose a coarser column")));
+        }
+        let file = self.files.begin(folder.add(&folders).map_err(|cause| self.files.failed(cause))?, None)?;
+        let partition = Arc::new(Mutex::new(Partition { file: Some(file), held: Held::default() }));
+        Ok(by_folders.entry(folders).or_insert(partition).clone())
+    }
+
+    pub fn encoder(&self, partition: &Partition) -> Result<Box<dyn Encoder>> {
+        partition.file.as_ref().ok_or_else(|| self.failed(ended()))?.encoder()
+    }
+
+    /// These rows were accepted earlier, so one that is refused now fails the run.
+    pub fn encode(&self, held: Held, encoder: &mut dyn Encoder) -> Result<()> {
+        held.batches.iter().try_for_each(|batch| match encoder.write(batch)?.into_iter().next() {
+            Some(Refusal { value, reason, .. }) => {
+                Err(self.failed(format!("`{}`: {reason}", value.unwrap_or_default())))
+            }
+            None => Ok(()),
+        })
+    }
+
+    /// Adds a partition's rows of one unit: encoded, or to be held.
+    pub fn append(&self, partition: &mut Partition, part: Option<Part>, batch: Option<RecordBatch>) -> Result<()> {
+        if let Some(batch) = batch {
+            *self.held_bytes.lock() += batch.get_array_memory_size();
+            partition.held.push(batch);
+        }
+        if part.is_some() || partition.held.rows >= HELD_ROWS {
+            self.write_held(partition)?;
+        }
+        part.map_or(Ok(()), |part| part().and_then(|()| partition.file.iter().try_for_each(Load::write_gathered)))
+    }
+
+    /// If too much is held, writes the partitions that hold most until half the memory is free.
+    pub fn make_room(&self) -> Result<()> {
+        if *self.held_bytes.lock() <= HELD_BYTES {
+            return Ok(());
+        }
+        let mut all: Vec<_> = self.open.lock().iter().flat_map(|open| open.by_folders.values().cloned()).collect();
+        all.sort_by_cached_key(|partition| std::cmp::Reverse(partition.lock().held.rows));
+        let mut crowded = all.iter().take_while(|_| *self.held_bytes.lock() > HELD_BYTES / 2);
+        crowded.try_for_each(|partition| self.write_held(&mut partition.lock()))
+    }
+
+    fn write_held(&self, partition: &mut Partition) -> Result<()> {
+        if partition.held.rows == 0 {
+            return Ok(());
+        }
+        *self.held_bytes.lock() -= partition.held.bytes();
+        let mut encoder = self.encoder(partition)?;
+        self.encode(mem::take(&mut partition.held), &mut *encoder)?;
+        encoder.finish()?()?;
+        partition.file.iter().try_for_each(Load::write_gathered)
+    }
+}
+
+struct PartitionedLoad(Arc<Partitions>);
+
+impl Load for PartitionedLoad {
+    fn encoder(&self) -> Result<Box<dyn Encoder>> {
+        Ok(Box::new(Dealer::new(self.0.clone())?))
+    }
+
+    fn commit(self: Box<Self>) -> Result<()> {
+        let Open { folder, by_folders } = self.0.open.lock().take().ok_or_else(|| self.0.failed(ended()))?;
+        parallel::map(&Vec::from_iter(by_folders.into_values()), WAITING_THREADS, |partition| {
+            let mut partition = partition.lock();
+            self.0.write_held(&mut partition)?;
+            partition.file.take().map_or(Ok(()), |file| Box::new(file).commit())
+        })?;
+        folder.publish()
+    }
+}
+
+impl Drop for PartitionedLoad {
+    fn drop(&mut self) {
+        // The files end before the turn does, so that no late part can write into the next run's folder.
+        if let Some(open) = self.0.open.lock().take() {
+            open.by_folders.values().for_each(|partition| partition.lock().file = None);
+        }
+    }
+}
