@@ -48,11 +48,14 @@ impl Views {
         let (length, offset) = (value.len(), self.long.len());
         match text.as_bytes()[cell.start..].first_chunk::<PIECE>() {
             Some(piece) if length <= PIECE && offset < FULL => {
-                let head = u128::from_le_bytes(std::array::from_fn(|at| piece[at]));
+                let head = u128::from_le_bytes(piece.as_chunks().0[0]);
                 let long = usize::from(length > INLINE).wrapping_neg();
                 let place = (self.full.len() as u64 | (offset as u64) << 32) & long as i64 as u64;
-                self.long.extend_from_slice(piece);
-                self.long.truncate(offset + (length & long));
+                // A column of short values never copies, and any other always does.
+                if offset | long != 0 {
+                    self.long.extend_from_slice(piece);
+                    self.long.truncate(offset + (length & long));
+                }
                 self.views.push(length as u128 | (head & KEPT[length]) << 32 | u128::from(place) << 64);
             }
             _ => self.push(value),

@@ -2,6 +2,8 @@
 //!
 //! Each function gives the value that the general way in `notation` gives, or `None` to leave the cell to it.
 
+use std::hint::select_unpredictable;
+
 use crate::value::calendar;
 use crate::value::notation::number::{Doubt, Numbers, POWERS};
 
@@ -12,8 +14,7 @@ const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
 
 #[inline(always)]
 fn load<const N: usize>(window: &Window, at: usize) -> [u8; N] {
-    let at = at.min(window.len() - N);
-    std::array::from_fn(|byte| window[at + byte])
+    window[at.min(window.len() - N)..].first_chunk().copied().unwrap_or([0; N])
 }
 
 /// Sets the high bit of the first byte that is above 9, and of none before it.
@@ -28,14 +29,36 @@ fn pairs(digits: u64) -> u64 {
     (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff
 }
 
+#[inline(always)]
+fn value(digits: u64) -> u64 {
+    let fours = (pairs(digits).wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
+    fours.wrapping_mul(10_000 << 32 | 1) >> 32
+}
+
+#[inline(always)]
+fn byte_of(word: u64, at: u32) -> u32 {
+    u32::from((word >> (8 * at)) as u8)
+}
+
+/// One to eight bytes at `at`, moved to the end of a word, in which digits are 0 to 9.
+#[inline(always)]
+fn aligned(window: &Window, at: usize, count: usize) -> Option<u64> {
+    let spare = 8_usize.checked_sub(count).filter(|spare| *spare < 8)?;
+    Some((u64::from_le_bytes(load(window, at)) ^ ZEROS) << (8 * spare))
+}
+
+#[inline(always)]
+fn checked_value(word: u64) -> Option<u64> {
+    (above_nine(word) == 0).then(|| value(word))
+}
+
 /// The value and count of up to eight digits that start at `at` and stop before `end`.
 #[inline(always)]
 fn run(window: &Window, at: usize, end: usize) -> (u64, usize) {
     let word = u64::from_le_bytes(load(window, at)) ^ ZEROS;
     let count = (above_nine(word).trailing_zeros() as usize / 8).min(end - at);
     let half = 4 * (8 - count);
-    let fours = (pairs(word << half << half).wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
-    (fours.wrapping_mul(10_000 << 32 | 1) >> 32, count)
+    (value(word << half << half), count)
 }
 
 /// Adds all the digits at `at` to `units`, and steps over them.
@@ -57,6 +80,43 @@ pub struct Short {
     pub negative: bool,
     pub units: u64,
     pub scale: usize,
+}
+
+/// `-1234` or `-1234.56`, with up to eight bytes on either side of the mark, in units of `scale`.
+///
+/// Knowing the scale tells where each part is, so none has to be searched for. With `SAP`, which is only for a settled
+/// mark, it also takes `1.234,56-`.
+#[inline(always)]
+pub fn at_scale<const SAP: bool>(
+    window: &Window,
+    length: usize,
+    scale: usize,
+    numbers: Numbers,
+    inferred: bool,
+) -> Option<i64> {
+    let factor = *POWERS[..=8].get(scale)?;
+    let start = usize::from(window[0] == b'-');
+    let trailing = usize::from(SAP && (*window.get(length.wrapping_sub(1))? == b'-') & (start == 0));
+    let length = length - trailing;
+    let mark = length.wrapping_sub(scale + 1);
+    let (end, fraction) = if scale > 0 && window.get(mark) == Some(&numbers.mark) {
+        let fraction = checked_value(aligned(window, mark + 1, scale)?);
+        (mark, fraction.filter(|_| scale != 3 || numbers.doubt != Doubt::Both)?)
+    } else {
+        (length, 0)
+    };
+    let count = end.wrapping_sub(start);
+    let mut whole = aligned(window, start, count)?;
+    let (negative, leading_zero) = (start | trailing, window[start] == b'0');
+    if SAP {
+        let has_group = byte_of(whole, 4) == u32::from(numbers.other_mark() ^ b'0');
+        let grouped = has_group & (5..=7).contains(&count) & !leading_zero & (end < length);
+        whole = select_unpredictable(grouped, whole >> 40 << 40 | (whole & 0xffff_ffff) << 8, whole);
+    }
+    let units = (checked_value(whole)? * factor + fraction) as i64;
+    let may_be_code = inferred && (leading_zero & ((count > 1) | ((negative == 1) & (end == length))));
+    let sign = -(negative as i64);
+    (!may_be_code).then_some((units ^ sign) - sign)
 }
 
 /// `-1234.56`, `1.234,56-` and the like. An `inferred` column takes no spelling that may be a code.
@@ -98,6 +158,15 @@ pub fn number(window: &Window, length: usize, numbers: Numbers, inferred: bool) 
     (first > 0 && !may_be_code).then_some(Short { negative, units, scale })
 }
 
+/// Any [`number`], in units of `scale`. It is a call of its own to keep the loop around [`at_scale`] in registers.
+#[inline(never)]
+pub fn units(window: &Window, length: usize, scale: usize, numbers: Numbers, inferred: bool) -> Option<i128> {
+    let short = number(window, length, numbers, inferred)?;
+    let size = u128::from(short.units) * u128::from(*POWERS.get(scale.wrapping_sub(short.scale))?);
+    let sign = -i128::from(short.negative);
+    Some((i128::try_from(size).ok()? ^ sign) - sign)
+}
+
 /// Where the parts of a date of fixed width are.
 #[derive(Debug, Clone, Copy)]
 pub struct Shape {
@@ -136,8 +205,8 @@ impl Shape {
         {
             return None;
         }
-        let [century, _, year, _, month, _, day, _] = pairs(word).to_le_bytes().map(u32::from);
-        calendar::days(century * 100 + year, month, day)
+        let pairs = pairs(word);
+        calendar::days(byte_of(pairs, 0) * 100 + byte_of(pairs, 2), byte_of(pairs, 4), byte_of(pairs, 6))
     }
 
     /// A date, a blank or `T`, and a time.
@@ -164,16 +233,17 @@ pub fn time(window: &Window, at: usize, end: usize) -> Option<i64> {
         }
         _ => return None,
     };
-    let [hour, _, _, minute, _, _, second, _] = (word * 10 + (word >> 8)).to_le_bytes().map(u32::from);
-    Some(calendar::time(hour, minute, second)? + micros as i64)
+    let pairs = word * 10 + (word >> 8);
+    Some(calendar::time(byte_of(pairs, 0), byte_of(pairs, 3), byte_of(pairs, 6))? + micros as i64)
 }
 
 /// `235959`
 #[inline(always)]
 pub fn tims(window: &Window, length: usize) -> Option<i64> {
     let word = (u64::from_le_bytes(load(window, 0)) ^ ZEROS) & 0xffff_ffff_ffff;
-    let [hour, _, minute, _, second, ..] = pairs(word).to_le_bytes().map(u32::from);
-    calendar::time(hour, minute, second).filter(|_| length == 6 && above_nine(word) == 0)
+    let pairs = pairs(word);
+    calendar::time(byte_of(pairs, 0), byte_of(pairs, 2), byte_of(pairs, 4))
+        .filter(|_| length == 6 && above_nine(word) == 0)
 }
 
 /// `true` or `false`, in any case.

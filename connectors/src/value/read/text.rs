@@ -25,6 +25,10 @@ impl ColumnReader {
                 let cells = cells.map(|cell| cell.filter(|cell| is_cast || !text[cell.clone()].trim().is_empty()));
                 let mut padded = String::new();
                 build(text, cells, |views, cell| {
+                    if cell.len() == width as usize && text[cell.clone()].bytes().all(|byte| byte.is_ascii_digit()) {
+                        views.push_cell(text, cell);
+                        return Ok(());
+                    }
                     let digits = text[cell].trim();
                     if digits.is_empty() || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
                         return Err(Reason::NotDigits(self.ty.clone()));

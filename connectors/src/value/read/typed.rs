@@ -9,12 +9,12 @@ use arrow::datatypes::{
 };
 use thalweg_dsl::Type;
 
-use super::quick::{self, Shape, Window};
+use super::quick::{self, Shape, Window, at_scale};
 use super::{Cells, ColumnReader, Mode};
 use crate::types::to_arrow;
 use crate::value::fault::{Gaps, primitive};
 use crate::value::notation::date::{self, Dates, Layout, Moment};
-use crate::value::notation::number::{self, Exact, Float, POWERS};
+use crate::value::notation::number::{self, Doubt, Exact, Float, Numbers};
 use crate::value::notation::{interval, time, word};
 use crate::value::{Converted, Reason};
 
@@ -75,16 +75,25 @@ impl ColumnReader {
         let to = Exact::of(&self.ty);
         let most = to.range.end().to_i128().unwrap_or(i128::MAX) as u128;
         let (scale, numbers, inferred) = (usize::from(to.scale), self.numbers, self.mode == Mode::Inferred);
-        let quick = |window: &Window, length| {
-            let short = quick::number(window, length, numbers, inferred)?;
-            let units = u128::from(short.units) * u128::from(*POWERS.get(scale.wrapping_sub(short.scale))?);
-            let sign = -i128::from(short.negative);
-            (units <= most).then(|| store(i256::from_i128((units as i128 ^ sign) - sign)))
+        let short_most = u64::try_from(most).unwrap_or(u64::MAX);
+        let quick = |found: Option<i64>, window: &Window, length| match found {
+            Some(units) => (units.unsigned_abs() <= short_most).then(|| store(i256::from_i128(units.into()))),
+            None => quick::units(window, length, scale, numbers, inferred)
+                .filter(|units| units.unsigned_abs() <= most)
+                .map(|units| store(i256::from_i128(units))),
         };
+        let plain = |window: &Window, length| {
+            quick(at_scale::<false>(window, length, scale, numbers, inferred), window, length)
+        };
+        let sap =
+            |window: &Window, length| quick(at_scale::<true>(window, length, scale, numbers, inferred), window, length);
         let whole = self.mode == Mode::Declared && scale == 0;
-        self.primitives::<T>(text, cells, quick, &|cell| {
-            numbers.split(cell, whole)?.exact(&to, self.rounding()).map(&store)
-        })
+        let general = |cell: &str| numbers.split(cell, whole)?.exact(&to, self.rounding()).map(&store);
+        if scale > 0 && numbers == (Numbers { mark: b',', doubt: Doubt::None }) {
+            self.primitives::<T>(text, cells, sap, &general)
+        } else {
+            self.primitives::<T>(text, cells, plain, &general)
+        }
     }
 
     fn floats<T: ArrowPrimitiveType<Native: Float>>(&self, text: &str, cells: impl Cells) -> Converted {

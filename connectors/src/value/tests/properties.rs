@@ -17,7 +17,7 @@ const TYPES: [&str; 22] = [
     "int",
     "bigint",
     "decimal(5,2)",
-    "decimal(18,0)",
+    "decimal(18,3)",
     "decimal(15,7)",
     "decimal(38,20)",
     "decimal(76,40)",
@@ -98,6 +98,9 @@ fn nearly_usual() -> impl Strategy<Value = String> {
         "21168.23",
         "-0.04",
         "1.234,56-",
+        "123.456,789",
+        "0,50",
+        "-12,500",
         "1,234,567.5",
         "123.456",
         "12.345.678",
@@ -145,12 +148,14 @@ proptest! {
     fn the_quick_path_agrees_with_the_general_one(
         name in select(&TYPES[..17]),
         cells in vec(nearly_usual(), 60),
-        first in select(vec!["1", "0.5", "0,5", "31.12.2024", "12/31/2024", "20241231"]),
+        first in select(vec!["1", "0.5", "0.125", "1.25", "0,5", "0,25", "31.12.2024", "12/31/2024", "20241231"]),
         origin in select(vec![Origin::CommaSeparated, Origin::OtherText]),
     ) {
         let declared = reader(Typing::Declared(ty(name)), &[first], Notation::PLAIN, origin);
         let inferred = reader(Typing::Unknown, &[first], Notation::PLAIN, origin);
+        let amounts = reader(Typing::Declared(ty("decimal(8,2)")), &[first], Notation::PLAIN, origin);
         for cell in &cells {
+            prop_assert!(read(&amounts, &[cell]).is_ok());
             prop_assert!(read(&declared, &[cell]).is_ok());
             prop_assert!(read(&inferred, &[cell]).err().is_none_or(|widen| &widen.wider != inferred.ty()));
         }
