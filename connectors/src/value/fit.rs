@@ -53,15 +53,18 @@ fn holds_every_number(from: &Type, to: &Type) -> bool {
 
 /// Fields pair by name. The new type may add fields, but not drop one.
 fn fit_fields(from: &[Column], to: &[Column]) -> Fit {
-    let pairs = to.iter().filter_map(|field| Some((field_position(from, &field.name)?, &field.ty)));
+    let pairs =
+        to.iter().enumerate().filter_map(|(at, field)| Some((field_position(from, &field.name, at)?, &field.ty)));
     let (mut positions, fits): (Vec<usize>, Vec<Fit>) = pairs.map(|(at, ty)| (at, fit(&from[at].ty, ty))).unzip();
     positions.sort_unstable();
     positions.dedup();
     if positions.len() < from.len() { Fit::Never } else { fits.into_iter().max().unwrap_or(Fit::Always) }
 }
 
-pub(super) fn field_position(fields: &[Column], name: &str) -> Option<usize> {
-    let exact = fields.iter().position(|field| field.name == name);
+/// Where the field called `name` is. Of several with that name, it is the one at `near`.
+pub(super) fn field_position(fields: &[Column], name: &str, near: usize) -> Option<usize> {
+    let exact =
+        [near].into_iter().chain(0..fields.len()).find(|at| fields.get(*at).is_some_and(|field| field.name == name));
     exact.or_else(|| fields.iter().position(|field| same_name(&field.name, name)))
 }
 

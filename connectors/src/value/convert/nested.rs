@@ -41,10 +41,11 @@ impl Parts<'_> {
                 Arc::new(ListArray::try_new(field, offsets, items, self.nulls())?)
             }
             (Type::Struct(from), Type::Struct(to), DataType::Struct(fields)) => {
-                let columns = to.iter().map(|field| match field_position(from, &field.name) {
-                    Some(at) => self.convert(whole.as_struct().column(at), &field.ty, |row| row),
-                    None => new_null_array(&to_arrow(&field.ty), whole.len()),
-                });
+                let columns =
+                    to.iter().enumerate().map(|(near, field)| match field_position(from, &field.name, near) {
+                        Some(at) => self.convert(whole.as_struct().column(at), &field.ty, |row| row),
+                        None => new_null_array(&to_arrow(&field.ty), whole.len()),
+                    });
                 let columns = columns.collect();
                 Arc::new(StructArray::try_new_with_length(fields, columns, self.nulls(), whole.len())?)
             }

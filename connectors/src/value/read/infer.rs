@@ -5,7 +5,7 @@ use thalweg_dsl::Type;
 
 use super::ColumnReader;
 use crate::value::notation::date::Moment;
-use crate::value::notation::number::{Exact, Number};
+use crate::value::notation::number::{Doubt, Exact, Number};
 use crate::value::notation::time;
 use crate::value::{Fit, Rounding, common_type, fit};
 
@@ -50,7 +50,7 @@ impl ColumnReader {
 
     fn narrowest(&self, value: &str) -> Type {
         if let Ok(number) = self.numbers.split(value, false) {
-            return number_type(&number, value).unwrap_or(Type::Text);
+            return number_type(&number, value, self.numbers.doubt).unwrap_or(Type::Text);
         }
         match self.dates.parse(value) {
             // Digits that run together are more often a code than a date.
@@ -67,11 +67,13 @@ impl ColumnReader {
     }
 }
 
-fn number_type(number: &Number, spelled: &str) -> Option<Type> {
+fn number_type(number: &Number, spelled: &str, doubt: Doubt) -> Option<Type> {
     let is_code = number.plus
         || (number.whole.starts_with('0') && number.whole_digits > 1)
         || match (number.fraction, number.group) {
             (Some(fraction), _) => fraction.is_empty(),
+            // `101,102,103` may be a list.
+            (None, Some('.' | ',')) if doubt != Doubt::None => true,
             // Four groups may be an IP address, and groups set off by blanks a telephone number.
             (None, Some('.')) => number.whole_digits.div_ceil(3) == 4,
             (None, Some(group)) => group.is_whitespace(),

@@ -136,6 +136,9 @@ fn a_fault_inside_refuses_the_nested_value() {
     assert_eq!(converted(&record, &wider, Rounding::Refuse), r#"{"day":null,"name":"a\""}|!TooLong"#);
     assert_eq!(converted(&record, &Type::Text, Rounding::Refuse), r#"{"Name":"a\""}|{"Name":"long"}"#);
 
+    let twin = |cell| (Arc::new(Field::new("n", DataType::Int32, true)), values("int", cell));
+    check_foreign(StructArray::from(vec![twin("1"), twin("2")]), "text", r#"{"n":1,"n":2}"#);
+
     let amounts = Float64Array::from(vec![1.0, f64::NAN]);
     let map: ArrayRef = Arc::new(MapArray::new_from_strings(["x", "2"].into_iter(), &amounts, &[0, 1, 2]).unwrap());
     let by_number = Type::Map(Box::new(Type::Int), Box::new(Type::Double));
