@@ -1,0 +1,117 @@
+//! What separates fields, and what a quote means.
+//!
+//! A quote opens a field only at its start, or after blanks there. Anywhere else outside quotes it is an inch mark.
+
+use std::borrow::Cow;
+
+use memchr::{memchr, memrchr};
+
+use crate::format::text::last_line_end;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Dialect {
+    /// One character.
+    pub delimiter: String,
+    /// Whether a blank after the delimiter belongs to it, as in `id, name`.
+    pub spaced: bool,
+}
+
+impl Dialect {
+    pub fn new(delimiter: char) -> Self {
+        Self { delimiter: delimiter.into(), spaced: false }
+    }
+
+    /// Whether a field starts after `before`, if that ends outside quotes.
+    pub fn starts_field(&self, mut before: &[u8]) -> bool {
+        loop {
+            match before {
+                [] | [.., b'\n' | b'\r'] => return true,
+                _ if before.ends_with(self.delimiter.as_bytes()) => return true,
+                [rest @ .., b' '] => before = rest,
+                _ => return false,
+            }
+        }
+    }
+
+    /// The end of the last line that ends outside quotes.
+    pub fn last_end(&self, text: &[u8]) -> Option<usize> {
+        let mut end = last_line_end(text)?;
+        let mut open = self.open_quote(&text[..end]);
+        // A quote opens a field outside quotes, so the way back to a line break is known from there.
+        while let Some(quote) = open {
+            end = last_line_end(&text[..=quote])?;
+            let toggles = self.odd_runs(&text[end..quote]).try_fold(0, |count, (_, toggles)| toggles.then_some(count + 1));
+            open = match toggles {
+                Some(count) if count % 2 == 0 => None,
+                Some(_) => self.odd_runs(&text[..end]).next().map(|(quote, _)| quote),
+                None => self.open_quote(&text[..end]),
+            };
+        }
+        Some(end)
+    }
+
+    /// The quote that is still open at the end of `text`, which starts with a row. Usually it need not look far back.
+    pub fn open_quote(&self, text: &[u8]) -> Option<usize> {
+        let mut toggles = self.odd_runs(text).take_while(|(_, toggles)| *toggles);
+        let (latest, _) = toggles.next()?;
+        (toggles.count() % 2 == 0).then_some(latest)
+    }
+
+    /// The odd runs of quotes from last to first, and whether a field could start there. An even run changes nothing.
+    /// An odd one where a field could start opens or closes one. After any other no quote is open, whether it closed
+    /// a field or was an inch mark.
+    fn odd_runs(&self, mut text: &[u8]) -> impl Iterator<Item = (usize, bool)> {
+        std::iter::from_fn(move || {
+            loop {
+                let last = memrchr(b'"', text)?;
+                let run = text[..=last].iter().rev().take_while(|byte| **byte == b'"').count();
+                text = &text[..last + 1 - run];
+                if run % 2 == 1 {
+                    return Some((text.len(), self.starts_field(text)));
+                }
+            }
+        })
+    }
+
+    /// The value of a field as it stands between two delimiters.
+    pub fn field<'a>(&self, raw: &'a str) -> Field<'a> {
+        let Some(quoted) = raw.trim_start_matches(' ').strip_prefix('"') else {
+            return Field::Bare(raw.strip_prefix(' ').filter(|_| self.spaced).unwrap_or(raw));
+        };
+        let mut searched = 0;
+        while let Some(found) = memchr(b'"', &quoted.as_bytes()[searched..]) {
+            let (inside, after) = (&quoted[..searched + found], &quoted[searched + found + 1..]);
+            if after.starts_with('"') {
+                searched += found + 2;
+            } else if after.bytes().all(|byte| byte == b' ') {
+                return if searched == 0 { Field::Quoted(inside) } else { Field::Escaped(inside) };
+            } else {
+                break;
+            }
+        }
+        Field::Broken(raw)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Field<'a> {
+    Bare(&'a str),
+    Quoted(&'a str),
+    /// Its quotes are still doubled.
+    Escaped(&'a str),
+    /// Text follows its closing quote.
+    Broken(&'a str),
+}
+
+impl<'a> Field<'a> {
+    pub fn text(self) -> Cow<'a, str> {
+        match self {
+            Field::Bare(text) | Field::Quoted(text) | Field::Broken(text) => text.into(),
+            Field::Escaped(text) => text.replace("\"\"", "\"").into(),
+        }
+    }
+
+    pub fn is_null(self, marker: &str) -> bool {
+        matches!(self, Field::Bare(text) if text.is_empty() || text == marker)
+    }
+}

@@ -1,0 +1,247 @@
+//! Finds the delimiter and the header at the start of a file.
+
+use std::borrow::Cow;
+use std::cmp::Reverse;
+use std::ops::RangeInclusive;
+
+use foldhash::HashSet;
+use thalweg_dsl::{Column, Format, fold};
+
+use super::dialect::{Dialect, Field};
+use super::rows::unclosed;
+use super::tokens::{Row, Tokens};
+use crate::format::Input;
+use crate::format::text::{SAMPLE_ROWS, after_break, column_names, line_breaks};
+use crate::{Error, Place, Result};
+
+/// How many rows may hold the header or show the delimiter.
+const SEARCHED_ROWS: usize = 100;
+
+#[derive(Debug, Clone)]
+pub struct Header {
+    pub dialect: Dialect,
+    /// None if the file is empty.
+    pub names: Vec<String>,
+    /// How many fields a row may have. Those past the names must be empty.
+    pub fields: RangeInclusive<usize>,
+    /// Where the rows start.
+    pub end: usize,
+}
+
+/// The start of a file, split by one delimiter.
+pub struct Table<'a> {
+    text: &'a str,
+    /// How much of the file precedes `text`.
+    offset: usize,
+    pub dialect: Dialect,
+    tokens: Tokens,
+    /// Those with content. Once the header is found, those below it.
+    pub rows: Vec<Row>,
+}
+
+impl<'a> Table<'a> {
+    fn new(text: &'a str, offset: usize, delimiter: char) -> Self {
+        let (dialect, mut tokens) = (Dialect::new(delimiter), Tokens::default());
+        tokens.find(text, &dialect);
+        let has_content = |row: &Row| text[row.start..row.end].chars().any(|c| c != delimiter && !c.is_whitespace());
+        let rows = tokens.rows(text).filter(has_content).take(SEARCHED_ROWS + SAMPLE_ROWS).collect();
+        Self { text, offset, dialect, tokens, rows }
+    }
+
+    /// The first values of a column, without NULLs.
+    pub fn values(&self, header: &Header, position: usize, null: &str) -> Vec<Cow<'a, str>> {
+        let rows = self.rows.iter().take(SAMPLE_ROWS).filter(|row| header.fields.contains(&row.fields));
+        let fields = rows.map(|row| self.dialect.field(self.raw(row, position)));
+        fields.filter(|field| !field.is_null(null)).map(Field::text).collect()
+    }
+
+    /// The mean length of a row.
+    pub fn row_bytes(&self) -> usize {
+        let ends = self.rows.first().zip(self.rows.last());
+        ends.map_or(0, |(first, last)| (last.end + 1 - first.start) / self.rows.len())
+    }
+
+    pub fn is_crlf(&self) -> bool {
+        self.tokens.rows(self.text).next().is_some_and(|row| self.text[row.end..].starts_with("\r\n"))
+    }
+
+    fn raw(&self, row: &Row, position: usize) -> &'a str {
+        self.tokens.raw(self.text, &self.dialect, row, position)
+    }
+
+    fn cell(&self, row: &Row, position: usize) -> Cow<'a, str> {
+        self.dialect.field(self.raw(row, position)).text()
+    }
+
+    fn cells(&self, row: &Row) -> impl DoubleEndedIterator<Item = Cow<'a, str>> + ExactSizeIterator {
+        (0..row.fields).map(move |position| self.cell(row, position))
+    }
+
+    /// The number of fields up to the last that holds something.
+    fn used(&self, row: &Row) -> usize {
+        self.cells(row).rposition(|cell| !cell.trim().is_empty()).map_or(0, |last| last + 1)
+    }
+
+    fn filled(&self, row: &Row) -> usize {
+        self.cells(row).filter(|cell| !cell.trim().is_empty()).count()
+    }
+
+    fn searched(&self) -> &[Row] {
+        &self.rows[..self.rows.len().min(SEARCHED_ROWS)]
+    }
+
+    /// The commonest number of fields, and how many rows have it. A tie goes to the first that is not one.
+    fn usual_fields(&self) -> (usize, usize) {
+        let mut counts: Vec<(usize, usize)> = Vec::new();
+        for row in self.searched() {
+            match counts.iter_mut().find(|(fields, _)| *fields == row.fields) {
+                Some((_, count)) => *count += 1,
+                None => counts.push((row.fields, 1)),
+            }
+        }
+        counts.into_iter().min_by_key(|(fields, count)| (Reverse(*count), *fields == 1)).unwrap_or_default()
+    }
+
+    /// How many columns the usual rows fill.
+    fn usual_width(&self) -> usize {
+        let (fields, _) = self.usual_fields();
+        self.searched().iter().filter(|row| row.fields == fields).map(|row| self.used(row)).max().unwrap_or(0)
+    }
+
+    /// The first row that has the most of these names, and how many.
+    fn naming(&self, names: &HashSet<String>) -> (usize, usize) {
+        let mut best = (0, 0);
+        for (index, row) in self.searched().iter().enumerate() {
+            let found: HashSet<&String> = self.cells(row).filter_map(|cell| names.get(&fold(cell.trim()))).collect();
+            if found.len() > best.1 {
+                best = (index, found.len());
+            }
+            if found.len() == names.len() {
+                break;
+            }
+        }
+        best
+    }
+
+    /// The first row, unless a later one names all columns and stands out from the rows around it.
+    fn likely_header(&self) -> usize {
+        let width = self.usual_width();
+        let first_full = self.searched().iter().position(|row| self.filled(row) >= width);
+        let Some(index) = first_full.filter(|index| *index > 0) else { return 0 };
+        let (first, above, full) = (&self.rows[0], &self.rows[index - 1], &self.rows[index]);
+        let has_values = |row: &Row| self.cells(row).any(|cell| is_value(&cell));
+        let set_off = full.first > above.first + above.fields;
+        let lacks_few_names = first.fields >= width && self.filled(first) * 2 > width;
+        let tops_values = !lacks_few_names && self.searched()[index + 1..].iter().any(has_values);
+        if !has_values(full) && (set_off || tops_values) { index } else { 0 }
+    }
+
+    /// Without a header, the declared columns come first.
+    fn unnamed(&self, declared: &[Column]) -> Vec<String> {
+        let (fields, _) = self.usual_fields();
+        let width = if declared.is_empty() { fields } else { self.usual_width().max(declared.len().min(fields)) };
+        (0..width).map(|position| declared.get(position).map(|column| column.name.clone()).unwrap_or_default()).collect()
+    }
+
+    /// Takes a row as the header.
+    fn named(&mut self, index: usize) -> Vec<String> {
+        let row = self.rows[index];
+        let named = self.used(&row);
+        self.dialect.spaced = named > 1 && (1..named).all(|position| self.raw(&row, position).starts_with(' '));
+        self.rows.drain(..=index);
+        // A last column without a name counts only if it has values.
+        let alike = self.rows.iter().filter(|below| named < row.fields && below.fields == row.fields);
+        let width = alike.map(|below| self.used(below)).fold(named.max(1), usize::max);
+        self.cells(&row).take(width).map(|cell| cell.trim().to_owned()).collect()
+    }
+}
+
+/// Whether a cell is a number or a date, rather than a name.
+fn is_value(cell: &str) -> bool {
+    cell.trim_start_matches([' ', '+', '-']).starts_with(|first: char| first.is_ascii_digit())
+        && cell.bytes().all(|byte| b"0123456789+-.,:/ TZ".contains(&byte))
+}
+
+/// Excel's way to name the delimiter is a first line such as `sep=;`.
+fn named_delimiter(text: &str) -> Option<(char, usize)> {
+    let end = memchr::memchr2(b'\n', b'\r', text.as_bytes())?;
+    let (word, rest) = text[..end].trim_matches('"').split_at_checked(4)?;
+    let delimiter = rest.chars().next().filter(|first| *first != '"' && rest.chars().all(|other| other == *first))?;
+    word.eq_ignore_ascii_case("sep=").then(|| (delimiter, after_break(text.as_bytes(), end)))
+}
+
+/// The table under the delimiter that fits best, and the row that has declared names, if any does.
+fn best_table<'a>(text: &'a str, format: &Format, declared: &[Column], input: &Input) -> (Table<'a>, Option<usize>) {
+    let named = named_delimiter(text);
+    let offset = named.map_or(0, |(_, end)| end);
+    let text = &text[offset..];
+    let given = format.delimiter.or(named.map(|(delimiter, _)| delimiter));
+    let default = match (input.extension(), format.decimal) {
+        ("tsv", _) => '\t',
+        (_, Some(',')) => ';',
+        _ => ',',
+    };
+    let names: HashSet<String> = declared.iter().map(|column| fold(&column.name)).collect();
+    let by_names = format.header != Some(false) && !names.is_empty();
+    let judge = |delimiter| {
+        let table = Table::new(text, offset, delimiter);
+        let (row, found) = if by_names { table.naming(&names) } else { (0, 0) };
+        let (fields, count) = table.usual_fields();
+        // A file of one column may have any character in its values.
+        let header = || table.rows.get(if found > 0 { row } else { table.likely_header() });
+        let splits = (found > 0 || fields > 1) && header().is_some_and(|header| header.fields > 1);
+        // Where both fit, commas are more likely decimal marks or prose than semicolons and tabs are.
+        let fit = splits.then_some((count, delimiter != ',', fields));
+        (found, fit, table, row)
+    };
+    let mut best = judge(given.unwrap_or(default));
+    let settled = given.is_some() || by_names && best.0 == names.len() && best.1.is_some();
+    for delimiter in ['\t', ';', '|', ','] {
+        if !settled && delimiter != default && memchr::memchr(delimiter as u8, text.as_bytes()).is_some() {
+            let other = judge(delimiter);
+            if (other.0, other.1) > (best.0, best.1) {
+                best = other;
+            }
+        }
+    }
+    let (found, _, table, row) = best;
+    (table, (found > 0).then_some(row))
+}
+
+/// `whole` says that `text` is all of the file.
+pub fn find<'a>(
+    text: &'a str,
+    whole: bool,
+    format: &Format,
+    declared: &[Column],
+    input: &Input,
+) -> Result<(Header, Table<'a>)> {
+    let (mut table, named_row) = best_table(text, format, declared, input);
+    let (names, end, header_fields) = if table.rows.is_empty() {
+        if whole && let Some(quote) = table.dialect.open_quote(table.text.as_bytes()) {
+            let line = 1 + line_breaks(&text.as_bytes()[..table.offset + quote]);
+            return Err(unclosed(Place { file: input.name().clone(), line }));
+        }
+        (Vec::new(), 0, 0)
+    } else if format.header == Some(false) {
+        (table.unnamed(declared), 0, 0)
+    } else {
+        let index = named_row.unwrap_or_else(|| table.likely_header());
+        let row = table.rows[index];
+        let first = table.cell(&row, 0);
+        if named_row.is_none() && format.header.is_none() && is_value(&first) {
+            return Err(Error::Mismatch {
+                file: input.name().clone(),
+                cause: format!("the first row starts with `{first:.40}`, so it may be data and not a header"),
+                fix: "say which with `format: {header: false}` or `format: {header: true}`".into(),
+            });
+        }
+        (table.named(index), after_break(table.text.as_bytes(), row.end), row.fields)
+    };
+    // A surplus empty field hints at a shifted value, unless the rows usually have one.
+    let (usual, _) = table.usual_fields();
+    let trailing = usual > names.len() && table.usual_width() <= names.len();
+    let fields = names.len()..=header_fields.max(if trailing { usual } else { names.len() });
+    let names = column_names(names, declared, input)?;
+    Ok((Header { dialect: table.dialect.clone(), names, fields, end: table.offset + end }, table))
+}

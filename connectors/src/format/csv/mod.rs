@@ -1,0 +1,14 @@
+//! Delimited text.
+
+mod column;
+mod dialect;
+mod header;
+mod read;
+mod rows;
+#[cfg(test)]
+mod tests;
+mod tokens;
+mod write;
+
+pub use self::read::CsvReader;
+pub use self::write::CsvWriter;

@@ -1,0 +1,227 @@
+//! Writes CSV that reads back the same, with quotes only where they are needed.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use thalweg_dsl::{Column, Format, Type, same_name};
+
+use super::CsvReader;
+use super::header::Table;
+use crate::format::text::vector::{self, Kernel, Vectors, WORD};
+use crate::format::text::{self, Columns, Texts, printers, rows_without};
+use crate::format::{Continuation, Input, Layout, TextEncoder, TextWriter};
+use crate::value::{Notation, Printer};
+use crate::{Error, Refusal, Result};
+
+#[derive(Debug, Clone)]
+pub struct CsvWriter {
+    format: Format,
+    notation: Notation,
+    columns: Vec<Column>,
+    /// The positions in `columns`, as a row has them.
+    order: Vec<usize>,
+    delimiter: String,
+    line_end: &'static str,
+    null: String,
+}
+
+impl CsvWriter {
+    pub fn new(layout: &Layout) -> Result<Self> {
+        let Layout { file, extension, format, columns } = layout;
+        let delimiter = format.delimiter.unwrap_or(if extension == "tsv" { '\t' } else { ',' });
+        let null = format.null.clone().unwrap_or_default();
+        if null.contains(['"', '\n', '\r', delimiter]) {
+            let cause = "the text for NULL holds a quote, a line break or the delimiter".into();
+            return Err(Error::Mismatch { file: file.clone(), cause, fix: "choose another `format.null`".into() });
+        }
+        Ok(Self {
+            format: format.clone(),
+            notation: text::notation(format, file)?,
+            columns: columns.clone(),
+            order: (0..columns.len()).collect(),
+            delimiter: delimiter.into(),
+            line_end: "\n",
+            null,
+        })
+    }
+
+    fn guards_formulas(&self) -> bool {
+        self.format.spreadsheet == Some(true)
+    }
+
+    /// Guards and quotes the value that `out` ends with, as far as it needs that.
+    fn finish_value(&self, out: &mut Vec<u8>, start: usize, is_text: bool, quote: bool) {
+        if is_text && self.guards_formulas() && runs_as_formula(&out[start..]) {
+            out.insert(start, b'\'');
+        }
+        let value = &out[start..];
+        let special = memchr::memchr3(b'"', b'\n', b'\r', value).is_some()
+            || value.windows(self.delimiter.len()).any(|window| window.iter().eq(self.delimiter.as_bytes()));
+        if quote || special || value.is_empty() || value == self.null.as_bytes() {
+            let value = out.split_off(start);
+            write_quoted(&value, out);
+        }
+    }
+
+    /// Where the old file has each of its columns in `self.columns`.
+    fn old_order(&self, old: &Columns) -> Option<Vec<usize>> {
+        let find = |name: &String| {
+            let exact = self.columns.iter().position(|column| column.name == *name);
+            exact.or_else(|| self.columns.iter().position(|column| same_name(column.name.trim(), name)))
+        };
+        let order: Vec<usize> = old.names.iter().map(find).collect::<Option<_>>()?;
+        let mut sorted = order.clone();
+        sorted.sort_unstable();
+        (sorted == self.order).then_some(order)
+    }
+
+    fn continuing(&self, input: &Input, old: &Columns, table: &Table) -> Result<Self> {
+        if old.names.is_empty() {
+            return Ok(self.clone());
+        }
+        let Some(order) = self.old_order(old) else {
+            let names: Vec<&str> = self.columns.iter().map(|column| column.name.as_str()).collect();
+            return Err(Error::Mismatch {
+                file: input.name().clone(),
+                cause: format!("its columns are {}, but the new rows have {}", old.names.join(", "), names.join(", ")),
+                fix: "give the target the file's columns, or use `mode: replace`".into(),
+            });
+        };
+        for (position, &index) in order.iter().enumerate() {
+            text::check_notation(input, &self.format, &self.columns[index], &(old.values)(position))?;
+        }
+        let line_end = if table.is_crlf() { "\r\n" } else { "\n" };
+        Ok(Self { order, delimiter: table.dialect.delimiter.clone(), line_end, ..self.clone() })
+    }
+}
+
+fn runs_as_formula(text: &[u8]) -> bool {
+    matches!(text.first(), Some(b'\t' | b'\r')) || matches!(text.trim_ascii_start().first(), Some(b'=' | b'+' | b'-' | b'@'))
+}
+
+fn write_quoted(value: &[u8], out: &mut Vec<u8>) {
+    out.push(b'"');
+    let mut from = 0;
+    for quote in memchr::memchr_iter(b'"', value) {
+        out.extend_from_slice(&value[from..=quote]);
+        from = quote;
+    }
+    out.extend_from_slice(&value[from..]);
+    out.push(b'"');
+}
+
+impl TextWriter for CsvWriter {
+    fn header(&self) -> Vec<u8> {
+        let mut out = Vec::new();
+        if self.format.header != Some(false) {
+            for (position, column) in self.columns.iter().enumerate() {
+                out.extend(self.delimiter.bytes().filter(|_| position > 0));
+                let start = out.len();
+                out.extend_from_slice(column.name.as_bytes());
+                self.finish_value(&mut out, start, true, column.name.starts_with(' '));
+            }
+            out.push(b'\n');
+        }
+        out
+    }
+
+    fn encoder(&self) -> Box<dyn TextEncoder> {
+        Box::new(self.clone())
+    }
+
+    fn append(&self, old: &Input) -> Result<Continuation> {
+        let format = Format { header: self.format.header.or(Some(true)), ..self.format.clone() };
+        let reader = CsvReader::new(&format, old.name())?;
+        let (_, _, writer) = reader.start(old, &self.columns, |columns, table| self.continuing(old, columns, table))?;
+        Ok(Continuation { writer: Arc::new(writer), keep: None, has_rows: true })
+    }
+}
+
+/// How a column's values get into a row.
+enum Way<'a> {
+    Text(Texts<'a>),
+    /// No value needs quotes.
+    Plain,
+    Checked { is_text: bool },
+}
+
+impl TextEncoder for CsvWriter {
+    fn encode(&mut self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<Vec<Refusal>> {
+        let (printers, refused) = printers(batch, &self.columns, &self.notation);
+        let way = |printer: &Printer<'_>| {
+            let special = |byte| printer.may_contain(byte);
+            let plain = self.null.is_empty() && !self.delimiter.bytes().chain([b'"']).any(special);
+            if plain { Way::Plain } else { Way::Checked { is_text: false } }
+        };
+        let columns = self.order.iter().map(|&index| {
+            let printer = &printers[index];
+            let way = match printer.text() {
+                Some(_) if self.guards_formulas() || self.delimiter.len() > 1 => Way::Checked { is_text: true },
+                Some(values) => Way::Text(Texts::new(values)),
+                None if self.columns[index].ty == Type::Binary => Way::Checked { is_text: false },
+                None => way(printer),
+            };
+            (printer, way)
+        });
+        let rows = rows_without(batch.num_rows(), &refused);
+        vector::run(Encode { writer: self, columns: &columns.collect::<Vec<_>>(), rows, out });
+        Ok(refused)
+    }
+}
+
+struct Encode<'a, R> {
+    writer: &'a CsvWriter,
+    columns: &'a [(&'a Printer<'a>, Way<'a>)],
+    rows: R,
+    out: &'a mut Vec<u8>,
+}
+
+impl<R: Iterator<Item = usize>> Kernel for Encode<'_, R> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<V: Vectors>(self, vectors: V) {
+        let Encode { writer, columns, rows, out } = self;
+        let (delimiter, null) = (writer.delimiter.as_bytes(), writer.null.as_bytes());
+        let (first_byte, mut spare) = (delimiter[0], [0; WORD]);
+        for row in rows {
+            for (printer, way) in columns {
+                match way {
+                    Way::Plain => printer.write(row, out),
+                    _ if printer.is_null(row) => out.extend_from_slice(null),
+                    Way::Text(texts) => {
+                        let (text, len) = texts.with_rest(row);
+                        let mut special = 0;
+                        let start = out.len();
+                        for offset in (0..len).step_by(WORD) {
+                            let word = vector::word_at(text, offset, &mut spare);
+                            let found = vectors.equal(word, first_byte)
+                                | vectors.equal(word, b'"')
+                                | vectors.equal(word, b'\n')
+                                | vectors.equal(word, b'\r');
+                            special |= found & vector::first_bits(len - offset);
+                            out.extend_from_slice(word);
+                        }
+                        if special != 0 || len == 0 || len == null.len() && text.starts_with(null) {
+                            out.truncate(start);
+                            write_quoted(&text[..len], out);
+                        } else {
+                            out.truncate(start + len);
+                        }
+                    }
+                    Way::Checked { is_text } => {
+                        let start = out.len();
+                        printer.write(row, out);
+                        writer.finish_value(out, start, *is_text, false);
+                    }
+                }
+                match delimiter {
+                    [byte] => out.push(*byte),
+                    _ => out.extend_from_slice(delimiter),
+                }
+            }
+            out.truncate(out.len().saturating_sub(delimiter.len()));
+            writer.line_end.bytes().for_each(|byte| out.push(byte));
+        }
+    }
+}

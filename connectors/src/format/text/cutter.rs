@@ -1,0 +1,184 @@
+//! Reads a text file into units that start and end between rows.
+
+use std::io::ErrorKind;
+use std::mem;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::piece::{Rows, blocks, not_utf8};
+use super::line_breaks;
+use crate::format::{Input, Stream};
+use crate::limits::ROW_BYTES;
+use crate::{Error, Place, Result, Unit, Units};
+
+/// In bytes. No result depends on `unit` or `block`.
+#[derive(Debug, Clone, Copy)]
+pub struct Sizes {
+    pub unit: usize,
+    pub block: usize,
+    /// How much of a file's start shows its header, notation and types.
+    pub sample: usize,
+}
+
+impl Default for Sizes {
+    fn default() -> Self {
+        Self { unit: 14 << 20, block: 384 << 10, sample: 256 << 10 }
+    }
+}
+
+/// Buffers come back here, so that their pages are faulted in only once.
+type Pool = Arc<Mutex<Vec<Vec<u8>>>>;
+
+/// The text of one unit.
+pub(super) struct Chunk {
+    buffer: Vec<u8>,
+    len: usize,
+    pool: Pool,
+    /// That of its first byte.
+    pub line: u64,
+    pub last: bool,
+}
+
+impl Chunk {
+    pub fn text(&self) -> &[u8] {
+        &self.buffer[..self.len]
+    }
+}
+
+impl Drop for Chunk {
+    fn drop(&mut self) {
+        self.pool.lock().push(mem::take(&mut self.buffer));
+    }
+}
+
+pub struct Cutter {
+    input: Input,
+    stream: Stream,
+    sizes: Sizes,
+    /// Its first `len` bytes are read, and not yet dealt.
+    buffer: Vec<u8>,
+    len: usize,
+    line: u64,
+    at_end: bool,
+    pool: Pool,
+}
+
+impl Cutter {
+    pub fn open(input: &Input, sizes: Sizes) -> Result<Self> {
+        let (stream, pool) = (input.text()?, Pool::default());
+        Ok(Self { input: input.clone(), stream, sizes, buffer: Vec::new(), len: 0, line: 1, at_end: false, pool })
+    }
+
+    /// Shows `look` the start of the file, which may end within a row, and whether that is all of it.
+    /// Shows it more until it finds something, as it must in the whole file.
+    pub fn sample<T>(&mut self, mut look: impl FnMut(&str, bool) -> Result<Option<T>>) -> Result<T> {
+        let mut wanted = self.sizes.sample;
+        loop {
+            self.fill(wanted)?;
+            let mut bytes = &self.buffer[..self.len];
+            if !self.at_end {
+                let last_start = bytes.iter().rev().take(4).position(|byte| byte & 0xc0 != 0x80);
+                bytes = &bytes[..bytes.len() - last_start.map_or(0, |back| back + 1)];
+            }
+            let text = simdutf8::compat::from_utf8(bytes)
+                .map_err(|error| not_utf8(self.place(line_breaks(&bytes[..error.valid_up_to()]))))?;
+            if let Some(found) = look(text, self.at_end)? {
+                return Ok(found);
+            }
+            if wanted >= ROW_BYTES {
+                return Err(self.endless("check the file's format, its line ends and its quotes"));
+            }
+            wanted = (wanted * 4).min(ROW_BYTES);
+        }
+    }
+
+    /// Passes over what the sample has shown to precede the rows.
+    pub fn skip(&mut self, bytes: usize) {
+        self.line += line_breaks(&self.buffer[..bytes]);
+        self.buffer.copy_within(bytes..self.len, 0);
+        self.len -= bytes;
+    }
+
+    pub fn units<R: Rows>(self, rows: R) -> Units {
+        // Each column of a block has a fixed cost, which a wide file spreads over more bytes.
+        let block_bytes = self.sizes.block * (rows.columns() / 32).clamp(1, 8);
+        let (rows, file) = (Arc::new(rows), self.input.name().clone());
+        let mut cutter = Some(self);
+        Box::new(std::iter::from_fn(move || {
+            let chunk = cutter.as_mut()?.cut(&*rows);
+            if chunk.as_ref().map_or(true, |chunk| chunk.last) {
+                cutter = None;
+            }
+            Some(chunk.map(|chunk| Box::new(blocks(rows.clone(), chunk, file.clone(), block_bytes)) as Unit))
+        }))
+    }
+
+    fn cut<R: Rows>(&mut self, rows: &R) -> Result<Chunk> {
+        let mut wanted = self.sizes.unit;
+        let end = loop {
+            self.fill(wanted)?;
+            if self.at_end {
+                break self.len;
+            }
+            match rows.last_end(&self.buffer[..self.len]) {
+                Some(end) => break end,
+                None if wanted >= ROW_BYTES => return Err(self.endless(R::IF_ENDLESS)),
+                None => wanted = (wanted * 2).min(ROW_BYTES),
+            }
+        };
+        let mut next = self.pool.lock().pop().unwrap_or_default();
+        let rest = &self.buffer[end..self.len];
+        next.splice(..rest.len().min(next.len()), rest.iter().copied());
+        self.len = rest.len();
+        let buffer = mem::replace(&mut self.buffer, next);
+        let chunk = Chunk { buffer, len: end, pool: self.pool.clone(), line: self.line, last: self.at_end };
+        if !chunk.last {
+            self.line += line_breaks(chunk.text());
+        }
+        Ok(chunk)
+    }
+
+    /// Reads until `wanted` bytes are at hand. At the end of the file, ends its last line.
+    fn fill(&mut self, wanted: usize) -> Result<()> {
+        while self.len < wanted && !self.at_end {
+            if self.len == self.buffer.len() {
+                self.grow(wanted);
+            }
+            let end = wanted.min(self.buffer.len());
+            match self.stream.read(&mut self.buffer[self.len..end]) {
+                Ok(0) => {
+                    self.at_end = true;
+                    if !matches!(self.buffer[..self.len].last(), None | Some(b'\n' | b'\r')) {
+                        self.buffer[self.len] = b'\n';
+                        self.len += 1;
+                    }
+                }
+                Ok(count) => self.len += count,
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) => return Err(self.input.failed(error)),
+            }
+        }
+        Ok(())
+    }
+
+    /// A small file gets a small buffer.
+    fn grow(&mut self, wanted: usize) {
+        let likely = self.input.size().map_or(0, |size| size.min(wanted as u64) as usize) + 1;
+        let size = if likely > self.len { likely } else { self.len * 4 + 4096 };
+        let mut larger = vec![0; size.min(wanted)];
+        larger[..self.len].copy_from_slice(&self.buffer[..self.len]);
+        self.buffer = larger;
+    }
+
+    fn place(&self, lines_on: u64) -> Place {
+        Place { file: self.input.name().clone(), line: self.line + lines_on }
+    }
+
+    fn endless(&self, fix: &str) -> Error {
+        let blank = self.buffer[..self.len].iter().take_while(|byte| byte.is_ascii_whitespace() || **byte == b',');
+        let place = self.place(line_breaks(&self.buffer[..blank.count()]));
+        let cause = format!("the row that starts here is longer than the limit of {} MiB", ROW_BYTES >> 20);
+        Error::Damaged { place, cause, fix: fix.into() }
+    }
+}

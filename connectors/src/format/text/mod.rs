@@ -1,0 +1,32 @@
+//! What the text formats do alike: cut a file between rows, count its lines, and turn cells into columns.
+
+mod cells;
+mod cutter;
+mod lines;
+mod names;
+mod piece;
+mod print;
+#[cfg(test)]
+pub mod testing;
+pub mod vector;
+
+pub use cells::{Cell, Columns, Conversion, SAMPLE_ROWS, describe, read_cells, refusal, row_refusal};
+pub use cutter::{Cutter, Sizes};
+pub use lines::{after_break, last_line_end, line_breaks};
+pub use names::{column_names, too_many_columns};
+pub use piece::{Parser, Piece, Rows};
+pub use print::{Texts, check_notation, printers, rows_without};
+
+use thalweg_dsl::Format;
+
+use crate::value::Notation;
+use crate::{Error, Result};
+
+/// How the format's options say that numbers and dates are written.
+pub fn notation(format: &Format, file: &std::sync::Arc<str>) -> Result<Notation> {
+    Notation::new(format).map_err(|cause| Error::Mismatch {
+        file: file.clone(),
+        cause: cause.to_string(),
+        fix: "correct `format.date`".into(),
+    })
+}

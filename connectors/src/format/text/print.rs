@@ -1,0 +1,79 @@
+//! What the writers of text formats do alike.
+
+use std::borrow::Cow;
+
+use arrow::array::{RecordBatch, StringViewArray};
+use arrow::buffer::Buffer;
+use thalweg_dsl::{Column, Format, Type};
+
+use super::cells::refusal;
+use crate::format::Input;
+use crate::value::{Notation, Printer};
+use crate::{Error, Refusal, Result};
+
+/// A printer for each column, and by ascending row the values that would not read back.
+pub fn printers<'a>(
+    batch: &'a RecordBatch,
+    columns: &[Column],
+    notation: &'a Notation,
+) -> (Vec<Printer<'a>>, Vec<Refusal>) {
+    let typed = batch.columns().iter().zip(columns);
+    let printers: Vec<_> = typed.map(|(values, column)| Printer::new(values.as_ref(), &column.ty, notation)).collect();
+    let mut refused = Vec::new();
+    for (slot, printer) in printers.iter().enumerate() {
+        refused.extend(printer.faults().into_iter().map(|fault| refusal(fault, slot)));
+    }
+    refused.sort_by_key(|refusal| refusal.row);
+    (printers, refused)
+}
+
+/// `refused` is by ascending row.
+pub fn rows_without(rows: usize, mut refused: &[Refusal]) -> impl Iterator<Item = usize> {
+    (0..rows).filter(move |row| {
+        let here = refused.iter().take_while(|refusal| refusal.row == *row).count();
+        refused = &refused[here..];
+        here == 0
+    })
+}
+
+/// A column of text that can be read in whole words, past the end of a value.
+pub struct Texts<'a> {
+    views: &'a [u128],
+    view_bytes: &'a [u8],
+    buffers: &'a [Buffer],
+}
+
+impl<'a> Texts<'a> {
+    pub fn new(values: &'a StringViewArray) -> Self {
+        Self { views: values.views(), view_bytes: values.views().inner(), buffers: values.data_buffers() }
+    }
+
+    /// The value with all that follows it in memory, and its own length.
+    #[inline(always)]
+    pub fn with_rest(&self, row: usize) -> (&'a [u8], usize) {
+        const LONGEST_INLINE: usize = 12;
+        let view = self.views[row];
+        let len = view as u32 as usize;
+        let stored = (self.buffers.get((view >> 64) as u32 as usize).map_or(&[][..], |buffer| buffer), (view >> 96) as usize);
+        let (bytes, start) = std::hint::select_unpredictable(len <= LONGEST_INLINE, (self.view_bytes, row * 16 + 4), stored);
+        (&bytes[start..], len)
+    }
+}
+
+/// Refuses to add rows in one notation to a file whose first values show another.
+pub fn check_notation(old: &Input, format: &Format, column: &Column, values: &[Cow<str>]) -> Result<()> {
+    let other_mark = if format.decimal == Some(',') { '.' } else { ',' };
+    let has_other_mark = |value: &str| value.rfind(['.', ',']).is_some_and(|at| value[at..].starts_with(other_mark));
+    let is_other_date = |value: &str| value.trim().as_bytes().get(4).is_some_and(|byte| *byte != b'-');
+    let (option, differs): (_, &dyn Fn(&str) -> bool) = match &column.ty {
+        Type::Decimal { scale: 1.., .. } | Type::Real | Type::Double => ("decimal", &has_other_mark),
+        Type::Date | Type::Timestamp | Type::TimestampTz if format.date.is_none() => ("date", &is_other_date),
+        _ => return Ok(()),
+    };
+    let Some(value) = values.iter().find(|value| differs(value)) else { return Ok(()) };
+    Err(Error::Mismatch {
+        file: old.name().clone(),
+        cause: format!("its column `{}` holds `{value:.40}`, and the new rows would be written another way", column.name),
+        fix: format!("give the file's notation as `format.{option}`"),
+    })
+}
