@@ -7,7 +7,7 @@ use thalweg_dsl::{Column, Format, Type, same_name};
 
 use super::CsvReader;
 use super::header::Table;
-use crate::format::text::vector::{self, Kernel, Vectors, WORD};
+use crate::format::text::vector::{self, Kernel, Vectors};
 use crate::format::text::{self, Columns, Texts, printers, rows_without};
 use crate::format::{Continuation, Input, Layout, TextEncoder, TextWriter};
 use crate::value::{Notation, Printer};
@@ -79,14 +79,7 @@ impl CsvWriter {
         if old.names.is_empty() {
             return Ok(self.clone());
         }
-        let Some(order) = self.old_order(old) else {
-            let names: Vec<&str> = self.columns.iter().map(|column| column.name.as_str()).collect();
-            return Err(Error::Mismatch {
-                file: input.name().clone(),
-                cause: format!("its columns are {}, but the new rows have {}", old.names.join(", "), names.join(", ")),
-                fix: "give the target the file's columns, or use `mode: replace`".into(),
-            });
-        };
+        let order = self.old_order(old).ok_or_else(|| text::other_columns(input, old.names, &self.columns))?;
         for (position, &index) in order.iter().enumerate() {
             text::check_notation(input, &self.format, &self.columns[index], &(old.values)(position))?;
         }
@@ -183,30 +176,27 @@ impl<R: Iterator<Item = usize>> Kernel for Encode<'_, R> {
     fn run<V: Vectors>(self, vectors: V) {
         let Encode { writer, columns, rows, out } = self;
         let (delimiter, null) = (writer.delimiter.as_bytes(), writer.null.as_bytes());
-        let (first_byte, mut spare) = (delimiter[0], [0; WORD]);
+        let first_byte = delimiter[0];
         for row in rows {
             for (printer, way) in columns {
                 match way {
                     Way::Plain => printer.write(row, out),
                     _ if printer.is_null(row) => out.extend_from_slice(null),
                     Way::Text(texts) => {
-                        let (text, len) = texts.with_rest(row);
-                        let mut special = 0;
                         let start = out.len();
-                        for offset in (0..len).step_by(WORD) {
-                            let word = vector::word_at(text, offset, &mut spare);
-                            let found = vectors.equal(word, first_byte)
-                                | vectors.equal(word, b'"')
-                                | vectors.equal(word, b'\n')
-                                | vectors.equal(word, b'\r');
-                            special |= found & vector::first_bits(len - offset);
-                            out.extend_from_slice(word);
-                        }
-                        if special != 0 || len == 0 || len == null.len() && text.starts_with(null) {
+                        let special = texts.copy(
+                            row,
+                            out,
+                            #[inline(always)]
+                            |word| {
+                                let breaks = vectors.equal(word, b'\n') | vectors.equal(word, b'\r');
+                                breaks | vectors.equal(word, first_byte) | vectors.equal(word, b'"')
+                            },
+                        );
+                        let len = out.len() - start;
+                        if special || len == 0 || len == null.len() && out.ends_with(null) {
                             out.truncate(start);
-                            write_quoted(&text[..len], out);
-                        } else {
-                            out.truncate(start + len);
+                            write_quoted(texts.value(row), out);
                         }
                     }
                     Way::Checked { is_text } => {

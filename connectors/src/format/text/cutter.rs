@@ -35,8 +35,9 @@ pub(super) struct Chunk {
     buffer: Vec<u8>,
     len: usize,
     pool: Pool,
-    /// That of its first byte.
+    /// Those of its first byte.
     pub line: u64,
+    pub offset: u64,
     pub last: bool,
 }
 
@@ -60,6 +61,7 @@ pub struct Cutter {
     buffer: Vec<u8>,
     len: usize,
     line: u64,
+    dealt: u64,
     at_end: bool,
     pool: Pool,
 }
@@ -67,7 +69,7 @@ pub struct Cutter {
 impl Cutter {
     pub fn open(input: &Input, sizes: Sizes) -> Result<Self> {
         let (stream, pool) = (input.text()?, Pool::default());
-        Ok(Self { input: input.clone(), stream, sizes, buffer: Vec::new(), len: 0, line: 1, at_end: false, pool })
+        Ok(Self { input: input.clone(), stream, sizes, buffer: Vec::new(), len: 0, line: 1, dealt: 0, at_end: false, pool })
     }
 
     /// Shows `look` the start of the file, which may end within a row, and whether that is all of it.
@@ -132,7 +134,8 @@ impl Cutter {
         next.splice(..rest.len().min(next.len()), rest.iter().copied());
         self.len = rest.len();
         let buffer = mem::replace(&mut self.buffer, next);
-        let chunk = Chunk { buffer, len: end, pool: self.pool.clone(), line: self.line, last: self.at_end };
+        let chunk = Chunk { buffer, len: end, pool: self.pool.clone(), line: self.line, offset: self.dealt, last: self.at_end };
+        self.dealt += end as u64;
         if !chunk.last {
             self.line += line_breaks(chunk.text());
         }

@@ -15,7 +15,7 @@ pub use cutter::{Cutter, Sizes};
 pub use lines::{after_break, last_line_end, line_breaks};
 pub use names::{column_names, too_many_columns};
 pub use piece::{Parser, Piece, Rows};
-pub use print::{Texts, check_notation, printers, rows_without};
+pub use print::{Texts, check_notation, other_columns, printers, rows_without};
 
 use thalweg_dsl::Format;
 

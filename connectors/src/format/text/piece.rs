@@ -32,6 +32,8 @@ pub struct Piece<'a> {
     pub text: &'a str,
     /// Whether the file ends here. If it does, so does its last line.
     pub last: bool,
+    /// How many bytes of rows precede it in the file.
+    pub offset: u64,
     /// Bounds the memory of a block whose rows are short and whose columns are many.
     pub most_rows: usize,
     unit: &'a [u8],
@@ -93,7 +95,7 @@ pub(super) fn blocks<R: Rows>(
             Ok(text) => text,
             Err(error) => return Some(Err(not_utf8(counted.place(unit, start + error.valid_up_to())))),
         };
-        let piece = Piece { text, last: chunk.last && end == unit.len(), most_rows, unit, start, counted: &counted };
+        let piece = Piece { text, last: chunk.last && end == unit.len(), offset: chunk.offset + start as u64, most_rows, unit, start, counted: &counted };
         Some(parser.parse(&piece).map(|(block, taken)| {
             next = Some(start + taken).filter(|next| *next < unit.len());
             block

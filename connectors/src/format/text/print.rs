@@ -7,6 +7,7 @@ use arrow::buffer::Buffer;
 use thalweg_dsl::{Column, Format, Type};
 
 use super::cells::refusal;
+use super::vector::{WORD, Word, filled_up};
 use crate::format::Input;
 use crate::value::{Notation, Printer};
 use crate::{Error, Refusal, Result};
@@ -48,15 +49,53 @@ impl<'a> Texts<'a> {
         Self { views: values.views(), view_bytes: values.views().inner(), buffers: values.data_buffers() }
     }
 
+    pub fn value(&self, row: usize) -> &'a [u8] {
+        let (text, len) = self.with_rest(row);
+        &text[..len]
+    }
+
+    /// Appends a value, and says whether it has any of the bytes that `special` finds.
+    #[inline(always)]
+    pub fn copy(&self, row: usize, out: &mut Vec<u8>, special: impl Fn(&Word) -> u64) -> bool {
+        let (text, len) = self.with_rest(row);
+        let (end, mut offset, mut found) = (out.len() + len, 0, 0);
+        while offset < len {
+            let filled;
+            let word = match text[offset..].first_chunk() {
+                Some(word) => word,
+                None => {
+                    filled = filled_up(&text[offset..]);
+                    &filled
+                }
+            };
+            found |= special(word) & u64::MAX >> WORD.saturating_sub(len - offset);
+            out.extend_from_slice(word);
+            offset += WORD;
+        }
+        out.truncate(end);
+        found != 0
+    }
+
     /// The value with all that follows it in memory, and its own length.
     #[inline(always)]
-    pub fn with_rest(&self, row: usize) -> (&'a [u8], usize) {
+    fn with_rest(&self, row: usize) -> (&'a [u8], usize) {
         const LONGEST_INLINE: usize = 12;
         let view = self.views[row];
         let len = view as u32 as usize;
         let stored = (self.buffers.get((view >> 64) as u32 as usize).map_or(&[][..], |buffer| buffer), (view >> 96) as usize);
         let (bytes, start) = std::hint::select_unpredictable(len <= LONGEST_INLINE, (self.view_bytes, row * 16 + 4), stored);
         (&bytes[start..], len)
+    }
+}
+
+/// The error for adding rows to a file that has other columns.
+pub fn other_columns<'a>(old: &Input, names: impl IntoIterator<Item = &'a String>, columns: &[Column]) -> Error {
+    let old_names: Vec<&str> = names.into_iter().map(String::as_str).collect();
+    let new_names: Vec<&str> = columns.iter().map(|column| column.name.as_str()).collect();
+    Error::Mismatch {
+        file: old.name().clone(),
+        cause: format!("its columns are {:.400}, but the new rows have {:.400}", old_names.join(", "), new_names.join(", ")),
+        fix: "give the target the file's columns, or use `mode: replace`".into(),
     }
 }
 

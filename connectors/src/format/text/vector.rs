@@ -62,29 +62,17 @@ pub fn run<K: Kernel>(kernel: K) -> K::Output {
 #[inline(always)]
 pub fn for_each_word(text: &[u8], mut visit: impl FnMut(usize, &Word)) {
     let (words, rest) = text.as_chunks::<WORD>();
-    let mut last = [FILLER; WORD];
-    last[..rest.len()].copy_from_slice(rest);
+    let last = filled_up(rest);
     for index in 0..text.len().div_ceil(WORD) {
         visit(index * WORD, words.get(index).unwrap_or(&last));
     }
 }
 
-/// The word that starts at `offset`, filled up if `text` ends before it does.
-#[inline(always)]
-pub fn word_at<'a>(text: &'a [u8], offset: usize, spare: &'a mut Word) -> &'a Word {
-    let rest = &text[offset..];
-    if let Some(word) = rest.first_chunk() {
-        return word;
-    }
-    *spare = [FILLER; WORD];
-    spare[..rest.len()].copy_from_slice(rest);
-    spare
-}
-
-/// The bits of a word's first `count` bytes, where `count` is not zero.
-#[inline(always)]
-pub fn first_bits(count: usize) -> u64 {
-    u64::MAX >> WORD.saturating_sub(count)
+/// A word that starts with `rest`, which is shorter.
+pub fn filled_up(rest: &[u8]) -> Word {
+    let mut word = [FILLER; WORD];
+    word[..rest.len()].copy_from_slice(rest);
+    word
 }
 
 /// The positions of the set bits, ascending.

@@ -1,0 +1,80 @@
+//! Gathers the values of a column that does not nest.
+
+use thalweg_dsl::Type;
+
+use super::node::{Built, Misfit, Wider};
+use super::scanner::{Kind, unescape};
+use super::shape::kinds_of;
+use crate::format::text::{Cell, read_cells};
+use crate::value::{ColumnReader, Widen};
+
+#[derive(Debug, Clone)]
+pub struct Leaf {
+    pub reader: ColumnReader,
+    /// The kinds that need no note in `noted`.
+    usual: u8,
+    /// The kinds that do not make the column text.
+    allowed: u8,
+    /// Whether a blank string is more than NULL to it.
+    keeps_blanks: bool,
+    pub cells: Vec<Cell>,
+    noted: Vec<(usize, Kind)>,
+}
+
+impl Leaf {
+    pub fn new(reader: ColumnReader, inferred: bool) -> Self {
+        let allowed = if inferred { kinds_of(reader.ty()) } else { u8::MAX };
+        let (usual, keeps_blanks) = (allowed & !(Kind::Escaped as u8), inferred && !reader.ty().is_text());
+        Self { reader, usual, allowed, keeps_blanks, cells: Vec::new(), noted: Vec::new() }
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, (kind, cell): (Kind, Cell)) {
+        if kind as u8 & self.usual == 0 {
+            self.noted.push((self.cells.len(), kind));
+        }
+        self.cells.push(cell);
+    }
+
+    pub fn resize(&mut self, len: usize) {
+        self.cells.resize(len, Cell::NULL);
+        self.noted.truncate(self.noted.partition_point(|(index, _)| *index < len));
+    }
+
+    pub fn finish(&mut self, text: &str, copied: &mut String) -> Result<Built, Wider> {
+        let raw = |cell: Cell| &text[cell.range().unwrap_or_default()];
+        let as_text = |index, value: &str| Wider { index, value: value.into(), ty: Type::Text };
+        if let Some(&(index, _)) = self.noted.iter().find(|(_, kind)| *kind as u8 & self.allowed == 0) {
+            return Err(as_text(index, raw(self.cells[index])));
+        }
+        let mut misfits = Vec::new();
+        let mut source = text;
+        if !self.noted.is_empty() {
+            copied.clear();
+            let mut escaped = self.noted.iter().map(|(index, _)| *index).peekable();
+            for (index, cell) in self.cells.iter_mut().enumerate().filter(|(_, cell)| **cell != Cell::NULL) {
+                let start = copied.len();
+                if escaped.next_if_eq(&index).is_none() {
+                    copied.push_str(raw(*cell));
+                } else if let Err(flaw) = unescape(raw(*cell), copied) {
+                    misfits.push(Misfit { index, value: Some(raw(*cell).into()), reason: flaw.to_string() });
+                    *cell = Cell::NULL;
+                    continue;
+                }
+                *cell = Cell::new(start..copied.len());
+            }
+            source = copied;
+        }
+        let converted = read_cells(&self.reader, source, &self.cells)
+            .map_err(|Widen { row, value, wider }| Wider { index: row, value, ty: wider })?;
+        if self.keeps_blanks && converted.values.null_count() > 0 {
+            let is_blank = |cell: &Cell| cell.range().is_some_and(|range| source[range].trim().is_empty());
+            if let Some(index) = self.cells.iter().position(is_blank) {
+                return Err(as_text(index, ""));
+            }
+        }
+        let faults = converted.faults.into_iter();
+        misfits.extend(faults.map(|fault| Misfit { index: fault.row, value: fault.value, reason: fault.reason.to_string() }));
+        Ok(Built { values: converted.values, misfits })
+    }
+}

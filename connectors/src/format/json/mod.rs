@@ -1,0 +1,16 @@
+//! JSON: an object on each line, or one array of objects. Numbers go from their text to their type, never through a
+//! float.
+
+mod framing;
+mod leaf;
+mod node;
+mod object;
+mod read;
+mod scanner;
+mod shape;
+#[cfg(test)]
+mod tests;
+mod write;
+
+pub use self::read::JsonReader;
+pub use self::write::JsonWriter;

@@ -1,0 +1,258 @@
+//! Reads the rows of a JSON file.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, BooleanArray};
+use parking_lot::Mutex;
+use thalweg_dsl::{Column, Format, FormatType, nearest};
+
+use super::framing::{Framing, pass_line};
+use super::node::{Built, Finishing, Node, Wider};
+use super::object::{Object, Unknown};
+use super::scanner::{Flaw, Scanner, Stops};
+use super::shape::Fields;
+use crate::format::text::{self, Cutter, Parser, Piece, Rows, SAMPLE_ROWS, Sizes, row_refusal, too_many_columns};
+use crate::format::{Binding, Description, Input, Reader, Scan, Typing};
+use crate::limits::COLUMNS;
+use crate::value::Notation;
+use crate::{Block, Error, Refusal, Result, Units};
+
+#[derive(Debug)]
+pub struct JsonReader {
+    named_lines: bool,
+    notation: Notation,
+    pub(super) sizes: Sizes,
+}
+
+/// The first rows of a file.
+pub(super) struct Start<'a> {
+    pub framing: Framing,
+    pub fields: Fields<'a>,
+    pub rows: usize,
+    bytes: usize,
+}
+
+impl JsonReader {
+    pub fn new(kind: FormatType, format: &Format, file: &Arc<str>) -> Result<Self> {
+        Ok(Self { named_lines: kind == FormatType::Jsonl, notation: text::notation(format, file)?, sizes: Sizes::default() })
+    }
+
+    /// Lets `look` at the first rows, and gives a cutter that stands before them.
+    pub(super) fn start<T>(&self, input: &Input, look: impl Fn(&Start) -> Result<T>) -> Result<(Cutter, T)> {
+        let mut cutter = Cutter::open(input, self.sizes)?;
+        let (skipped, seen) = cutter.sample(|text, whole| {
+            let (framing, skipped) = Framing::of(text, self.named_lines);
+            let text = &text[skipped..];
+            let end = if whole { Some(text.len()) } else { framing.last_end(text.as_bytes()) };
+            let Some(text) = end.map(|end| &text[..end]).filter(|text| whole || !text.trim_ascii().is_empty()) else {
+                return Ok(None);
+            };
+            let mut stops = Stops::default();
+            stops.find(text);
+            let mut scanner = Scanner::new(text, &stops, framing != Framing::Lines);
+            let mut start = Start { framing, fields: Fields::default(), rows: 0, bytes: 0 };
+            while start.rows < SAMPLE_ROWS && framing.next_row(&mut scanner, &mut 0).is_some() {
+                // A row with a flaw says nothing about the others.
+                let mut row = scanner;
+                let sound = scanner.value(0).and_then(|_| framing.end_row(&mut scanner)).is_ok();
+                if sound && row.peek() == b'{' && start.fields.add(&mut row, 0).is_ok() {
+                    (start.rows, start.bytes) = (start.rows + 1, scanner.at);
+                } else if !sound && framing == Framing::Lines {
+                    pass_line(&mut scanner);
+                } else if !sound {
+                    break;
+                }
+            }
+            Ok(Some((skipped, look(&start)?)))
+        })?;
+        cutter.skip(skipped);
+        Ok((cutter, seen))
+    }
+}
+
+impl Reader for JsonReader {
+    fn describe(&self, input: &Input, _declared: &[Column], infer: bool) -> Result<Description> {
+        let (_, description) = self.start(input, |Start { fields, rows, bytes, .. }| {
+            let columns = match infer {
+                true if fields.list.len() > COLUMNS => return Err(too_many_columns(input)),
+                true => fields.types(&self.notation),
+                false => fields.list.iter().map(|(name, _)| (name.clone(), None)).collect(),
+            };
+            let rows = input.size().and_then(|size| size.checked_div(bytes.checked_div(*rows)? as u64));
+            Ok(Description { columns, typing: Typing::Sampled, rows })
+        })?;
+        Ok(description)
+    }
+
+    fn read(&self, input: &Input, scan: &Arc<Scan>) -> Result<Units> {
+        let (cutter, file) = self.start(input, |start| {
+            let binding = scan.bind_by_row(input);
+            let nodes = binding.fields().iter().map(|field| {
+                let Column { name, ty, .. } = &field.column;
+                (name.clone(), Node::new(ty, field.inferred, start.fields.get(name), &self.notation))
+            });
+            let is_declared = |name: &String| scan.declared().iter().any(|column| column.name == *name);
+            let row = Object::new(nodes, Unknown::AsIn(scan.clone()));
+            let unseen = row.names().iter().map(|name| start.fields.get(name).is_none() && is_declared(name));
+            let keys = start.fields.list.iter().map(|(name, _)| name.clone()).collect();
+            let missing = Mutex::new(Missing { unseen: unseen.collect(), keys, ..Missing::default() });
+            Ok(File { framing: start.framing, notation: self.notation.clone(), binding, row, missing })
+        })?;
+        Ok(cutter.units(file))
+    }
+}
+
+struct File {
+    framing: Framing,
+    notation: Notation,
+    binding: Binding,
+    /// Each parser starts with a copy.
+    row: Object,
+    missing: Mutex<Missing>,
+}
+
+/// A row may lack a declared key, but a file whose rows all lack it is not the one that was meant.
+#[derive(Default)]
+struct Missing {
+    /// By field.
+    unseen: Vec<bool>,
+    /// Those of the first rows.
+    keys: Vec<String>,
+    has_rows: bool,
+    bytes_read: u64,
+    /// Known once the last piece is read.
+    bytes: Option<u64>,
+}
+
+impl File {
+    /// Pieces are read in any order, and the one that completes the file finds what is missing.
+    fn check_missing(&self, row: &Object, piece: &Piece, taken: usize, has_rows: bool) -> Result<()> {
+        let mut missing = self.missing.lock();
+        missing.unseen.iter_mut().zip(&row.seen).for_each(|(unseen, seen)| *unseen &= !seen);
+        missing.has_rows |= has_rows;
+        missing.bytes_read += taken as u64;
+        missing.bytes = missing.bytes.or(piece.last.then_some(piece.offset + piece.text.len() as u64));
+        let complete = missing.has_rows && missing.bytes == Some(missing.bytes_read);
+        let Some(field) = missing.unseen.iter().position(|unseen| *unseen && complete) else { return Ok(()) };
+        let name = &row.names()[field];
+        let fix = match nearest(name, missing.keys.iter().map(String::as_str)) {
+            Some(near) => format!("did you mean `{near}`?"),
+            None => "correct its name in `schema`, or take it out".into(),
+        };
+        let cause = format!("the column `{name}` is missing from every row");
+        Err(Error::Mismatch { file: piece.place(0).file, cause, fix })
+    }
+}
+
+impl Rows for File {
+    const IF_ENDLESS: &'static str = "a row is one object, on a line of its own or in the file's outermost array";
+
+    fn last_end(&self, text: &[u8]) -> Option<usize> {
+        self.framing.last_end(text)
+    }
+
+    fn columns(&self) -> usize {
+        self.binding.fields().len()
+    }
+
+    fn parser(self: Arc<Self>) -> impl Parser {
+        Objects { row: self.row.clone(), file: self, stops: Stops::default(), starts: Vec::new(), copied: String::new() }
+    }
+}
+
+struct Objects {
+    file: Arc<File>,
+    row: Object,
+    stops: Stops,
+    starts: Vec<usize>,
+    copied: String,
+}
+
+impl Parser for Objects {
+    fn parse(&mut self, piece: &Piece) -> Result<(Block, usize)> {
+        let Self { file, row, stops, starts, copied } = self;
+        let framing = file.framing;
+        stops.find(piece.text);
+        row.truncate(0);
+        starts.clear();
+        let mut scanner = Scanner::new(piece.text, stops, framing != Framing::Lines);
+        let (mut refused, mut empty_rows) = (Vec::new(), 0);
+        while starts.len() < piece.most_rows {
+            let Some(start) = framing.next_row(&mut scanner, &mut empty_rows) else {
+                if framing == Framing::Array {
+                    close_array(&mut scanner, piece)?;
+                }
+                break;
+            };
+            let read = if scanner.peek() == b'{' { row.read(&mut scanner, starts.len(), 0) } else { Err(Flaw::NoObject) };
+            if let Err(flaw) = read.and_then(|()| framing.end_row(&mut scanner)) {
+                row.truncate(starts.len());
+                refused.push(set_aside(framing, &mut scanner, piece, start, flaw, starts.len())?);
+            }
+            starts.push(start);
+        }
+        if framing == Framing::Array && piece.last && scanner.rest().is_empty() && starts.len() == piece.most_rows {
+            close_array(&mut scanner, piece)?;
+        }
+        file.check_missing(row, piece, scanner.at, starts.len() > refused.len())?;
+
+        let (built, late) = row.finish(starts.len(), &mut Finishing { scanner, notation: &file.notation, copied });
+        let widen = |column: &str, Wider { index, value, ty }| {
+            Error::Widen { place: piece.place(starts[index]), column: column.into(), value, wider: ty }
+        };
+        if let Some((name, wider)) = late.into_iter().next() {
+            return Err(widen(&name, wider));
+        }
+        let mut arrays = Vec::with_capacity(built.len());
+        for (field, built) in file.binding.fields().iter().zip(built) {
+            arrays.push(refuse_misfits(built.map_err(|wider| widen(&field.column.name, wider))?, field.slot, &mut refused));
+        }
+        let block = file.binding.block(arrays, starts.len(), refused, |row| piece.line(starts[row]))?;
+        Ok((Block { empty_rows, ..block }, scanner.at))
+    }
+}
+
+/// The scanner stands after the last row of a piece.
+fn close_array(scanner: &mut Scanner, piece: &Piece) -> Result<()> {
+    match scanner.rest().trim_ascii_end() {
+        b"]" if piece.last => scanner.at = piece.text.len(),
+        b"" if !piece.last => {}
+        b"" => {
+            let end = piece.text.trim_ascii_end().len();
+            return Err(piece.damaged(end, "the file ends before its array is closed", "get the whole file"));
+        }
+        _ => return Err(piece.damaged(scanner.at, "more follows the array that ends here", "keep one array in a file")),
+    }
+    Ok(())
+}
+
+/// Moves past a row that has a flaw, if its end can be known.
+#[cold]
+fn set_aside(framing: Framing, scanner: &mut Scanner, piece: &Piece, start: usize, flaw: Flaw, row: usize) -> Result<Refusal> {
+    let spot = scanner.at;
+    scanner.at = start;
+    let end = if framing == Framing::Lines {
+        pass_line(scanner)
+    } else if let Err(flaw) = scanner.value(0) {
+        return Err(piece.damaged(scanner.at, format!("this is not JSON: {flaw}"), "correct the file there"));
+    } else {
+        scanner.at
+    };
+    let before = piece.text.as_bytes()[start..spot.min(end)].iter().filter(|byte| **byte & 0xc0 != 0x80).count();
+    Ok(row_refusal(row, &piece.text[start..end], format!("{flaw}, at character {} of the row", before + 1)))
+}
+
+/// A nested value is refused whole for any of its parts.
+fn refuse_misfits(Built { values, mut misfits }: Built, slot: usize, refused: &mut Vec<Refusal>) -> ArrayRef {
+    if misfits.is_empty() {
+        return values;
+    }
+    misfits.sort_by_key(|misfit| misfit.index);
+    misfits.dedup_by_key(|misfit| misfit.index);
+    let mut spoilt = vec![false; values.len()];
+    for misfit in misfits {
+        spoilt[misfit.index] = true;
+        refused.push(Refusal { row: misfit.index, column: Some(slot), value: misfit.value, reason: misfit.reason, place: None });
+    }
+    arrow::compute::nullif(&values, &BooleanArray::from(spoilt)).unwrap_or(values)
+}
