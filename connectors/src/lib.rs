@@ -5,6 +5,7 @@
 mod error;
 pub mod file;
 pub mod format;
+pub mod limits;
 mod source;
 mod target;
 pub mod types;

@@ -11,6 +11,8 @@ words! {
         Csv = "csv",
         /// One JSON object on each line.
         Jsonl = "jsonl",
+        /// One JSON array of objects.
+        Json = "json",
         /// Apache Parquet.
         Parquet = "parquet",
         /// An Arrow IPC file or stream.
@@ -52,6 +54,8 @@ mapping! {
         pub null: Option<String>,
         /// The character encoding, by its web label.
         pub encoding: Option<String>,
+        /// Whether written CSV puts `'` before text that a spreadsheet would run as a formula.
+        pub spreadsheet: Option<bool>,
         /// How the content of a Parquet or Arrow file is compressed.
         pub compression: Option<Compression>,
         /// A workbook's sheet, by its name.

@@ -2,11 +2,14 @@
 
 mod arrow_ipc;
 mod contain;
+mod csv;
+mod json;
 mod parquet;
 mod scan;
 mod stored;
 #[cfg(test)]
 mod testing;
+mod text;
 
 use std::fmt::Debug;
 use std::io::Write;
@@ -24,6 +27,7 @@ use crate::{Error, Load, Refusal, Result, Units};
 const EXTENSIONS: &[(FormatType, &[&str])] = &[
     (FormatType::Csv, &["csv", "tsv", "txt"]),
     (FormatType::Jsonl, &["jsonl", "ndjson"]),
+    (FormatType::Json, &["json"]),
     (FormatType::Parquet, &["parquet"]),
     (FormatType::Arrow, &["arrow", "arrows", "feather", "ipc"]),
 ];
@@ -39,8 +43,9 @@ pub fn extension(kind: FormatType) -> &'static str {
 
 /// Refuses an option that the format lacks. `file` is for messages.
 pub fn reader(kind: FormatType, format: &Format, file: &Arc<str>) -> Result<Arc<dyn Reader>> {
-    let _ = format;
     match kind {
+        FormatType::Csv => Ok(Arc::new(csv::CsvReader::new(format, file)?)),
+        FormatType::Jsonl | FormatType::Json => Ok(Arc::new(json::JsonReader::new(kind, format, file)?)),
         FormatType::Parquet => Ok(Arc::new(parquet::ParquetReader)),
         FormatType::Arrow => Ok(Arc::new(arrow_ipc::ArrowReader)),
         _ => Err(unsupported(kind, "read", file)),
@@ -50,6 +55,8 @@ pub fn reader(kind: FormatType, format: &Format, file: &Arc<str>) -> Result<Arc<
 /// Refuses an option or a type that the format lacks.
 pub fn writer(kind: FormatType, layout: &Layout) -> Result<Writer> {
     match kind {
+        FormatType::Csv => Ok(Writer::Text(Arc::new(csv::CsvWriter::new(layout)?))),
+        FormatType::Jsonl | FormatType::Json => Ok(Writer::Text(Arc::new(json::JsonWriter::new(kind, layout)?))),
         FormatType::Parquet => Ok(Writer::Binary(Arc::new(parquet::ParquetWriter::new(layout)?))),
         FormatType::Arrow => Ok(Writer::Binary(Arc::new(arrow_ipc::ArrowWriter::new(layout)?))),
         _ => Err(unsupported(kind, "written", &layout.file)),

@@ -78,6 +78,12 @@ impl Scan {
         self.request.columns.iter().any(|&index| self.columns[index].1 == Origin::Line)
     }
 
+    /// Whether the source has a column of exactly this spelling, wanted or not.
+    pub fn has(&self, name: &str) -> bool {
+        let alike = self.by_name.get(&fold(name));
+        alike.is_some_and(|alike| alike.iter().any(|&index| self.columns[index].0.name == name))
+    }
+
     /// Whether a column of this name, met late in a file, has to be reported as an [`Error::Widen`].
     pub fn is_late(&self, name: &str) -> bool {
         self.keeps_rest && !self.by_name.contains_key(&fold(name))

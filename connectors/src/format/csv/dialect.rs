@@ -40,7 +40,8 @@ impl Dialect {
         // A quote opens a field outside quotes, so the way back to a line break is known from there.
         while let Some(quote) = open {
             end = last_line_end(&text[..=quote])?;
-            let toggles = self.odd_runs(&text[end..quote]).try_fold(0, |count, (_, toggles)| toggles.then_some(count + 1));
+            let toggles =
+                self.odd_runs(&text[end..quote]).try_fold(0, |count, (_, toggles)| toggles.then_some(count + 1));
             open = match toggles {
                 Some(count) if count % 2 == 0 => None,
                 Some(_) => self.odd_runs(&text[..end]).next().map(|(quote, _)| quote),

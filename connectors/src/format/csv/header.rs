@@ -140,7 +140,9 @@ impl<'a> Table<'a> {
     fn unnamed(&self, declared: &[Column]) -> Vec<String> {
         let (fields, _) = self.usual_fields();
         let width = if declared.is_empty() { fields } else { self.usual_width().max(declared.len().min(fields)) };
-        (0..width).map(|position| declared.get(position).map(|column| column.name.clone()).unwrap_or_default()).collect()
+        (0..width)
+            .map(|position| declared.get(position).map(|column| column.name.clone()).unwrap_or_default())
+            .collect()
     }
 
     /// Takes a row as the header.

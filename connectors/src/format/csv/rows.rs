@@ -98,9 +98,9 @@ impl Parser for Splitter {
         }
         let refused = std::mem::take(&mut shape.refused);
         let column = ColumnCells { file, text: piece.text, tokens, shape };
-        let block = file.conversion.block(piece, &shape.starts, refused, |position, reader| {
-            column.read(position, reader, cells, copied)
-        })?;
+        let block = file
+            .conversion
+            .block(piece, &shape.starts, refused, |position, reader| column.read(position, reader, cells, copied))?;
         Ok((Block { empty_rows: shape.empty_rows, ..block }, taken))
     }
 }
@@ -122,7 +122,8 @@ impl Splitter {
             (true, false) => text.len(),
             (false, _) => 0,
         };
-        let longest_empty = (*header.fields.end() - 1) * (dialect.delimiter.len() + usize::from(dialect.spaced));
+        let longest_empty = (*header.fields.end() - 1) * dialect.delimiter.len()
+            + if dialect.spaced { *header.fields.end() } else { 0 };
         let (mut escaped, mut untidy) = (&tokens.escaped[..], &tokens.untidy[..]);
         for row in tokens.rows(text) {
             if shape.starts.len() == piece.most_rows {

@@ -89,7 +89,8 @@ impl CsvWriter {
 }
 
 fn runs_as_formula(text: &[u8]) -> bool {
-    matches!(text.first(), Some(b'\t' | b'\r')) || matches!(text.trim_ascii_start().first(), Some(b'=' | b'+' | b'-' | b'@'))
+    matches!(text.first(), Some(b'\t' | b'\r'))
+        || matches!(text.trim_ascii_start().first(), Some(b'=' | b'+' | b'-' | b'@'))
 }
 
 fn write_quoted(value: &[u8], out: &mut Vec<u8>) {
@@ -135,7 +136,9 @@ enum Way<'a> {
     Text(Texts<'a>),
     /// No value needs quotes.
     Plain,
-    Checked { is_text: bool },
+    Checked {
+        is_text: bool,
+    },
 }
 
 impl TextEncoder for CsvWriter {

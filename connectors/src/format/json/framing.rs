@@ -1,8 +1,8 @@
 //! How the objects of a file are set apart. The content says so, whatever the extension.
 
 use super::scanner::{Flaw, Scanner};
-use crate::format::text::{after_break, last_line_end};
 use crate::format::text::vector::{self, Kernel, Vectors, for_each_word, set_bits};
+use crate::format::text::{after_break, last_line_end};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Framing {
@@ -24,7 +24,9 @@ impl Framing {
                 (Framing::Array, text.len() - items.len())
             }
             _ if first_line == "{" => (Framing::Objects, 0),
-            _ if named_lines || Framing::Objects.last_end(first_line.as_bytes()) == Some(first_line.len()) => (Framing::Lines, 0),
+            _ if named_lines || Framing::Objects.last_end(first_line.as_bytes()) == Some(first_line.len()) => {
+                (Framing::Lines, 0)
+            }
             _ => (Framing::Objects, 0),
         }
     }

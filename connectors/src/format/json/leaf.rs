@@ -65,8 +65,11 @@ impl Leaf {
             }
             source = copied;
         }
-        let converted = read_cells(&self.reader, source, &self.cells)
-            .map_err(|Widen { row, value, wider }| Wider { index: row, value, ty: wider })?;
+        let converted = read_cells(&self.reader, source, &self.cells).map_err(|Widen { row, value, wider }| Wider {
+            index: row,
+            value,
+            ty: wider,
+        })?;
         if self.keeps_blanks && converted.values.null_count() > 0 {
             let is_blank = |cell: &Cell| cell.range().is_some_and(|range| source[range].trim().is_empty());
             if let Some(index) = self.cells.iter().position(is_blank) {
@@ -74,7 +77,11 @@ impl Leaf {
             }
         }
         let faults = converted.faults.into_iter();
-        misfits.extend(faults.map(|fault| Misfit { index: fault.row, value: fault.value, reason: fault.reason.to_string() }));
+        misfits.extend(faults.map(|fault| Misfit {
+            index: fault.row,
+            value: fault.value,
+            reason: fault.reason.to_string(),
+        }));
         Ok(Built { values: converted.values, misfits })
     }
 }

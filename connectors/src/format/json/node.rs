@@ -60,7 +60,11 @@ pub struct Nested {
 enum Inner {
     Struct(Object),
     /// A list, or with keys a map. `ends` has one entry for each value.
-    Items { ends: Vec<i32>, keys: Option<Leaf>, items: Node },
+    Items {
+        ends: Vec<i32>,
+        keys: Option<Leaf>,
+        items: Node,
+    },
 }
 
 impl Node {
@@ -69,7 +73,9 @@ impl Node {
         let shape = shape.unwrap_or(&nothing);
         let child = |ty, shape| Node::new(ty, inferred, shape, notation);
         let inner = match ty {
-            Type::List(item) => Inner::Items { ends: Vec::new(), keys: None, items: child(item, shape.item.as_deref()) },
+            Type::List(item) => {
+                Inner::Items { ends: Vec::new(), keys: None, items: child(item, shape.item.as_deref()) }
+            }
             Type::Map(_, value) => {
                 let keys = Leaf::new(nothing.reader(Typing::Declared(Type::Text), notation), false);
                 let first = shape.fields.as_ref().and_then(|fields| fields.list.first());
@@ -77,7 +83,8 @@ impl Node {
             }
             Type::Struct(columns) => {
                 let shape_of = |name| shape.fields.as_ref().and_then(|fields| fields.get(name));
-                let fields = columns.iter().map(|column| (column.name.clone(), child(&column.ty, shape_of(&column.name))));
+                let fields =
+                    columns.iter().map(|column| (column.name.clone(), child(&column.ty, shape_of(&column.name))));
                 Inner::Struct(Object::new(fields, if inferred { Unknown::Late } else { Unknown::Skipped }))
             }
             _ => {
@@ -191,7 +198,11 @@ impl Nested {
         if let Some((index, cell)) = self.others.first().filter(|_| self.inferred) {
             return Err(Wider { index: *index, value: raw(cell), ty: Type::Text });
         }
-        let misfit = |(index, cell): &(usize, Cell)| Misfit { index: *index, value: Some(raw(cell)), reason: format!("it is not a {}", self.ty) };
+        let misfit = |(index, cell): &(usize, Cell)| Misfit {
+            index: *index,
+            value: Some(raw(cell)),
+            reason: format!("it is not a {}", self.ty),
+        };
         let misfits: Vec<Misfit> = self.others.iter().map(misfit).collect();
         let nulls = Some(NullBuffer::from(&self.valid[..])).filter(|nulls| nulls.null_count() > 0);
         let mut built = match &mut self.inner {
@@ -207,9 +218,15 @@ fn field(name: &str, values: &dyn Array, nullable: bool) -> FieldRef {
     Arc::new(Field::new(name, values.data_type().clone(), nullable))
 }
 
-fn finish_struct(object: &mut Object, len: usize, nulls: Option<NullBuffer>, finishing: &mut Finishing) -> Result<Built, Wider> {
+fn finish_struct(
+    object: &mut Object,
+    len: usize,
+    nulls: Option<NullBuffer>,
+    finishing: &mut Finishing,
+) -> Result<Built, Wider> {
     let (built, late) = object.finish(len, finishing);
-    let (mut fields, mut arrays, mut misfits, mut types, mut cause) = (Vec::new(), Vec::new(), Vec::new(), Vec::new(), None);
+    let (mut fields, mut arrays, mut misfits, mut types, mut cause) =
+        (Vec::new(), Vec::new(), Vec::new(), Vec::new(), None);
     let late = late.into_iter().map(|(name, wider)| (name, Err(wider)));
     for (index, (name, built)) in object.names().iter().cloned().zip(built).chain(late).enumerate() {
         let ty = match built {
@@ -248,7 +265,8 @@ fn finish_items(
         None => Arc::new(ListArray::new(field("item", &items, true), offsets, items, nulls)),
         Some(keys) => {
             let keys = keys.finish(finishing.scanner.text, finishing.copied)?.values;
-            let entries = StructArray::from(vec![(field("key", &keys, false), keys), (field("value", &items, true), items)]);
+            let entries =
+                StructArray::from(vec![(field("key", &keys, false), keys), (field("value", &items, true), items)]);
             Arc::new(MapArray::new(field("entries", &entries, false), offsets, entries, nulls, false))
         }
     };

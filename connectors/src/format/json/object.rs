@@ -228,7 +228,11 @@ impl Object {
     }
 
     /// The fields of `len` objects, and the late keys that have values.
-    pub fn finish(&mut self, len: usize, finishing: &mut Finishing) -> (Vec<Result<Built, Wider>>, Vec<(String, Wider)>) {
+    pub fn finish(
+        &mut self,
+        len: usize,
+        finishing: &mut Finishing,
+    ) -> (Vec<Result<Built, Wider>>, Vec<(String, Wider)>) {
         let finish = |node: &mut Node| {
             node.resize(len);
             node.finish(finishing)

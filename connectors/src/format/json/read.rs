@@ -34,7 +34,11 @@ pub(super) struct Start<'a> {
 
 impl JsonReader {
     pub fn new(kind: FormatType, format: &Format, file: &Arc<str>) -> Result<Self> {
-        Ok(Self { named_lines: kind == FormatType::Jsonl, notation: text::notation(format, file)?, sizes: Sizes::default() })
+        Ok(Self {
+            named_lines: kind == FormatType::Jsonl,
+            notation: text::notation(format, file)?,
+            sizes: Sizes::default(),
+        })
     }
 
     /// Lets `look` at the first rows, and gives a cutter that stands before them.
@@ -156,7 +160,13 @@ impl Rows for File {
     }
 
     fn parser(self: Arc<Self>) -> impl Parser {
-        Objects { row: self.row.clone(), file: self, stops: Stops::default(), starts: Vec::new(), copied: String::new() }
+        Objects {
+            row: self.row.clone(),
+            file: self,
+            stops: Stops::default(),
+            starts: Vec::new(),
+            copied: String::new(),
+        }
     }
 }
 
@@ -184,7 +194,8 @@ impl Parser for Objects {
                 }
                 break;
             };
-            let read = if scanner.peek() == b'{' { row.read(&mut scanner, starts.len(), 0) } else { Err(Flaw::NoObject) };
+            let read =
+                if scanner.peek() == b'{' { row.read(&mut scanner, starts.len(), 0) } else { Err(Flaw::NoObject) };
             if let Err(flaw) = read.and_then(|()| framing.end_row(&mut scanner)) {
                 row.truncate(starts.len());
                 refused.push(set_aside(framing, &mut scanner, piece, start, flaw, starts.len())?);
@@ -197,15 +208,22 @@ impl Parser for Objects {
         file.check_missing(row, piece, scanner.at, starts.len() > refused.len())?;
 
         let (built, late) = row.finish(starts.len(), &mut Finishing { scanner, notation: &file.notation, copied });
-        let widen = |column: &str, Wider { index, value, ty }| {
-            Error::Widen { place: piece.place(starts[index]), column: column.into(), value, wider: ty }
+        let widen = |column: &str, Wider { index, value, ty }| Error::Widen {
+            place: piece.place(starts[index]),
+            column: column.into(),
+            value,
+            wider: ty,
         };
         if let Some((name, wider)) = late.into_iter().next() {
             return Err(widen(&name, wider));
         }
         let mut arrays = Vec::with_capacity(built.len());
         for (field, built) in file.binding.fields().iter().zip(built) {
-            arrays.push(refuse_misfits(built.map_err(|wider| widen(&field.column.name, wider))?, field.slot, &mut refused));
+            arrays.push(refuse_misfits(
+                built.map_err(|wider| widen(&field.column.name, wider))?,
+                field.slot,
+                &mut refused,
+            ));
         }
         let block = file.binding.block(arrays, starts.len(), refused, |row| piece.line(starts[row]))?;
         Ok((Block { empty_rows, ..block }, scanner.at))
@@ -221,14 +239,23 @@ fn close_array(scanner: &mut Scanner, piece: &Piece) -> Result<()> {
             let end = piece.text.trim_ascii_end().len();
             return Err(piece.damaged(end, "the file ends before its array is closed", "get the whole file"));
         }
-        _ => return Err(piece.damaged(scanner.at, "more follows the array that ends here", "keep one array in a file")),
+        _ => {
+            return Err(piece.damaged(scanner.at, "more follows the array that ends here", "keep one array in a file"));
+        }
     }
     Ok(())
 }
 
 /// Moves past a row that has a flaw, if its end can be known.
 #[cold]
-fn set_aside(framing: Framing, scanner: &mut Scanner, piece: &Piece, start: usize, flaw: Flaw, row: usize) -> Result<Refusal> {
+fn set_aside(
+    framing: Framing,
+    scanner: &mut Scanner,
+    piece: &Piece,
+    start: usize,
+    flaw: Flaw,
+    row: usize,
+) -> Result<Refusal> {
     let spot = scanner.at;
     scanner.at = start;
     let end = if framing == Framing::Lines {
@@ -252,7 +279,13 @@ fn refuse_misfits(Built { values, mut misfits }: Built, slot: usize, refused: &m
     let mut spoilt = vec![false; values.len()];
     for misfit in misfits {
         spoilt[misfit.index] = true;
-        refused.push(Refusal { row: misfit.index, column: Some(slot), value: misfit.value, reason: misfit.reason, place: None });
+        refused.push(Refusal {
+            row: misfit.index,
+            column: Some(slot),
+            value: misfit.value,
+            reason: misfit.reason,
+            place: None,
+        });
     }
     arrow::compute::nullif(&values, &BooleanArray::from(spoilt)).unwrap_or(values)
 }

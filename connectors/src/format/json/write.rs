@@ -63,7 +63,8 @@ impl TextWriter for JsonWriter {
         let kind = if self.array { FormatType::Json } else { FormatType::Jsonl };
         let (_, (array, has_rows)) = JsonReader::new(kind, &Format::default(), old.name())?.start(old, |start| {
             let (fields, columns) = (&start.fields, &self.columns);
-            let same = fields.list.len() == columns.len() && columns.iter().all(|column| fields.get(&column.name).is_some());
+            let same =
+                fields.list.len() == columns.len() && columns.iter().all(|column| fields.get(&column.name).is_some());
             if start.rows > 0 && !same {
                 return Err(text::other_columns(old, fields.list.iter().map(|(name, _)| name), columns));
             }
@@ -88,7 +89,10 @@ fn rows_end(old: &Input) -> Result<u64> {
         match (bytes.len(), last) {
             (0, [(b'}' | b'[', end), (b']', _)]) => return Ok(end),
             (0, _) => {
-                let (cause, fix) = ("its array does not end in an object and `]`".into(), "repair the file, or use `mode: replace`".into());
+                let (cause, fix) = (
+                    "its array does not end in an object and `]`".into(),
+                    "repair the file, or use `mode: replace`".into(),
+                );
                 return Err(Error::Mismatch { file: old.name().clone(), cause, fix });
             }
             (len, _) => {

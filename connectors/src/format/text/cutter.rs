@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::piece::{Rows, blocks, not_utf8};
 use super::line_breaks;
+use super::piece::{Rows, blocks, not_utf8};
 use crate::format::{Input, Stream};
 use crate::limits::ROW_BYTES;
 use crate::{Error, Place, Result, Unit, Units};
@@ -69,7 +69,17 @@ pub struct Cutter {
 impl Cutter {
     pub fn open(input: &Input, sizes: Sizes) -> Result<Self> {
         let (stream, pool) = (input.text()?, Pool::default());
-        Ok(Self { input: input.clone(), stream, sizes, buffer: Vec::new(), len: 0, line: 1, dealt: 0, at_end: false, pool })
+        Ok(Self {
+            input: input.clone(),
+            stream,
+            sizes,
+            buffer: Vec::new(),
+            len: 0,
+            line: 1,
+            dealt: 0,
+            at_end: false,
+            pool,
+        })
     }
 
     /// Shows `look` the start of the file, which may end within a row, and whether that is all of it.
@@ -134,7 +144,8 @@ impl Cutter {
         next.splice(..rest.len().min(next.len()), rest.iter().copied());
         self.len = rest.len();
         let buffer = mem::replace(&mut self.buffer, next);
-        let chunk = Chunk { buffer, len: end, pool: self.pool.clone(), line: self.line, offset: self.dealt, last: self.at_end };
+        let chunk =
+            Chunk { buffer, len: end, pool: self.pool.clone(), line: self.line, offset: self.dealt, last: self.at_end };
         self.dealt += end as u64;
         if !chunk.last {
             self.line += line_breaks(chunk.text());

@@ -10,7 +10,7 @@ mod print;
 pub mod testing;
 pub mod vector;
 
-pub use cells::{Cell, Columns, Conversion, SAMPLE_ROWS, describe, read_cells, refusal, row_refusal};
+pub use cells::{Cell, Columns, Conversion, SAMPLE_ROWS, describe, read_cells, row_refusal};
 pub use cutter::{Cutter, Sizes};
 pub use lines::{after_break, last_line_end, line_breaks};
 pub use names::{column_names, too_many_columns};

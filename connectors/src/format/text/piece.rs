@@ -95,7 +95,15 @@ pub(super) fn blocks<R: Rows>(
             Ok(text) => text,
             Err(error) => return Some(Err(not_utf8(counted.place(unit, start + error.valid_up_to())))),
         };
-        let piece = Piece { text, last: chunk.last && end == unit.len(), offset: chunk.offset + start as u64, most_rows, unit, start, counted: &counted };
+        let piece = Piece {
+            text,
+            last: chunk.last && end == unit.len(),
+            offset: chunk.offset + start as u64,
+            most_rows,
+            unit,
+            start,
+            counted: &counted,
+        };
         Some(parser.parse(&piece).map(|(block, taken)| {
             next = Some(start + taken).filter(|next| *next < unit.len());
             block

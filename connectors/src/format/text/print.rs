@@ -82,8 +82,10 @@ impl<'a> Texts<'a> {
         const LONGEST_INLINE: usize = 12;
         let view = self.views[row];
         let len = view as u32 as usize;
-        let stored = (self.buffers.get((view >> 64) as u32 as usize).map_or(&[][..], |buffer| buffer), (view >> 96) as usize);
-        let (bytes, start) = std::hint::select_unpredictable(len <= LONGEST_INLINE, (self.view_bytes, row * 16 + 4), stored);
+        let stored =
+            (self.buffers.get((view >> 64) as u32 as usize).map_or(&[][..], |buffer| buffer), (view >> 96) as usize);
+        let (bytes, start) =
+            std::hint::select_unpredictable(len <= LONGEST_INLINE, (self.view_bytes, row * 16 + 4), stored);
         (&bytes[start..], len)
     }
 }
@@ -94,7 +96,11 @@ pub fn other_columns<'a>(old: &Input, names: impl IntoIterator<Item = &'a String
     let new_names: Vec<&str> = columns.iter().map(|column| column.name.as_str()).collect();
     Error::Mismatch {
         file: old.name().clone(),
-        cause: format!("its columns are {:.400}, but the new rows have {:.400}", old_names.join(", "), new_names.join(", ")),
+        cause: format!(
+            "its columns are {:.400}, but the new rows have {:.400}",
+            old_names.join(", "),
+            new_names.join(", ")
+        ),
         fix: "give the target the file's columns, or use `mode: replace`".into(),
     }
 }
@@ -112,7 +118,10 @@ pub fn check_notation(old: &Input, format: &Format, column: &Column, values: &[C
     let Some(value) = values.iter().find(|value| differs(value)) else { return Ok(()) };
     Err(Error::Mismatch {
         file: old.name().clone(),
-        cause: format!("its column `{}` holds `{value:.40}`, and the new rows would be written another way", column.name),
+        cause: format!(
+            "its column `{}` holds `{value:.40}`, and the new rows would be written another way",
+            column.name
+        ),
         fix: format!("give the file's notation as `format.{option}`"),
     })
 }

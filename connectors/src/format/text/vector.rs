@@ -174,19 +174,29 @@ mod x86 {
         #[inline(always)]
         fn equal(self, word: &Word, byte: u8) -> u64 {
             // SAFETY: `self` proves AVX2.
-            self.bits(word, #[inline(always)] |half| unsafe { _mm256_cmpeq_epi8(half, _mm256_set1_epi8(byte as i8)) })
+            self.bits(
+                word,
+                #[inline(always)]
+                |half| unsafe { _mm256_cmpeq_epi8(half, _mm256_set1_epi8(byte as i8)) },
+            )
         }
 
         #[inline(always)]
         fn controls(self, word: &Word) -> u64 {
             // SAFETY: `self` proves AVX2.
-            self.bits(word, #[inline(always)] |half| unsafe { _mm256_cmpeq_epi8(half, _mm256_min_epu8(half, _mm256_set1_epi8(0x1f))) })
+            self.bits(
+                word,
+                #[inline(always)]
+                |half| unsafe { _mm256_cmpeq_epi8(half, _mm256_min_epu8(half, _mm256_set1_epi8(0x1f))) },
+            )
         }
 
         #[inline(always)]
         fn odd_prefixes(self, bits: u64) -> u64 {
             // SAFETY: `self` proves carry-less multiplication.
-            unsafe { _mm_cvtsi128_si64(_mm_clmulepi64_si128(_mm_cvtsi64_si128(bits as i64), _mm_set1_epi8(-1), 0)) as u64 }
+            unsafe {
+                _mm_cvtsi128_si64(_mm_clmulepi64_si128(_mm_cvtsi64_si128(bits as i64), _mm_set1_epi8(-1), 0)) as u64
+            }
         }
     }
 
@@ -223,7 +233,10 @@ mod x86 {
                 let mut packed = _mm512_maskz_compress_epi8(bits, _mm512_loadu_si512(ascending.as_ptr().cast()));
                 for (index, slots) in out.as_chunks_mut::<16>().0.iter_mut().enumerate() {
                     let wide = _mm512_cvtepu8_epi32(_mm512_castsi512_si128(packed));
-                    _mm512_storeu_si512(slots.as_mut_ptr().cast(), _mm512_add_epi32(wide, _mm512_set1_epi32(base as i32)));
+                    _mm512_storeu_si512(
+                        slots.as_mut_ptr().cast(),
+                        _mm512_add_epi32(wide, _mm512_set1_epi32(base as i32)),
+                    );
                     if bits.count_ones() as usize <= 16 * (index + 1) {
                         break;
                     }
