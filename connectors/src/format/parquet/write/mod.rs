@@ -6,6 +6,7 @@ mod file;
 mod group;
 mod numbers;
 mod pages;
+mod snappy;
 mod strings;
 mod text;
 mod validity;

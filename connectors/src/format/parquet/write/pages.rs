@@ -5,7 +5,7 @@ use std::mem;
 
 use arrow::buffer::NullBuffer;
 use bytes::Bytes;
-use parquet::basic::{Compression, Encoding};
+use parquet::basic::{Compression, Encoding, Type as Physical};
 use parquet::column::page::{CompressedPage, Page, PageWriter};
 use parquet::errors::Result;
 use parquet::file::metadata::ColumnChunkMetaData;
@@ -14,9 +14,13 @@ use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 use parquet::schema::types::ColumnDescPtr;
 
 use super::bits;
+use super::snappy::Snappy;
 
 /// The most rows in a page.
 pub const PAGE_ROWS: usize = 32 * 1024;
+
+/// From this size on, a page of text is worth setting up the faster compressor.
+const LONG_TEXT_BYTES: usize = 32 * 1024;
 
 /// An encoded column chunk and its description, whose offsets are right only relative to each other.
 pub struct Chunk {
@@ -28,6 +32,7 @@ pub struct Chunk {
 pub struct Compressor {
     codec: Compression,
     snappy: snap::raw::Encoder,
+    text_snappy: Option<Snappy>,
     zstd: Option<zstd::bulk::Compressor<'static>>,
     plain: Vec<u8>,
     packed: Vec<u8>,
@@ -35,13 +40,23 @@ pub struct Compressor {
 
 impl Compressor {
     pub fn new(codec: Compression) -> Self {
-        Self { codec, snappy: snap::raw::Encoder::new(), zstd: None, plain: Vec::new(), packed: Vec::new() }
+        Self {
+            codec,
+            snappy: snap::raw::Encoder::new(),
+            text_snappy: None,
+            zstd: None,
+            plain: Vec::new(),
+            packed: Vec::new(),
+        }
     }
 
     /// Moves `plain` to `packed`.
-    fn compress(&mut self) -> Result<()> {
+    fn compress(&mut self, is_text: bool) -> Result<()> {
         self.packed.clear();
         match self.codec {
+            Compression::SNAPPY if is_text && self.plain.len() >= LONG_TEXT_BYTES => {
+                self.text_snappy.get_or_insert_default().compress(&mut self.plain, &mut self.packed);
+            }
             Compression::SNAPPY => {
                 self.packed.resize(snap::raw::max_compress_len(self.plain.len()), 0);
                 let length = self.snappy.compress(&self.plain, &mut self.packed)?;
@@ -152,7 +167,7 @@ impl Pages {
 
     fn push(&mut self, compressor: &mut Compressor, page: impl FnOnce(Bytes) -> Page) -> Result<()> {
         let plain_bytes = compressor.plain.len();
-        compressor.compress()?;
+        compressor.compress(self.column.physical_type() == Physical::BYTE_ARRAY)?;
         let body = Bytes::from(mem::take(&mut compressor.packed));
         let page = page(body.clone());
         if !self.encodings.contains(&page.encoding()) {
