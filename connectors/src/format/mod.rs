@@ -10,6 +10,7 @@ mod stored;
 #[cfg(test)]
 mod testing;
 mod text;
+mod xlsx;
 
 use std::fmt::Debug;
 use std::io::Write;
@@ -30,6 +31,7 @@ const EXTENSIONS: &[(FormatType, &[&str])] = &[
     (FormatType::Json, &["json"]),
     (FormatType::Parquet, &["parquet"]),
     (FormatType::Arrow, &["arrow", "arrows", "feather", "ipc"]),
+    (FormatType::Xlsx, &["xlsx", "xlsm"]),
 ];
 
 pub fn by_extension(extension: &str) -> Option<FormatType> {
@@ -48,24 +50,29 @@ pub fn reader(kind: FormatType, format: &Format, file: &Arc<str>) -> Result<Arc<
         FormatType::Jsonl | FormatType::Json => Ok(Arc::new(json::JsonReader::new(kind, format, file)?)),
         FormatType::Parquet => Ok(Arc::new(parquet::ParquetReader)),
         FormatType::Arrow => Ok(Arc::new(arrow_ipc::ArrowReader)),
-        _ => Err(unsupported(kind, "read", file)),
+        FormatType::Xlsx => Ok(Arc::new(xlsx::XlsxReader::new(format, file)?)),
     }
 }
 
 /// Refuses an option or a type that the format lacks.
 pub fn writer(kind: FormatType, layout: &Layout) -> Result<Writer> {
+    let refuse = |option: &str, fix: &str| {
+        let cause = format!("`format.{option}` does not apply when {kind} is written");
+        Err(Error::Mismatch { file: layout.file.clone(), cause, fix: fix.into() })
+    };
+    if layout.format.compression.is_some() && !matches!(kind, FormatType::Parquet | FormatType::Arrow) {
+        return refuse("compression", "leave it out, and end the file's name with `.gz` or `.zst`");
+    }
+    if layout.format.range.is_some() {
+        return refuse("range", "leave it out");
+    }
     match kind {
         FormatType::Csv => Ok(Writer::Text(Arc::new(csv::CsvWriter::new(layout)?))),
         FormatType::Jsonl | FormatType::Json => Ok(Writer::Text(Arc::new(json::JsonWriter::new(kind, layout)?))),
         FormatType::Parquet => Ok(Writer::Binary(Arc::new(parquet::ParquetWriter::new(layout)?))),
         FormatType::Arrow => Ok(Writer::Binary(Arc::new(arrow_ipc::ArrowWriter::new(layout)?))),
-        _ => Err(unsupported(kind, "written", &layout.file)),
+        FormatType::Xlsx => Ok(Writer::Binary(Arc::new(xlsx::XlsxWriter::new(layout)?))),
     }
-}
-
-fn unsupported(kind: FormatType, done: &str, file: &Arc<str>) -> Error {
-    let cause = format!("the format {kind:?} cannot be {done}");
-    Error::Mismatch { file: file.clone(), cause, fix: "choose another `format.type`".into() }
 }
 
 /// One reader serves all the files of a source that have its format.

@@ -84,6 +84,11 @@ impl Scan {
         alike.is_some_and(|alike| alike.iter().any(|&index| self.columns[index].0.name == name))
     }
 
+    /// Whether the source takes the columns that its schema does not list.
+    pub fn keeps_rest(&self) -> bool {
+        self.keeps_rest
+    }
+
     /// Whether a column of this name, met late in a file, has to be reported as an [`Error::Widen`].
     pub fn is_late(&self, name: &str) -> bool {
         self.keeps_rest && !self.by_name.contains_key(&fold(name))

@@ -4,18 +4,14 @@ use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::ops::RangeInclusive;
 
-use foldhash::HashSet;
-use thalweg_dsl::{Column, Format, fold};
+use thalweg_dsl::{Column, Format};
 
 use super::dialect::{Dialect, Field};
 use super::rows::unclosed;
 use super::tokens::{Row, Tokens};
 use crate::format::Input;
-use crate::format::text::{SAMPLE_ROWS, after_break, column_names, line_breaks};
-use crate::{Error, Place, Result};
-
-/// How many rows may hold the header or show the delimiter.
-const SEARCHED_ROWS: usize = 100;
+use crate::format::text::{Grid, SAMPLE_ROWS, SEARCHED_ROWS, after_break, column_names, folded_names, line_breaks};
+use crate::{Place, Result};
 
 #[derive(Debug, Clone)]
 pub struct Header {
@@ -82,10 +78,6 @@ impl<'a> Table<'a> {
         self.cells(row).rposition(|cell| !cell.trim().is_empty()).map_or(0, |last| last + 1)
     }
 
-    fn filled(&self, row: &Row) -> usize {
-        self.cells(row).filter(|cell| !cell.trim().is_empty()).count()
-    }
-
     fn searched(&self) -> &[Row] {
         &self.rows[..self.rows.len().min(SEARCHED_ROWS)]
     }
@@ -102,44 +94,10 @@ impl<'a> Table<'a> {
         counts.into_iter().min_by_key(|(fields, count)| (Reverse(*count), *fields == 1)).unwrap_or_default()
     }
 
-    /// How many columns the usual rows fill.
-    fn usual_width(&self) -> usize {
-        let (fields, _) = self.usual_fields();
-        self.searched().iter().filter(|row| row.fields == fields).map(|row| self.used(row)).max().unwrap_or(0)
-    }
-
-    /// The first row that has the most of these names, and how many.
-    fn naming(&self, names: &HashSet<String>) -> (usize, usize) {
-        let mut best = (0, 0);
-        for (index, row) in self.searched().iter().enumerate() {
-            let found: HashSet<&String> = self.cells(row).filter_map(|cell| names.get(&fold(cell.trim()))).collect();
-            if found.len() > best.1 {
-                best = (index, found.len());
-            }
-            if found.len() == names.len() {
-                break;
-            }
-        }
-        best
-    }
-
-    /// The first row, unless a later one names all columns and stands out from the rows around it.
-    fn likely_header(&self) -> usize {
-        let width = self.usual_width();
-        let first_full = self.searched().iter().position(|row| self.filled(row) >= width);
-        let Some(index) = first_full.filter(|index| *index > 0) else { return 0 };
-        let (first, above, full) = (&self.rows[0], &self.rows[index - 1], &self.rows[index]);
-        let has_values = |row: &Row| self.cells(row).any(|cell| is_value(&cell));
-        let set_off = full.first > above.first + above.fields;
-        let lacks_few_names = first.fields >= width && self.filled(first) * 2 > width;
-        let tops_values = !lacks_few_names && self.searched()[index + 1..].iter().any(has_values);
-        if !has_values(full) && (set_off || tops_values) { index } else { 0 }
-    }
-
     /// Without a header, the declared columns come first.
     fn unnamed(&self, declared: &[Column]) -> Vec<String> {
         let (fields, _) = self.usual_fields();
-        let width = if declared.is_empty() { fields } else { self.usual_width().max(declared.len().min(fields)) };
+        let width = if declared.is_empty() { fields } else { self.width().max(declared.len().min(fields)) };
         (0..width)
             .map(|position| declared.get(position).map(|column| column.name.clone()).unwrap_or_default())
             .collect()
@@ -158,10 +116,24 @@ impl<'a> Table<'a> {
     }
 }
 
-/// Whether a cell is a number or a date, rather than a name.
-fn is_value(cell: &str) -> bool {
-    cell.trim_start_matches([' ', '+', '-']).starts_with(|first: char| first.is_ascii_digit())
-        && cell.bytes().all(|byte| b"0123456789+-.,:/ TZ".contains(&byte))
+impl Grid for Table<'_> {
+    fn height(&self) -> usize {
+        self.searched().len()
+    }
+
+    fn width(&self) -> usize {
+        let (fields, _) = self.usual_fields();
+        self.searched().iter().filter(|row| row.fields == fields).map(|row| self.used(row)).max().unwrap_or(0)
+    }
+
+    fn texts(&self, row: usize) -> impl Iterator<Item = Cow<'_, str>> {
+        self.cells(&self.rows[row]).map(|cell| -> Cow<str> { cell })
+    }
+
+    fn is_set_off(&self, row: usize) -> bool {
+        let above = &self.rows[row - 1];
+        self.rows[row].first > above.first + above.fields
+    }
 }
 
 /// Excel's way to name the delimiter is a first line such as `sep=;`.
@@ -183,7 +155,7 @@ fn best_table<'a>(text: &'a str, format: &Format, declared: &[Column], input: &I
         (_, Some(',')) => ';',
         _ => ',',
     };
-    let names: HashSet<String> = declared.iter().map(|column| fold(&column.name)).collect();
+    let names = folded_names(declared);
     let by_names = format.header != Some(false) && !names.is_empty();
     let judge = |delimiter| {
         let table = Table::new(text, offset, delimiter);
@@ -228,21 +200,13 @@ pub fn find<'a>(
     } else if format.header == Some(false) {
         (table.unnamed(declared), 0, 0)
     } else {
-        let index = named_row.unwrap_or_else(|| table.likely_header());
+        let index = named_row.map_or_else(|| table.guess_header(format, input), Ok)?;
         let row = table.rows[index];
-        let first = table.cell(&row, 0);
-        if named_row.is_none() && format.header.is_none() && is_value(&first) {
-            return Err(Error::Mismatch {
-                file: input.name().clone(),
-                cause: format!("the first row starts with `{first:.40}`, so it may be data and not a header"),
-                fix: "say which with `format: {header: false}` or `format: {header: true}`".into(),
-            });
-        }
         (table.named(index), after_break(table.text.as_bytes(), row.end), row.fields)
     };
     // A surplus empty field hints at a shifted value, unless the rows usually have one.
     let (usual, _) = table.usual_fields();
-    let trailing = usual > names.len() && table.usual_width() <= names.len();
+    let trailing = usual > names.len() && table.width() <= names.len();
     let fields = names.len()..=header_fields.max(if trailing { usual } else { names.len() });
     let names = column_names(names, declared, input)?;
     Ok((Header { dialect: table.dialect.clone(), names, fields, end: table.offset + end }, table))

@@ -76,6 +76,20 @@ impl Columns<'_> {
         readers.into_iter().zip(columns.iter().map(|(_, values)| !values.is_empty())).collect()
     }
 
+    /// A reader for each field of the binding.
+    pub fn field_readers(&self, binding: &Binding, scan: &Scan) -> Vec<ColumnReader> {
+        let mut typings = vec![None; self.names.len()];
+        for field in binding.fields() {
+            let typing = if field.inferred { Typing::Inferred } else { Typing::Declared };
+            typings[field.position] = Some(typing(field.column.ty.clone()));
+        }
+        let infers = binding.fields().iter().any(|field| field.inferred);
+        let readers = self.readers(|at| {
+            typings[at].clone().or_else(|| self.declared(at, scan.declared())).or(infers.then_some(Typing::Unknown))
+        });
+        binding.fields().iter().map(|field| readers[field.position].0.clone()).collect()
+    }
+
     fn declared(&self, position: usize, declared: &[Column]) -> Option<Typing> {
         let column = declared.iter().find(|column| same_name(&column.name, &self.names[position]))?;
         Some(Typing::Declared(column.ty.clone()))
@@ -100,16 +114,7 @@ pub struct Conversion {
 impl Conversion {
     pub fn new(columns: &Columns, scan: &Arc<Scan>, input: &Input) -> Result<Self> {
         let binding = scan.bind(input, columns.names)?;
-        let mut typings = vec![None; columns.names.len()];
-        for field in binding.fields() {
-            let typing = if field.inferred { Typing::Inferred } else { Typing::Declared };
-            typings[field.position] = Some(typing(field.column.ty.clone()));
-        }
-        let infers = binding.fields().iter().any(|field| field.inferred);
-        let readers = columns.readers(|at| {
-            typings[at].clone().or_else(|| columns.declared(at, scan.declared())).or(infers.then_some(Typing::Unknown))
-        });
-        let readers = binding.fields().iter().map(|field| readers[field.position].0.clone()).collect();
+        let readers = columns.field_readers(&binding, scan);
         Ok(Self { binding, readers })
     }
 

@@ -2,6 +2,7 @@
 
 mod cells;
 mod cutter;
+mod grid;
 mod lines;
 mod names;
 mod piece;
@@ -10,8 +11,9 @@ mod print;
 pub mod testing;
 pub mod vector;
 
-pub use cells::{Cell, Columns, Conversion, SAMPLE_ROWS, describe, read_cells, row_refusal};
+pub use cells::{Cell, Columns, Conversion, SAMPLE_ROWS, describe, read_cells, refusal, row_refusal};
 pub use cutter::{Cutter, Sizes};
+pub use grid::{Grid, SEARCHED_ROWS, count_names, folded_names};
 pub use lines::{after_break, last_line_end, line_breaks};
 pub use names::{column_names, too_many_columns};
 pub use piece::{Parser, Piece, Rows};

@@ -1,0 +1,199 @@
+//! Turns a sheet's cells into columns.
+//!
+//! Numbers and dates that a sheet stores as such are spelled plainly, while those typed as text may follow any
+//! notation. So each column has a reader for either kind.
+
+use std::borrow::Cow;
+use std::io;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, BooleanArray};
+use arrow::compute::kernels::zip::zip;
+use thalweg_dsl::{Column, Type};
+
+use super::header::Header;
+use super::rows::{Cell, Row, Rows, Value, has_lost_digits, shown};
+use crate::format::text::{self, Columns, SAMPLE_ROWS, refusal, row_refusal};
+use crate::format::{Binding, Description, Field, Input, Scan};
+use crate::value::{CellBuffer, ColumnReader, Notation, Origin, Widen, common_type};
+use crate::{Block, Error, Refusal, Result};
+
+/// The first rows of a sheet, and how to read them.
+pub struct Sample<'a> {
+    pub rows: &'a Rows,
+    pub header: &'a Header,
+    pub notation: &'a Notation,
+    pub null: Option<&'a str>,
+}
+
+impl Sample<'_> {
+    /// Calls `look` for the stored values, and for the text.
+    fn both<T>(&self, look: impl Fn(&Columns) -> T) -> [T; 2] {
+        [(Origin::Typed, &Notation::default()), (Origin::OtherText, self.notation)].map(|(origin, notation)| {
+            let values = |position: usize| -> Vec<Cow<str>> {
+                let rows = self.rows.from(self.header.rows).take(SAMPLE_ROWS);
+                let values = rows.filter_map(|row| at(&row, self.header.columns[position], position));
+                let of_kind = values.filter(|value| match value {
+                    Value::Text(_) => origin == Origin::OtherText,
+                    Value::Error(_) | Value::Uncalculated => false,
+                    _ => origin == Origin::Typed,
+                });
+                let spelled = of_kind.map(|value| self.rows.spell(value, false));
+                spelled.filter(|text| !text.trim().is_empty() && Some(&**text) != self.null).collect()
+            };
+            look(&Columns { names: &self.header.names, values: &values, notation, origin })
+        })
+    }
+
+    pub fn describe(&self, declared: &[Column], infer: bool, input: &Input) -> Description {
+        let [mut stored, texts] = self.both(|columns| text::describe(columns, declared, infer, input, 0));
+        for ((_, ty), (_, text)) in stored.columns.iter_mut().zip(texts.columns) {
+            *ty = match (ty.take(), text) {
+                (Some(stored), Some(text)) => Some(common_type(&stored, &text)),
+                // Digits that are kept as text throughout are codes.
+                (None, Some(text)) if text.is_number() || text == Type::Boolean => Some(Type::Text),
+                (stored, text) => stored.or(text),
+            };
+        }
+        stored
+    }
+
+    pub fn table(&self, scan: &Arc<Scan>, input: &Input) -> Result<Table> {
+        let binding = scan.bind(input, &self.header.names)?;
+        let [stored, texts] = self.both(|columns| columns.field_readers(&binding, scan));
+        Ok(Table {
+            readers: stored.into_iter().zip(texts).map(<[_; 2]>::from).collect(),
+            columns: self.header.columns.clone(),
+            takes_all: scan.keeps_rest(),
+            null: self.null.map(String::from),
+            input: input.clone(),
+            binding,
+        })
+    }
+}
+
+/// A row's value in a column of the sheet. It is the cell at `position` if the row is full.
+fn at<'a>(row: &Row<'a>, column: u32, position: usize) -> Option<&'a Value> {
+    let is_it = |cell: &&Cell| cell.column == column;
+    let sorted = || row.cells.get(row.cells.partition_point(|cell| cell.column < column)).filter(is_it);
+    row.cells.get(position).filter(is_it).or_else(sorted).map(|cell| &cell.value)
+}
+
+pub struct Table {
+    input: Input,
+    binding: Binding,
+    columns: Vec<u32>,
+    /// For each field: that of stored values, and that of text.
+    readers: Vec<[ColumnReader; 2]>,
+    takes_all: bool,
+    null: Option<String>,
+}
+
+impl Table {
+    /// Converts the rows from `first` on. `next` is the number of the row after the last with content before them.
+    pub fn block(&self, source: &Rows, first: usize, mut next: Option<u32>) -> Result<Block> {
+        let (mut rows, mut empty_rows) = (Vec::with_capacity(source.len()), 0);
+        for row in source.from(first) {
+            let gap = next.unwrap_or(row.number)..row.number;
+            next = Some(row.number + 1);
+            if self.columns.len() == 1 {
+                rows.extend(gap.map(|number| Row { number, cells: &[] }).chain([row]));
+            } else if source.is_blank(&row) {
+                empty_rows += gap.len() + 1;
+            } else {
+                empty_rows += gap.len();
+                rows.push(row);
+            }
+        }
+        let mut refused = if self.takes_all { self.strays(source, &rows) } else { Vec::new() };
+        let fields = self.binding.fields().iter().zip(&self.readers);
+        let arrays = fields.map(|(field, readers)| self.column(source, &rows, field, readers, &mut refused));
+        let arrays = arrays.collect::<Result<_>>()?;
+        let block = self.binding.block(arrays, rows.len(), refused, |row| u64::from(rows[row].number) + 1)?;
+        Ok(Block { empty_rows: empty_rows as u64, ..block })
+    }
+
+    /// Refuses the rows that have a value beside the table.
+    fn strays(&self, source: &Rows, rows: &[Row]) -> Vec<Refusal> {
+        let stray = |(index, row): (usize, &Row)| {
+            let outside = row.cells.iter().filter(|cell| self.columns.binary_search(&cell.column).is_err());
+            let value = outside.map(|cell| source.spell(&cell.value, false)).find(|text| !text.trim().is_empty())?;
+            let reason = "the value stands in a column without a name; name it, or leave it out with `format.range`";
+            Some(row_refusal(index, &value, reason.into()))
+        };
+        rows.iter().enumerate().filter_map(stray).collect()
+    }
+
+    fn column(
+        &self,
+        source: &Rows,
+        rows: &[Row],
+        field: &Field,
+        readers: &[ColumnReader; 2],
+        refused: &mut Vec<Refusal>,
+    ) -> Result<ArrayRef> {
+        let (ty, mut buffer) = (&field.column.ty, zmij::Buffer::new());
+        let (mut stored, mut texts) = (CellBuffer::default(), Vec::with_capacity(rows.len()));
+        for (index, row) in rows.iter().enumerate() {
+            let mut refuse = |value: Option<String>, reason: &str| {
+                refused.push(Refusal {
+                    row: index,
+                    column: Some(field.slot),
+                    value,
+                    reason: reason.into(),
+                    place: None,
+                });
+                None
+            };
+            let mut text = None;
+            let spelled = match at(row, self.columns[field.position], field.position) {
+                None => None,
+                Some(Value::Text(range) | Value::Error(range))
+                    if self.null.as_deref() == Some(&source.text[range.clone()]) =>
+                {
+                    None
+                }
+                Some(Value::Text(range)) => {
+                    text = Some(range.clone());
+                    None
+                }
+                Some(Value::Error(range)) => {
+                    let error = &source.text[range.clone()];
+                    let reason = format!(
+                        "the cell shows an error; correct it, or read it as NULL with `format: {{null: \"{error}\"}}`"
+                    );
+                    refuse(Some(error.into()), &reason)
+                }
+                Some(Value::Uncalculated) => {
+                    refuse(None, "the formula has no saved result; open the workbook in a spreadsheet and save it")
+                }
+                Some(Value::Number(number)) if *ty == Type::Double => Some(buffer.format(*number).into()),
+                Some(Value::Number(number)) if has_lost_digits(*number) => refuse(
+                    Some(number.to_string()),
+                    "the cell has lost the last digits of this number; store it as text, or read it as double",
+                ),
+                Some(Value::Number(number)) => Some(shown(*number, &mut buffer)),
+                Some(other) => Some(source.spell(other, ty.is_moment())),
+            };
+            stored.push(spelled.as_deref());
+            texts.push(text);
+        }
+        let widen = |Widen { row, value, wider }| {
+            let place = self.binding.place(u64::from(rows[row].number) + 1);
+            Error::Widen { place, column: field.column.name.clone(), value, wider }
+        };
+        let [stored_reader, text_reader] = readers;
+        let mut converted = stored.read(stored_reader).map_err(widen)?;
+        if texts.iter().any(Option::is_some) {
+            let cells: Vec<_> =
+                texts.iter().map(|text| text.clone().map_or(text::Cell::NULL, text::Cell::new)).collect();
+            let of_text = text::read_cells(text_reader, &source.text, &cells).map_err(widen)?;
+            let is_text: BooleanArray = texts.iter().map(Option::is_some).collect();
+            let zipped = zip(&is_text, &of_text.values, &converted.values);
+            converted.values = zipped.map_err(|cause| self.input.failed(io::Error::other(cause)))?;
+            converted.faults.extend(of_text.faults);
+        }
+        refused.extend(converted.faults.into_iter().map(|fault| refusal(fault, field.slot)));
+        Ok(converted.values)
+    }
+}
