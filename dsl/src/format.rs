@@ -13,6 +13,10 @@ words! {
         Jsonl = "jsonl",
         /// One JSON array of objects.
         Json = "json",
+        /// Text whose columns have fixed widths.
+        Fixed = "fixed",
+        /// A list saved from SAP GUI, with bars or tabs.
+        SapList = "sap_list",
         /// Apache Parquet.
         Parquet = "parquet",
         /// An Arrow IPC file or stream.
@@ -54,6 +58,8 @@ mapping! {
         pub null: Option<String>,
         /// The character encoding, by its web label.
         pub encoding: Option<String>,
+        /// The characters of each column of a fixed file, in order.
+        pub widths: Vec<u32>,
         /// Whether written CSV puts `'` before text that a spreadsheet would run as a formula.
         pub spreadsheet: Option<bool>,
         /// How the content of a Parquet or Arrow file is compressed.

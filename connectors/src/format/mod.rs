@@ -3,8 +3,10 @@
 mod arrow_ipc;
 mod contain;
 mod csv;
+mod fixed;
 mod json;
 mod parquet;
+mod sap_list;
 mod scan;
 mod stored;
 #[cfg(test)]
@@ -45,9 +47,12 @@ pub fn extension(kind: FormatType) -> &'static str {
 
 /// Refuses an option that the format lacks. `file` is for messages.
 pub fn reader(kind: FormatType, format: &Format, file: &Arc<str>) -> Result<Arc<dyn Reader>> {
+    check_options(kind, format, file)?;
     match kind {
         FormatType::Csv => Ok(Arc::new(csv::CsvReader::new(format, file)?)),
         FormatType::Jsonl | FormatType::Json => Ok(Arc::new(json::JsonReader::new(kind, format, file)?)),
+        FormatType::Fixed => Ok(Arc::new(text::SlicedReader::<fixed::Fixed>::new(format, file)?)),
+        FormatType::SapList => Ok(Arc::new(text::SlicedReader::<sap_list::SapList>::new(format, file)?)),
         FormatType::Parquet => Ok(Arc::new(parquet::ParquetReader)),
         FormatType::Arrow => Ok(Arc::new(arrow_ipc::ArrowReader)),
         FormatType::Xlsx => Ok(Arc::new(xlsx::XlsxReader::new(format, file)?)),
@@ -60,6 +65,7 @@ pub fn writer(kind: FormatType, layout: &Layout) -> Result<Writer> {
         let cause = format!("`format.{option}` does not apply when {kind} is written");
         Err(Error::Mismatch { file: layout.file.clone(), cause, fix: fix.into() })
     };
+    check_options(kind, &layout.format, &layout.file)?;
     if layout.format.compression.is_some() && !matches!(kind, FormatType::Parquet | FormatType::Arrow) {
         return refuse("compression", "leave it out, and end the file's name with `.gz` or `.zst`");
     }
@@ -69,10 +75,28 @@ pub fn writer(kind: FormatType, layout: &Layout) -> Result<Writer> {
     match kind {
         FormatType::Csv => Ok(Writer::Text(Arc::new(csv::CsvWriter::new(layout)?))),
         FormatType::Jsonl | FormatType::Json => Ok(Writer::Text(Arc::new(json::JsonWriter::new(kind, layout)?))),
+        FormatType::Fixed => Ok(Writer::Text(Arc::new(fixed::FixedWriter::new(layout)?))),
         FormatType::Parquet => Ok(Writer::Binary(Arc::new(parquet::ParquetWriter::new(layout)?))),
         FormatType::Arrow => Ok(Writer::Binary(Arc::new(arrow_ipc::ArrowWriter::new(layout)?))),
         FormatType::Xlsx => Ok(Writer::Binary(Arc::new(xlsx::XlsxWriter::new(layout)?))),
+        FormatType::SapList => refuse("type", "write `fixed` or `csv`, since a list can only be read"),
     }
+}
+
+/// An option that a format would pass over must not seem to have been obeyed.
+fn check_options(kind: FormatType, format: &Format, file: &Arc<str>) -> Result<()> {
+    let is_json = matches!(kind, FormatType::Json | FormatType::Jsonl);
+    let foreign = [
+        ("widths", !format.widths.is_empty() && kind != FormatType::Fixed, "add `type: fixed`"),
+        ("sheet", format.sheet.is_some() && kind != FormatType::Xlsx, "add `type: xlsx`"),
+        ("range", format.range.is_some() && kind != FormatType::Xlsx, "add `type: xlsx`"),
+        ("decimal", format.decimal == Some(',') && is_json, "leave it out, since JSON's numbers have a point"),
+        ("null", format.null.is_some() && is_json, "leave it out, since JSON has its own `null`"),
+        ("header", format.header == Some(false) && kind == FormatType::SapList, "leave it out"),
+    ];
+    let Some((option, _, fix)) = foreign.into_iter().find(|(_, is_foreign, _)| *is_foreign) else { return Ok(()) };
+    let cause = format!("`format.{option}` does not apply to {kind}");
+    Err(Error::Mismatch { file: file.clone(), cause, fix: fix.into() })
 }
 
 /// One reader serves all the files of a source that have its format.

@@ -35,7 +35,7 @@ impl JsonWriter {
         };
         Ok(Self {
             array: kind != FormatType::Jsonl,
-            notation: text::notation(&Format { decimal: None, ..layout.format.clone() }, &layout.file)?,
+            notation: text::notation(&layout.format, &layout.file)?,
             columns: layout.columns.clone(),
             keys: layout.columns.iter().enumerate().map(key).collect(),
         })

@@ -39,3 +39,14 @@ pub fn last_line_end(text: &[u8]) -> Option<usize> {
 pub fn after_break(text: &[u8], at: usize) -> usize {
     at + 1 + usize::from(text.get(at..at + 2) == Some(b"\r\n"))
 }
+
+/// Each line that has its break, without it, and where it starts.
+pub fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> + Clone {
+    let mut next = 0;
+    std::iter::from_fn(move || {
+        let start = next;
+        let end = start + memchr::memchr2(b'\n', b'\r', &text.as_bytes()[start..])?;
+        next = after_break(text.as_bytes(), end);
+        Some((start, &text[start..end]))
+    })
+}

@@ -7,6 +7,7 @@ mod lines;
 mod names;
 mod piece;
 mod print;
+mod sliced;
 #[cfg(test)]
 pub mod testing;
 pub mod vector;
@@ -14,10 +15,11 @@ pub mod vector;
 pub use cells::{Cell, Columns, Conversion, SAMPLE_ROWS, describe, read_cells, refusal, row_refusal};
 pub use cutter::{Cutter, Sizes};
 pub use grid::{Grid, SEARCHED_ROWS, count_names, folded_names};
-pub use lines::{after_break, last_line_end, line_breaks};
+pub use lines::{after_break, last_line_end, line_breaks, lines};
 pub use names::{column_names, too_many_columns};
 pub use piece::{Parser, Piece, Rows};
-pub use print::{Texts, check_notation, other_columns, printers, rows_without};
+pub use print::{Printed, Texts, check_notation, other_columns, printers, rows_without};
+pub use sliced::{Line, SlicedReader, Slicer, Start};
 
 use thalweg_dsl::Format;
 

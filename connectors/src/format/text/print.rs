@@ -37,6 +37,30 @@ pub fn rows_without(rows: usize, mut refused: &[Refusal]) -> impl Iterator<Item 
     })
 }
 
+/// The values of a column as text, one after another.
+#[derive(Default)]
+pub struct Printed {
+    /// A word can be read from the start of any value.
+    text: Vec<u8>,
+    /// Where each value starts, and where the last ends.
+    bounds: Vec<usize>,
+}
+
+impl Printed {
+    pub fn print(&mut self, printer: &Printer) {
+        self.text.clear();
+        self.bounds.clear();
+        self.bounds.push(0);
+        printer.write_all(&mut self.text, |text| self.bounds.push(text.len()));
+        self.text.extend_from_slice(&[0; WORD]);
+    }
+
+    #[inline(always)]
+    pub fn value(&self, row: usize) -> &[u8] {
+        &self.text[self.bounds[row]..self.bounds[row + 1]]
+    }
+}
+
 /// A column of text that can be read in whole words, past the end of a value.
 pub struct Texts<'a> {
     views: &'a [u128],
