@@ -1,0 +1,35 @@
+//! Checks and runs Thalweg flows.
+//!
+//! A flow goes one way through this crate:
+//!
+//! ```text
+//! Flow --compile--> Plan --build--> DataFusion operators --run--> staged output --commit--> Report
+//! ```
+//!
+//! It prints nothing and never exits: what happens during a run arrives as [`Event`]s.
+
+mod bind;
+mod compile;
+mod error;
+mod eval;
+mod explain;
+mod expression;
+mod flow;
+mod functions;
+mod init;
+mod operators;
+mod options;
+mod plan;
+mod project;
+mod run;
+mod steps;
+
+pub use error::{Error, Failure, RefusedRow, Result};
+pub use eval::eval;
+pub use explain::{Explanation, Filling, MappedColumn, SourceColumn, SourceExplanation, StepExplanation};
+pub use flow::Flow;
+pub use init::{NewProject, init};
+pub use options::{Cancel, Event, Options};
+pub use project::Project;
+pub use run::{Preview, Report, SourceReport, Status, StepReport};
+pub use thalweg_dsl::{Code, Column, Diagnostic, Document, Severity, Span, Type, flow_schema, printable};

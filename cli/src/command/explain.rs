@@ -1,0 +1,101 @@
+//! `thalweg explain`
+
+use std::path::PathBuf;
+
+use thalweg_engine::{Explanation, Filling, Flow, MappedColumn, SourceExplanation, printable};
+
+use crate::arguments::Variables;
+use crate::error::Result;
+use crate::table::{Column, table};
+use crate::terminal::{self, BOLD, DIM};
+
+#[derive(Debug, clap::Args)]
+pub struct Explain {
+    /// The flow's file
+    file: PathBuf,
+
+    #[command(flatten)]
+    variables: Variables,
+
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+
+    /// Draw the flow as a Mermaid flowchart
+    #[arg(long, conflicts_with = "json")]
+    mermaid: bool,
+}
+
+impl Explain {
+    pub fn execute(self) -> Result {
+        let explanation = Flow::open(&self.file)?.explain(&self.variables.options())?;
+        if self.json {
+            terminal::json(&explanation)
+        } else if self.mermaid {
+            terminal::data(&explanation.mermaid())
+        } else {
+            let sources = explanation.sources.iter().map(source);
+            terminal::show(sources.chain([steps(&explanation), target(&explanation)]).collect::<Vec<_>>().join("\n\n"))
+        }
+    }
+}
+
+fn source(source: &SourceExplanation) -> String {
+    let columns = if source.columns.is_empty() { "none".to_owned() } else { source.columns.join(", ") };
+    let mut lines = vec![format!("{BOLD}Source {}{BOLD:#}", printable(&source.name))];
+    lines.extend([detail("reads", &source.location), detail("columns", &columns)]);
+    lines.extend(source.conditions.iter().map(|condition| detail("where", condition)));
+    lines.join("\n")
+}
+
+fn steps(Explanation { steps, .. }: &Explanation) -> String {
+    table([
+        Column::new("step", steps.iter().map(|step| &step.name)),
+        Column::new("kind", steps.iter().map(|step| step.kind)),
+        Column::new("reads", steps.iter().map(|step| step.inputs.join(", "))),
+    ])
+}
+
+fn target(Explanation { target, mode, columns, unused, .. }: &Explanation) -> String {
+    let mut lines = vec![format!("{BOLD}Target {}{BOLD:#}", printable(target)), detail("mode", mode)];
+    if !unused.is_empty() {
+        lines.push(detail("unused", &unused.join(", ")));
+    }
+    let column = |name, cell: fn(&MappedColumn) -> String| Column::new(name, columns.iter().map(cell));
+    let automap = table([
+        column("column", |column| column.name.clone()),
+        column("type", |column| column.ty.clone()),
+        column("from", |column| {
+            column.input.as_deref().unwrap_or("NULL").split_whitespace().collect::<Vec<_>>().join(" ")
+        }),
+        column("by", |column| rule(column.filling).to_owned()),
+        column("conversion", conversion),
+        column("lineage", |column| {
+            let origins = column.lineage.iter().map(|origin| format!("{}.{}", origin.source, origin.column));
+            origins.collect::<Vec<_>>().join(", ")
+        }),
+    ]);
+    format!("{}\n\n{automap}", lines.join("\n"))
+}
+
+fn rule(filling: Filling) -> &'static str {
+    match filling {
+        Filling::Map => "map",
+        Filling::Name => "name",
+        Filling::LooseName => "similar name",
+        Filling::Nothing => "unmapped",
+    }
+}
+
+fn conversion(column: &MappedColumn) -> String {
+    match (column.input_type.as_ref().filter(|ty| **ty != column.ty), column.checked) {
+        (Some(ty), true) => format!("from {ty}, checked"),
+        (Some(ty), false) => format!("from {ty}"),
+        (None, true) => "checked".to_owned(),
+        (None, false) => String::new(),
+    }
+}
+
+fn detail(label: &str, text: &str) -> String {
+    format!("  {DIM}{label:<8}{DIM:#} {}", printable(text))
+}

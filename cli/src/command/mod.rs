@@ -1,0 +1,43 @@
+//! One file for each command.
+
+mod check;
+mod eval;
+mod explain;
+mod init;
+mod preview;
+mod run;
+
+use crate::error::Result;
+use crate::terminal;
+
+#[derive(Debug, clap::Subcommand)]
+pub enum Command {
+    /// Check a flow, then run it
+    Run(run::Run),
+    /// Find the mistakes in flows, without touching a target
+    Check(check::Check),
+    /// Show what runs in each source, and what fills each target column
+    Explain(explain::Explain),
+    /// Show the first rows at a step, without changing anything
+    Preview(preview::Preview),
+    /// Print the value of an expression
+    Eval(eval::Eval),
+    /// Start a project with a flow that runs
+    Init(init::Init),
+    /// Print the JSON Schema of flow and project files, for editors
+    Schema,
+}
+
+impl Command {
+    pub fn execute(self) -> Result {
+        match self {
+            Command::Run(run) => run.execute(),
+            Command::Check(check) => check.execute(),
+            Command::Explain(explain) => explain.execute(),
+            Command::Preview(preview) => preview.execute(),
+            Command::Eval(eval) => eval.execute(),
+            Command::Init(init) => init.execute(),
+            Command::Schema => terminal::json(&thalweg_engine::flow_schema()),
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! Why the command did not succeed, and the exit code that says so.
+
+use std::io;
+use std::process::ExitCode;
+
+use thalweg_engine::Diagnostic;
+
+use crate::terminal::{self, count};
+
+pub type Result<T = (), E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Engine(#[from] thalweg_engine::Error),
+    #[error("there is no flow in this project\nName a flow's file, or start a project with `thalweg init`.")]
+    NoFlows,
+    /// Each flow's own errors were shown already.
+    #[error("{failed} of {} did not pass the check", count(*checked, "flow"))]
+    CheckFailed { failed: u64, checked: u64, is_mistake: bool },
+    #[error("cannot write to standard output: {0}")]
+    Output(io::Error),
+    #[error("cannot start the threads for a run: {0}")]
+    Start(io::Error),
+}
+
+impl Error {
+    /// Whether the call, the YAML or a file's header is at fault, rather than a value or the outside world.
+    pub fn is_mistake(&self) -> bool {
+        match self {
+            Error::Engine(error) => error.is_mistake(),
+            Error::NoFlows => true,
+            Error::CheckFailed { is_mistake, .. } => *is_mistake,
+            Error::Output(_) | Error::Start(_) => false,
+        }
+    }
+
+    pub fn exit_code(&self) -> ExitCode {
+        ExitCode::from(if self.is_mistake() { 2 } else { 1 })
+    }
+
+    pub fn diagnostics(&self) -> &[Diagnostic] {
+        match self {
+            Error::Engine(thalweg_engine::Error::Mistakes(diagnostics)) => diagnostics,
+            _ => &[],
+        }
+    }
+
+    pub fn show(&self) {
+        match self.diagnostics() {
+            [] => terminal::error(&self.to_string()),
+            diagnostics => diagnostics.iter().for_each(terminal::diagnostic),
+        }
+    }
+}

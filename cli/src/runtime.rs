@@ -1,0 +1,45 @@
+//! The threads that a run works on, and the signals that cancel it.
+
+use std::io;
+use std::process;
+
+use thalweg_engine::{Cancel, Options};
+use tokio::runtime::Builder;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::error::{Error, Result};
+use crate::terminal;
+
+/// Does `work` on as many threads as the options say. Ctrl-C and SIGTERM cancel it through them.
+pub fn block_on<T>(options: &Options, work: impl Future<Output = T>) -> Result<T> {
+    cancel_on_signal(options.cancel.clone()).map_err(Error::Start)?;
+    let runtime =
+        Builder::new_multi_thread().worker_threads(options.lanes()).enable_all().build().map_err(Error::Start)?;
+    let outcome = runtime.block_on(work);
+    // A lane may still wait for input that nobody needs any more.
+    runtime.shutdown_background();
+    Ok(outcome)
+}
+
+/// Listens on a thread of its own, so that it hears a signal however busy the lanes are.
+fn cancel_on_signal(cancel: Cancel) -> io::Result<()> {
+    let runtime = Builder::new_current_thread().enable_io().build()?;
+    let (mut interrupt, mut terminate) = {
+        let _inside = runtime.enter();
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?)
+    };
+    let mut next = async move || {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    };
+    std::thread::Builder::new().name("signals".into()).spawn(move || {
+        runtime.block_on(next());
+        cancel.cancel();
+        runtime.block_on(next());
+        terminal::error("stopped at once by a second signal");
+        process::exit(1);
+    })?;
+    Ok(())
+}

@@ -1,0 +1,189 @@
+//! Checks a flow by planning it. There is no second type system that could disagree with the run.
+
+mod learned;
+mod mistakes;
+mod variables;
+
+use chrono::{DateTime, Utc};
+use thalweg_dsl::flow::{self as syntax};
+use thalweg_dsl::{Code, Diagnostic, Name, Severity, Text, same_name};
+
+pub use learned::Learned;
+pub use mistakes::{Checked, Mistakes, all, both};
+
+use crate::operators::count::Count;
+use crate::plan::Relation;
+use crate::run::{RejectSettings, StepId, StepInfo};
+use crate::steps::source::Opened;
+use crate::steps::target::Loading;
+use crate::{Error, Flow, Options, Result, steps};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// Stays offline, and does without the values and files that only a run needs.
+    Check,
+    Run,
+}
+
+pub struct Compiled {
+    pub steps: Vec<StepInfo>,
+    pub sources: Vec<Opened>,
+    pub load: Loading,
+    pub rejects: Option<RejectSettings>,
+    pub warnings: Vec<Diagnostic>,
+    known: Vec<Known>,
+}
+
+impl Compiled {
+    pub fn rows_of(&self, name: &str) -> Result<&Relation> {
+        let found = self.known.iter().find(|known| same_name(&known.name, name));
+        found.and_then(|known| known.rows.as_ref()).ok_or_else(|| {
+            let span = Text::detached("--step", name).span;
+            let unknown = Diagnostic::error(Code::UnknownInput, &span, format!("the flow has no step `{name}`"));
+            unknown.suggest(name, self.known.iter().map(|known| known.name.as_str())).into()
+        })
+    }
+}
+
+/// A source or step that later ones can read.
+pub struct Known {
+    pub name: Name,
+    pub step: StepId,
+    /// `None` after a mistake.
+    pub rows: Option<Relation>,
+    read: bool,
+}
+
+/// What is known while a flow is compiled, from its first source to its target.
+pub struct Compiler<'a> {
+    pub flow: &'a Flow,
+    pub options: &'a Options,
+    pub learned: &'a Learned,
+    pub purpose: Purpose,
+    /// The one moment that every use of the clock in a run sees.
+    pub now: DateTime<Utc>,
+    /// The source or step being compiled.
+    pub step: StepId,
+    pub steps: Vec<StepInfo>,
+    pub sources: Vec<Opened>,
+    /// A source that could not be opened through no mistake in the flow.
+    pub failure: Option<Error>,
+    known: Vec<Known>,
+    variables: Vec<(String, variables::Value)>,
+    diagnostics: Vec<Diagnostic>,
+}
+
+pub fn compile(flow: &Flow, options: &Options, learned: &Learned, purpose: Purpose) -> Result<Compiled> {
+    let mut compiler = Compiler::new(flow, options, learned, purpose);
+    let parts = flow.syntax.as_ref().and_then(|syntax| compiler.compile(syntax));
+    let Compiler { steps, sources, failure, known, mut diagnostics, .. } = compiler;
+    diagnostics.sort_by_key(|diagnostic| (diagnostic.span.document.name.clone(), diagnostic.span.range.start));
+    diagnostics.dedup();
+    let sound = diagnostics.iter().all(|diagnostic| diagnostic.severity == Severity::Warning);
+    match (parts, failure) {
+        (_, Some(failure)) if sound => Err(failure),
+        (Some((load, rejects)), _) if sound => {
+            Ok(Compiled { steps, sources, load, rejects, warnings: diagnostics, known })
+        }
+        _ => Err(learned.blame(diagnostics)),
+    }
+}
+
+impl<'a> Compiler<'a> {
+    pub fn new(flow: &'a Flow, options: &'a Options, learned: &'a Learned, purpose: Purpose) -> Self {
+        Self {
+            flow,
+            options,
+            learned,
+            purpose,
+            now: Utc::now(),
+            step: StepId::default(),
+            steps: Vec::new(),
+            sources: Vec::new(),
+            failure: None,
+            known: Vec::new(),
+            variables: Vec::new(),
+            diagnostics: flow.diagnostics.clone(),
+        }
+    }
+
+    fn compile(&mut self, syntax: &syntax::Flow) -> Option<(Loading, Option<RejectSettings>)> {
+        self.declare(&syntax.variables);
+        let outputs = steps::target::outputs(self, syntax);
+        for (name, source) in &syntax.sources {
+            self.add(name, StepInfo::SOURCE, |compiler| steps::source::open(compiler, name, source.as_ref(), &outputs));
+        }
+        for step in &syntax.steps {
+            let kind = step.kind.as_ref();
+            self.add(&step.name, kind.map_or("", |kind| kind.keyword()), |compiler| steps::plan(compiler, step));
+        }
+        let rejects =
+            syntax.rejects.as_ref().and_then(|rejects| self.report(steps::target::rejects(self, syntax, rejects)));
+        let target = syntax.target.as_ref()?;
+        self.begin(&target.name, "target");
+        let load = steps::target::plan(self, target);
+        let load = self.report(load);
+        // A step with a mistake may not have come as far as reading its inputs.
+        if self.known.iter().all(|known| known.rows.is_some() || self.steps[known.step.0].is_source()) {
+            self.report_unread();
+        }
+        let load = load?;
+        self.known.push(Known {
+            name: target.name.clone(),
+            step: self.step,
+            rows: Some(load.rows.clone()),
+            read: true,
+        });
+        Some((load, rejects))
+    }
+
+    fn begin(&mut self, name: &str, kind: &'static str) {
+        self.step = StepId(self.steps.len());
+        self.steps.push(StepInfo { name: name.to_owned(), kind, inputs: Vec::new() });
+    }
+
+    fn add(&mut self, name: &Name, kind: &'static str, plan: impl FnOnce(&mut Self) -> Checked<Relation>) {
+        self.begin(name, kind);
+        let (step, rows) = (self.step, plan(self));
+        let rows = self.report(rows).map(|rows| Relation { plan: rows.plan.count(Count::Leaving(step)), ..rows });
+        self.known.push(Known { name: name.clone(), step, rows, read: false });
+    }
+
+    fn report_unread(&mut self) {
+        for Known { name, .. } in self.known.iter().filter(|known| !known.read) {
+            let unread = Diagnostic::error(Code::UnreadInput, &name.span, format!("nothing reads `{}`", name.value));
+            self.diagnostics.push(unread.help("remove it, or name it in a later step's `from` or `join`"));
+        }
+    }
+
+    /// Keeps the mistakes for the end, so that checking can go on.
+    pub fn report<T>(&mut self, result: Checked<T>) -> Option<T> {
+        result.map_err(|mistakes| self.diagnostics.extend(mistakes.0)).ok()
+    }
+
+    pub fn warn(&mut self, warning: Diagnostic) {
+        self.diagnostics.push(warning);
+    }
+
+    /// A source or earlier step, as an input of the current step.
+    pub fn read(&mut self, name: &Name) -> Checked<Relation> {
+        let rows = self.find(name)?;
+        Ok(Relation { plan: rows.plan.count(Count::Entering(self.step)), ..rows })
+    }
+
+    /// As [`Self::read`], but the rows are not yet counted as entering the step.
+    pub fn find(&mut self, name: &Name) -> Checked<Relation> {
+        let Some(known) = self.known.iter_mut().find(|known| same_name(&known.name, name)) else {
+            let message = format!("no source or earlier step is named `{}`", name.value);
+            let names = self.known.iter().map(|known| known.name.as_str());
+            let unknown = Diagnostic::error(Code::UnknownInput, &name.span, message).suggest(name, names);
+            // It was probably meant to read one of them.
+            self.known.iter_mut().for_each(|known| known.read = true);
+            return Err(unknown.into());
+        };
+        known.read = true;
+        let inputs = &mut self.steps[self.step.0].inputs;
+        inputs.extend((!inputs.contains(&known.step)).then_some(known.step));
+        Ok(known.rows.clone().ok_or_else(Mistakes::reported)?.named(&known.name))
+    }
+}

@@ -1,0 +1,104 @@
+//! A flow's variables: typed values, never pasted text.
+
+use thalweg_dsl::flow::{Entries, Variable};
+use thalweg_dsl::{Code, Diagnostic, Span, Text, Type, same_name};
+
+use super::{Checked, Compiler, Mistakes, Purpose};
+use crate::bind::typed_constant;
+use crate::expression::Expression;
+
+#[derive(Debug, Clone)]
+pub enum Value {
+    Set(Expression),
+    Unset(Type),
+    Broken,
+}
+
+impl Compiler<'_> {
+    pub(super) fn declare(&mut self, declared: &Entries<Option<Variable>>) {
+        let given = |name: &str, value: &str| Text::detached("--set", &format!("{name}={value}"));
+        for (name, value) in &self.options.variables {
+            if !declared.iter().any(|(declared, _)| same_name(declared, name)) {
+                let span = given(name, value).span_of(0..name.len());
+                let unknown =
+                    Diagnostic::error(Code::UnknownVariable, &span, format!("the flow has no variable `{name}`"));
+                self.diagnostics.push(unknown.suggest(name, declared.iter().map(|(name, _)| name.as_str())));
+            }
+        }
+        for (name, variable) in declared {
+            let value = variable.as_ref().and_then(|Variable { ty, default }| {
+                let set = self.options.variables.iter().rfind(|(set, _)| same_name(set, name)).map(|(set, value)| {
+                    let whole = given(set, value);
+                    Text { value: value.clone(), span: whole.span_of(set.len() + 1..whole.value.len()) }
+                });
+                let mut value = Some(Value::Unset(ty.clone()));
+                for text in default.iter().chain(&set) {
+                    value = self.report(typed_constant(&text.value, ty, &text.span)).map(Value::Set);
+                }
+                value
+            });
+            self.variables.push((name.value.clone(), value.unwrap_or(Value::Broken)));
+        }
+    }
+
+    /// A check takes a variable without a value for NULL, since the run may yet set it.
+    pub fn variable(&self, name: &str, span: &Span) -> Checked<Expression> {
+        match self.variables.iter().find(|(declared, _)| same_name(declared, name)) {
+            Some((_, Value::Set(value))) => Ok(value.clone()),
+            Some((_, Value::Unset(ty))) if self.purpose == Purpose::Check => Ok(Expression::null(ty)),
+            Some((name, Value::Unset(_))) => Err(no_value(name, span).into()),
+            Some((_, Value::Broken)) => Err(Mistakes::reported()),
+            None => Err(Diagnostic::error(Code::UnknownVariable, span, format!("there is no variable `{name}`"))
+                .help(format!("declare it: `variables: {{{name}: {{type: text}}}}`"))
+                .suggest(name, self.variables.iter().map(|(name, _)| name.as_str()))
+                .into()),
+        }
+    }
+
+    /// A value of type `ty` as it was typed, or the variable that it names, in its own type.
+    pub fn value_or_variable(&self, text: &Text, ty: &Type) -> Checked<Expression> {
+        let is_name = |name: &&str| {
+            name.starts_with(char::is_alphabetic) && name.chars().all(|c| c.is_alphanumeric() || c == '_')
+        };
+        match text.value.strip_prefix('$').filter(is_name) {
+            Some(name) => self.variable(name, &text.span),
+            None => typed_constant(&text.value, ty, &text.span),
+        }
+    }
+
+    /// A path or URL with each `${NAME}` and `${env:NAME}` filled in. `None` in a check that lacks a value.
+    pub fn location(&self, text: &Text) -> Checked<Option<String>> {
+        let (mut pieces, mut done) = (Vec::new(), 0);
+        while let Some(start) = text.value[done..].find("${").map(|start| done + start) {
+            let Some(end) = text.value[start..].find('}').map(|end| start + end + 1) else {
+                return Err(Diagnostic::error(
+                    Code::BadValue,
+                    &text.span_of(start..start + 2),
+                    "this `${` is never closed",
+                )
+                .into());
+            };
+            let (name, span) = (&text.value[start + 2..end - 1], text.span_of(start..end));
+            let value = match name.strip_prefix("env:") {
+                Some(key) => Ok(std::env::var(key).ok()),
+                None => self.variable(name, &span).map(|value| value.notated().spelling()),
+            };
+            pieces.push(Ok(Some(text.value[done..start].to_owned())));
+            pieces.push(value.and_then(|value| match value {
+                None if self.purpose == Purpose::Run => Err(no_value(name, &span).into()),
+                value => Ok(value),
+            }));
+            done = end;
+        }
+        pieces.push(Ok(Some(text.value[done..].to_owned())));
+        Ok(super::all(pieces)?.into_iter().collect())
+    }
+}
+
+fn no_value(name: &str, span: &Span) -> Diagnostic {
+    let help = match name.strip_prefix("env:") {
+        Some(key) => format!("set the environment variable {key}"),
+        None => format!("give it a `default`, or pass `--set {name}=VALUE`"),
+    };
+    Diagnostic::error(Code::NoValue, span, format!("`{name}` has no value")).help(help)
+}

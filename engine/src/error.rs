@@ -1,0 +1,162 @@
+//! Why a check or a run did not succeed.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use arrow::error::ArrowError;
+use datafusion::error::DataFusionError;
+use serde::Serialize;
+use thalweg_dsl::Diagnostic;
+
+use crate::Report;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Cheap to clone, because every lane that waits for one piece of work hears of its failure.
+#[derive(Debug, Clone, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// Mistakes in the flow or in the values given to it, with any warnings.
+    #[error("{}", render(.0))]
+    Mistakes(Vec<Diagnostic>),
+    #[error("cannot read {}: {cause}", path.display())]
+    Unreadable { path: PathBuf, cause: Arc<std::io::Error> },
+    #[error("{} exists, and is never overwritten; start the project in another folder", path.display())]
+    Exists { path: PathBuf },
+    #[error("{0}\nTo set such rows aside and go on, give the flow `rejects: {{file: rejects.jsonl, max: 100}}`.")]
+    Refused(Box<RefusedRow>),
+    #[error(
+        "more rows were refused than `max: {max}` allows, so nothing was loaded; they are in {file}\nThe first: {first}"
+    )]
+    TooManyRejects { max: String, file: String, first: Box<RefusedRow> },
+    /// A late value widened an inferred type to one that the flow cannot take.
+    #[error("{cause}, which the flow cannot take; mend the value, or declare the column in `schema`\n{}", render(.mistakes))]
+    Outgrown { cause: String, mistakes: Vec<Diagnostic> },
+    /// A step or a constant cannot be computed, and no single row can be set aside for it.
+    #[error("{what}: {cause}")]
+    Failed { what: String, cause: String },
+    #[error("the run needs more memory than it may use; raise `--memory` ({0})")]
+    OutOfMemory(String),
+    #[error("cancelled; the target is as it was")]
+    Cancelled,
+    /// `step` is the source's position in the flow.
+    #[error("{cause}")]
+    Source { step: usize, cause: Arc<thalweg_connectors::Error> },
+    #[error(transparent)]
+    Connector(Arc<thalweg_connectors::Error>),
+    #[error("{}", .0.strip_backtrace())]
+    Engine(Arc<DataFusionError>),
+}
+
+impl Error {
+    pub(crate) fn io(action: &'static str, path: &Path, cause: std::io::Error) -> Self {
+        thalweg_connectors::Error::Io { action, file: path.display().to_string().into(), cause }.into()
+    }
+
+    /// Whether the call, the YAML or a file's header is at fault, rather than a value or the outside world.
+    pub fn is_mistake(&self) -> bool {
+        match self {
+            Error::Mistakes(_) | Error::Unreadable { .. } | Error::Exists { .. } => true,
+            Error::Source { cause, .. } | Error::Connector(cause) => cause.is_mistake(),
+            _ => false,
+        }
+    }
+}
+
+fn render(diagnostics: &[Diagnostic]) -> String {
+    diagnostics.iter().map(Diagnostic::to_string).collect::<Vec<_>>().join("\n\n")
+}
+
+impl From<Diagnostic> for Error {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Error::Mistakes(vec![diagnostic])
+    }
+}
+
+impl From<thalweg_connectors::Error> for Error {
+    fn from(error: thalweg_connectors::Error) -> Self {
+        Error::Connector(Arc::new(error))
+    }
+}
+
+impl From<ArrowError> for Error {
+    fn from(error: ArrowError) -> Self {
+        DataFusionError::from(error).into()
+    }
+}
+
+impl From<tokio::task::JoinError> for Error {
+    fn from(error: tokio::task::JoinError) -> Self {
+        DataFusionError::ExecutionJoin(Box::new(error)).into()
+    }
+}
+
+/// Unpacks an error of ours that passed through one of DataFusion's operators.
+impl From<DataFusionError> for Error {
+    fn from(error: DataFusionError) -> Self {
+        let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+        if let Some(ours) = causes.filter_map(|cause| cause.downcast_ref::<Error>()).next() {
+            return ours.clone();
+        }
+        match error.find_root() {
+            DataFusionError::ResourcesExhausted(detail) => Error::OutOfMemory(detail.clone()),
+            _ => Error::Engine(Arc::new(error)),
+        }
+    }
+}
+
+impl From<Error> for DataFusionError {
+    fn from(error: Error) -> Self {
+        DataFusionError::External(Box::new(error))
+    }
+}
+
+/// A run that failed, with what it had counted until then.
+#[derive(Debug, thiserror::Error)]
+#[error("{error}")]
+pub struct Failure {
+    pub error: Error,
+    pub report: Box<Report>,
+}
+
+/// A row that a source, a step or the target did not take. It is also a line of the rejects file.
+#[derive(Debug, Clone, Serialize)]
+pub struct RefusedRow {
+    pub step: String,
+    pub column: Option<String>,
+    pub value: Option<String>,
+    pub reason: String,
+    /// The columns in use at that step, as text.
+    pub row: serde_json::Map<String, serde_json::Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<u64>,
+}
+
+impl fmt::Display for RefusedRow {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let (Some(file), Some(line)) = (&self.file, self.line) {
+            write!(f, "{file}:{line}: ")?;
+        }
+        write!(f, "`{}` refused ", self.step)?;
+        match &self.value {
+            Some(value) => write!(f, "`{}`", shortened(value))?,
+            None => f.write_str("a row")?,
+        }
+        if let Some(column) = &self.column {
+            write!(f, " for column `{column}`")?;
+        }
+        write!(f, ": {}", self.reason)?;
+        if self.file.is_none() && !self.row.is_empty() {
+            write!(f, "\nThe row: {}", shortened(&serde_json::Value::Object(self.row.clone()).to_string()))?;
+        }
+        Ok(())
+    }
+}
+
+fn shortened(text: &str) -> String {
+    const SHOWN: usize = 300;
+    text.char_indices().nth(SHOWN).map_or_else(|| text.to_owned(), |(end, _)| format!("{}...", &text[..end]))
+}

@@ -1,0 +1,221 @@
+//! Typed expressions. Every conversion is explicit here, so nothing later can change what one means.
+
+pub mod arithmetic;
+pub mod calendar;
+pub mod convert;
+mod evaluate;
+mod kernel;
+pub mod logic;
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, new_null_array};
+use arrow::datatypes::Schema;
+use datafusion::common::ScalarValue;
+use datafusion::logical_expr::Operator;
+use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_expr::expressions::{self as physical, BinaryExpr, CaseExpr, LikeExpr};
+use thalweg_connectors::types::to_arrow;
+use thalweg_connectors::value::text_at;
+use thalweg_dsl::Type;
+
+pub use evaluate::Evaluator;
+pub use kernel::{Arguments, Faults, Kernel};
+
+use crate::Result;
+use crate::plan::{Slot, Slots};
+
+#[derive(Clone, PartialEq)]
+pub struct Expression {
+    pub ty: Type,
+    form: Arc<Form>,
+}
+
+#[derive(PartialEq)]
+pub enum Form {
+    Column(Slot),
+    /// An array of one value.
+    Constant(ArrayRef),
+    Apply(Operation, Vec<Expression>),
+}
+
+#[derive(Clone, PartialEq)]
+pub enum Operation {
+    /// A comparison, `AND` or `OR`, of two operands of one type.
+    Binary(Operator),
+    Not,
+    IsNull,
+    /// Conditions and results in turn, then the default. A result is computed only for its own rows.
+    Case,
+    /// A value, then the constants that it is looked for in.
+    In,
+    Like {
+        ignore_case: bool,
+    },
+    Kernel(Kernel),
+}
+
+impl Expression {
+    pub fn column(slot: &Slot) -> Self {
+        Self { ty: slot.ty().clone(), form: Arc::new(Form::Column(slot.clone())) }
+    }
+
+    pub fn constant(value: ArrayRef, ty: Type) -> Self {
+        Self { ty, form: Arc::new(Form::Constant(value)) }
+    }
+
+    pub fn null(ty: &Type) -> Self {
+        Self::constant(new_null_array(&to_arrow(ty), 1), ty.clone())
+    }
+
+    pub fn text(value: &str) -> Self {
+        Self::constant(Arc::new(arrow::array::StringViewArray::from_iter_values([value])), Type::Text)
+    }
+
+    pub fn integer(value: i64) -> Self {
+        match i32::try_from(value) {
+            Ok(small) => Self::constant(Arc::new(arrow::array::Int32Array::from(vec![small])), Type::Int),
+            Err(_) => Self::constant(Arc::new(arrow::array::Int64Array::from(vec![value])), Type::BigInt),
+        }
+    }
+
+    pub fn boolean(value: bool) -> Self {
+        Self::constant(Arc::new(arrow::array::BooleanArray::from(vec![value])), Type::Boolean)
+    }
+
+    /// Computes at once what does not depend on a row. What fails then is kept, to fail for the rows that reach it.
+    pub fn apply(operation: Operation, arguments: Vec<Expression>, ty: Type) -> Self {
+        let steady = !matches!(&operation, Operation::Kernel(kernel) if kernel.volatile);
+        let foldable = steady && arguments.iter().all(|argument| argument.as_constant().is_some());
+        let applied = Self { ty, form: Arc::new(Form::Apply(operation, arguments)) };
+        match foldable.then(|| applied.value()) {
+            Some(Ok(value)) => Self::constant(value, applied.ty),
+            _ => applied,
+        }
+    }
+
+    pub fn form(&self) -> &Form {
+        &self.form
+    }
+
+    pub fn as_constant(&self) -> Option<&ArrayRef> {
+        if let Form::Constant(value) = self.form() { Some(value) } else { None }
+    }
+
+    pub fn as_column(&self) -> Option<&Slot> {
+        if let Form::Column(slot) = self.form() { Some(slot) } else { None }
+    }
+
+    /// A constant in its plain spelling; `None` for NULL and for what depends on a row.
+    pub fn spelling(&self) -> Option<String> {
+        text_at(self.as_constant()?, 0)
+    }
+
+    pub fn is_null_constant(&self) -> bool {
+        self.as_constant().is_some_and(|value| value.is_null(0))
+    }
+
+    pub fn arguments(&self) -> &[Expression] {
+        if let Form::Apply(_, arguments) = self.form() { arguments } else { &[] }
+    }
+
+    /// The same values, known by another type with the same form in Arrow.
+    pub fn typed(&self, ty: Type) -> Self {
+        Self { ty, form: self.form.clone() }
+    }
+
+    /// A new column for its values.
+    pub fn slot(&self, name: &str) -> Slot {
+        Slot::derived(name, self.ty.clone(), &self.slots())
+    }
+
+    /// The columns that it reads.
+    pub fn slots(&self) -> Slots {
+        Self::slots_of([self])
+    }
+
+    pub fn slots_of<'a>(expressions: impl IntoIterator<Item = &'a Expression>) -> Slots {
+        let (mut slots, mut open) = (Slots::new(), Vec::from_iter(expressions));
+        while let Some(expression) = open.pop() {
+            slots.extend(expression.as_column().cloned());
+            open.extend(expression.arguments());
+        }
+        slots
+    }
+
+    /// Whether it matters on which rows, and how often, it is computed.
+    pub fn can_fail(&self) -> bool {
+        matches!(self.form(), Form::Apply(Operation::Kernel(kernel), _) if kernel.can_fail || kernel.volatile)
+            || self.arguments().iter().any(Self::can_fail)
+    }
+
+    /// Swaps the outermost parts for which `swap` has a replacement.
+    pub fn replace(&self, swap: &impl Fn(&Expression) -> Option<Expression>) -> Self {
+        swap(self).unwrap_or_else(|| match self.form() {
+            Form::Apply(operation, arguments) => {
+                let arguments = arguments.iter().map(|argument| argument.replace(swap)).collect();
+                Self { ty: self.ty.clone(), form: Arc::new(Form::Apply(operation.clone(), arguments)) }
+            }
+            _ => self.clone(),
+        })
+    }
+
+    /// The form that DataFusion evaluates on batches of this schema.
+    pub fn physical(&self, schema: &Schema) -> Result<Arc<dyn PhysicalExpr>> {
+        let (operation, arguments) = match self.form() {
+            Form::Column(slot) => return Ok(Arc::new(physical::Column::new(&slot.key(), slot.position(schema)?))),
+            Form::Constant(value) => return Ok(physical::lit(ScalarValue::try_from_array(value, 0)?)),
+            Form::Apply(operation, arguments) => (operation, arguments),
+        };
+        let arguments = arguments.iter().map(|argument| argument.physical(schema)).collect::<Result<Vec<_>>>()?;
+        let nth = |index: usize| arguments[index].clone();
+        Ok(match operation {
+            Operation::Binary(operator) => Arc::new(BinaryExpr::new(nth(0), *operator, nth(1))),
+            Operation::Not => physical::not(nth(0))?,
+            Operation::IsNull => physical::is_null(nth(0))?,
+            Operation::Case => {
+                let branches = arguments.chunks_exact(2).map(|pair| (pair[0].clone(), pair[1].clone())).collect();
+                Arc::new(CaseExpr::try_new(None, branches, arguments.last().cloned())?)
+            }
+            Operation::In => physical::in_list(nth(0), arguments[1..].to_vec(), &false, schema)?,
+            Operation::Like { ignore_case } => Arc::new(LikeExpr::new(false, *ignore_case, nth(0), nth(1))),
+            Operation::Kernel(kernel) => kernel.physical(arguments, to_arrow(&self.ty)),
+        })
+    }
+}
+
+/// Much as it would be written in SQL.
+impl fmt::Display for Expression {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (operation, arguments) = match (self.form(), self.spelling()) {
+            (Form::Column(slot), _) => return f.write_str(slot.name()),
+            (Form::Constant(_), None) => return f.write_str("NULL"),
+            (_, Some(value)) if self.ty.is_number() || self.ty == Type::Boolean => return f.write_str(&value),
+            (_, Some(value)) => return write!(f, "'{}'", value.replace('\'', "''")),
+            (Form::Apply(operation, arguments), _) => (operation, arguments),
+        };
+        let list = |values: &[Expression]| values.iter().map(Self::to_string).collect::<Vec<_>>().join(", ");
+        let first = list(&arguments[..arguments.len().min(1)]);
+        let rest = list(arguments.get(1..).unwrap_or_default());
+        match operation {
+            Operation::Binary(operator @ (Operator::And | Operator::Or)) => write!(f, "({first} {operator} {rest})"),
+            Operation::Binary(operator) => write!(f, "{first} {operator} {rest}"),
+            Operation::Not => write!(f, "NOT ({first})"),
+            Operation::IsNull => write!(f, "{first} IS NULL"),
+            Operation::Case => write!(f, "decode({first}, {rest})"),
+            Operation::In => write!(f, "{first} IN ({rest})"),
+            Operation::Like { ignore_case } => write!(f, "{first} {}LIKE {rest}", if *ignore_case { "I" } else { "" }),
+            Operation::Kernel(kernel) if !kernel.name.starts_with(char::is_lowercase) => {
+                write!(f, "({first} {} {rest})", kernel.name)
+            }
+            Operation::Kernel(kernel) => write!(f, "{}({})", kernel.name, list(arguments)),
+        }
+    }
+}
+
+impl fmt::Debug for Expression {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

@@ -1,0 +1,40 @@
+//! A flow file, read but not yet checked.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use thalweg_dsl::{Diagnostic, Document, parse_flow};
+
+use crate::compile::{Learned, Purpose, compile};
+use crate::project::read_document;
+use crate::{Options, Project, Result};
+
+#[derive(Debug, Clone, Default)]
+pub struct Flow {
+    pub(crate) project: Project,
+    pub(crate) syntax: Option<thalweg_dsl::flow::Flow>,
+    /// Mistakes in the form of its file and the project's. They come with all others, from a check or a run.
+    pub(crate) diagnostics: Vec<Diagnostic>,
+}
+
+impl Flow {
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let document = read_document(path)?;
+        Ok(Self::new(document, Project::find(path.parent().unwrap_or(path))?))
+    }
+
+    pub fn new(document: Arc<Document>, project: Project) -> Self {
+        let (syntax, diagnostics) = parse_flow(document, &project.settings);
+        Self { diagnostics: [&project.diagnostics[..], &diagnostics].concat(), syntax, project }
+    }
+
+    pub fn name(&self) -> &str {
+        self.syntax.as_ref().map_or("", |syntax| &syntax.name)
+    }
+
+    /// Finds every mistake that the local files can reveal, and gives the warnings if there is none.
+    pub fn check(&self, options: &Options) -> Result<Vec<Diagnostic>> {
+        Ok(compile(self, options, &Learned::default(), Purpose::Check)?.warnings)
+    }
+}

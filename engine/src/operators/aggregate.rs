@@ -1,0 +1,166 @@
+//! Groups rows, with DataFusion's hash aggregation.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Schema, SchemaRef};
+use datafusion::logical_expr::AggregateUDF;
+use datafusion::physical_expr::aggregate::{AggregateExprBuilder, AggregateFunctionExpr};
+use datafusion::physical_expr::expressions::cast;
+use datafusion::physical_expr::{Partitioning, PhysicalExpr};
+use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode, PhysicalGroupBy};
+use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
+use datafusion::physical_plan::repartition::RepartitionExec;
+use thalweg_connectors::Refusal;
+use thalweg_connectors::value::{Rounding, convert};
+
+use super::sort::SortKey;
+use crate::Result;
+use crate::expression::Expression;
+use crate::plan::lanes::{self, Exec};
+use crate::plan::{self, Demand, Operator, Plan, Slot, Slots, order};
+use crate::run::{Run, StepId};
+
+/// Aggregates that give another result when their rows come in another order.
+const ORDER_MATTERS: [&str; 5] = ["array_agg", "first_value", "last_value", "nth_value", "string_agg"];
+
+/// One call of an aggregate function.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Measure {
+    pub function: Arc<AggregateUDF>,
+    /// Each with the Arrow type in which the function takes it.
+    pub arguments: Vec<(Expression, DataType)>,
+    pub distinct: bool,
+    pub filter: Option<Expression>,
+    pub order: Vec<SortKey>,
+}
+
+impl Measure {
+    pub fn inputs(&mut self) -> impl Iterator<Item = &mut Expression> {
+        let arguments = self.arguments.iter_mut().map(|(argument, _)| argument);
+        arguments.chain(&mut self.filter).chain(self.order.iter_mut().map(|key| &mut key.value))
+    }
+
+    pub fn slots(&self) -> Slots {
+        Expression::slots_of(self.clone().inputs().map(|input| &*input))
+    }
+
+    pub fn physical_arguments(&self, schema: &Schema) -> Result<Vec<Arc<dyn PhysicalExpr>>> {
+        let typed = |(value, ty): &(Expression, DataType)| match value.as_constant() {
+            Some(constant) => {
+                Expression::constant(arrow::compute::cast(constant, ty)?, value.ty.clone()).physical(schema)
+            }
+            None => Ok(cast(value.physical(schema)?, schema, ty.clone())?),
+        };
+        self.arguments.iter().map(typed).collect()
+    }
+
+    fn physical(&self, slot: &Slot, schema: &SchemaRef) -> Result<Arc<AggregateFunctionExpr>> {
+        let builder = AggregateExprBuilder::new(self.function.clone(), self.physical_arguments(schema)?);
+        Ok(Arc::new(builder.schema(schema.clone()).alias(slot.key()).with_distinct(self.distinct).build()?))
+    }
+}
+
+#[derive(Debug)]
+struct Aggregate {
+    step: StepId,
+    keys: Vec<(Slot, Expression)>,
+    measures: Vec<(Slot, Measure)>,
+}
+
+impl Plan {
+    /// Gives the keys' and the measures' columns. The measures that have an order must have the same.
+    pub fn aggregate(
+        &self,
+        step: StepId,
+        mut keys: Vec<(Slot, Expression)>,
+        mut measures: Vec<(Slot, Measure)>,
+    ) -> Plan {
+        let of_measures =
+            measures.iter_mut().flat_map(|(_, measure)| measure.inputs()).filter(|input| input.as_constant().is_none());
+        let mut input = self.materialize(step, keys.iter_mut().map(|(_, key)| key).chain(of_measures));
+        if let Some((_, ordered)) = measures.iter().find(|(_, measure)| !measure.order.is_empty()) {
+            input = input.sort(step, ordered.order.clone(), None);
+        }
+        let slots = keys.iter().map(|(slot, _)| slot).chain(measures.iter().map(|(slot, _)| slot)).cloned().collect();
+        let rows = if keys.is_empty() { 1 } else { self.rows / 4 };
+        Plan::new(Aggregate { step, keys, measures }, vec![input], slots, rows)
+    }
+}
+
+impl Aggregate {
+    fn wanted_measures<'a>(&'a self, wanted: &'a Slots) -> impl Iterator<Item = &'a (Slot, Measure)> {
+        // DataFusion needs a key or a measure.
+        let only_one = self.keys.is_empty() && wanted.is_empty();
+        self.measures.iter().filter(move |(slot, _)| only_one || wanted.contains(slot)).take(if only_one {
+            1
+        } else {
+            usize::MAX
+        })
+    }
+}
+
+impl Operator for Aggregate {
+    fn reads(&self, wanted: &Slots) -> Slots {
+        let of_keys = Expression::slots_of(self.keys.iter().map(|(_, key)| key));
+        of_keys.into_iter().chain(self.wanted_measures(wanted).flat_map(|(_, measure)| measure.slots())).collect()
+    }
+
+    fn build(&self, inputs: Vec<Exec>, demand: &Demand, run: &Arc<Run>) -> Result<Exec> {
+        let (input, schema) = (inputs[0].clone(), inputs[0].schema());
+        let measures: Vec<_> = self.wanted_measures(&demand.slots).collect();
+        let keys =
+            self.keys.iter().map(|(slot, key)| Ok((key.physical(&schema)?, slot.key()))).collect::<Result<_>>()?;
+        let keys = PhysicalGroupBy::new_single(keys);
+        let functions =
+            measures.iter().map(|(slot, measure)| measure.physical(slot, &schema)).collect::<Result<Vec<_>>>()?;
+        let filters = measures
+            .iter()
+            .map(|(_, measure)| measure.filter.as_ref().map(|filter| filter.physical(&schema)).transpose());
+        let filters = filters.collect::<Result<Vec<_>>>()?;
+        let stage = |mode, keys, functions, input| {
+            AggregateExec::try_new(mode, keys, functions, filters.clone(), input, schema.clone())
+        };
+
+        let in_order = measures.iter().any(|(_, measure)| ORDER_MATTERS.contains(&measure.function.name()));
+        let grouped = if in_order || run.lanes == 1 {
+            stage(AggregateMode::Single, keys, functions, order::gather(input))?
+        } else {
+            let partial = Arc::new(stage(AggregateMode::Partial, keys.clone(), functions, input)?);
+            let functions = partial.aggr_expr().to_vec();
+            if self.keys.is_empty() {
+                stage(AggregateMode::Final, keys.as_final(), functions, Arc::new(CoalescePartitionsExec::new(partial)))?
+            } else {
+                let by_key = Partitioning::Hash(partial.output_group_expr(), run.lanes);
+                let input = Arc::new(RepartitionExec::try_new(partial, by_key)?);
+                stage(AggregateMode::FinalPartitioned, keys.as_final(), functions, input)?
+            }
+        };
+        let slots =
+            self.keys.iter().map(|(slot, _)| slot).chain(measures.iter().map(|(slot, _)| slot)).cloned().collect();
+        Ok(adopt(order::deal(Arc::new(grouped), run.lanes), slots, self.step, run))
+    }
+}
+
+/// Turns the last columns of one of DataFusion's operators into these slots, whatever Arrow types it chose.
+pub fn adopt(input: Exec, slots: Vec<Slot>, step: StepId, run: &Arc<Run>) -> Exec {
+    let own = input.schema().fields().len() - slots.len();
+    let schema = plan::extended(&Schema::new(input.schema().fields()[..own].to_vec()), &slots);
+    let run = run.clone();
+    lanes::map("Adopt", input, schema.clone(), move |batch| {
+        let (mut columns, mut refusals) = (batch.columns().to_vec(), Vec::new());
+        for (column, slot) in (own..).zip(&slots) {
+            if columns[column].data_type() != schema.field(column).data_type() {
+                let converted = convert(&columns[column], slot.ty(), Rounding::Refuse);
+                columns[column] = converted.values;
+                refusals.extend(converted.faults.into_iter().map(|fault| Refusal {
+                    row: fault.row,
+                    column: Some(column),
+                    value: fault.value,
+                    reason: fault.reason.to_string(),
+                    place: None,
+                }));
+            }
+        }
+        run.refuse_values(step, &lanes::batch(&schema, columns, batch.num_rows())?, refusals)
+    })
+}

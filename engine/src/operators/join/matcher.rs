@@ -1,0 +1,247 @@
+//! Pairs passing rows with the rows of an input that is held in memory.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, RecordBatch, UInt32Array};
+use arrow::compute::{concat, concat_batches, take};
+use arrow::datatypes::{Schema, SchemaRef};
+use datafusion::execution::memory_pool::MemoryReservation;
+use datafusion::logical_expr::Operator;
+use futures::TryStreamExt;
+use thalweg_connectors::Refusal;
+use thalweg_connectors::types::to_arrow;
+
+use super::index::{KeyIndex, NONE};
+use crate::expression::logic::holds;
+use crate::expression::{Evaluator, Expression, Form, Operation};
+use crate::plan::lanes::{self, Batches};
+use crate::plan::order::BATCH_ROWS;
+use crate::plan::{self, Plan, Slot, Slots};
+use crate::run::{Run, StepId};
+use crate::{Error, Result};
+
+/// A join's condition, split for hashing.
+#[derive(Debug, Clone, Default)]
+pub struct Pairing {
+    /// Each of a passing row, then of a held row.
+    pub keys: Vec<[Expression; 2]>,
+    /// What a pair with equal keys must meet too.
+    pub rest: Vec<Expression>,
+}
+
+impl Pairing {
+    pub fn add(&mut self, condition: &Expression, passing: &Plan, held: &Plan) {
+        let of = |side: &Plan, value: &Expression| !value.slots().is_empty() && side.has(value);
+        if let Form::Apply(Operation::Binary(Operator::Eq), sides) = condition.form()
+            && let [a, b] = &sides[..]
+            && let Some((a, b)) = [(a, b), (b, a)].into_iter().find(|(a, b)| of(passing, a) && of(held, b))
+        {
+            // An earlier condition on one side alone may be there to keep its key from failing.
+            let guarded = |key: &Expression, side: &Plan| {
+                let guards: Vec<Expression> = self.rest.iter().filter(|guard| side.has(guard)).cloned().collect();
+                if guards.is_empty() || !key.can_fail() {
+                    return key.clone();
+                }
+                Expression::case([(Expression::all(&guards), key.clone())], Expression::null(&key.ty))
+            };
+            self.keys.push([guarded(a, passing), guarded(b, held)]);
+        } else {
+            self.rest.push(condition.clone());
+        }
+    }
+
+    pub fn slots(&self) -> Slots {
+        Expression::slots_of(self.keys.iter().flatten().chain(&self.rest))
+    }
+
+    pub fn swapped(&self) -> Self {
+        Self { keys: self.keys.iter().map(|[a, b]| [b.clone(), a.clone()]).collect(), rest: self.rest.clone() }
+    }
+}
+
+/// All rows of an input, found by their keys.
+pub struct Held {
+    pub rows: RecordBatch,
+    pub index: KeyIndex,
+    _memory: MemoryReservation,
+}
+
+impl Held {
+    pub async fn new(
+        mut batches: Batches,
+        schema: SchemaRef,
+        keys: Vec<Expression>,
+        run: Arc<Run>,
+        step: StepId,
+    ) -> Result<Self> {
+        let memory = run.reserve(&format!("the join in `{}`", run.name(step)));
+        let evaluator = Evaluator::new(&keys, &schema)?;
+        let mut rows = Vec::new();
+        let mut key_parts: Vec<Vec<ArrayRef>> =
+            keys.iter().map(|key| vec![arrow::array::new_empty_array(&to_arrow(&key.ty))]).collect();
+        while let Some(batch) = batches.try_next().await? {
+            let (batch, keys) = evaluator.evaluate(batch, &run, step)?;
+            let batch = lanes::batch(&schema, batch.columns().iter().map(lanes::compact).collect(), batch.num_rows())?;
+            memory.try_grow(batch.get_array_memory_size())?;
+            key_parts.iter_mut().zip(keys).for_each(|(parts, key)| parts.push(key));
+            rows.push(batch);
+        }
+        let rows = concat_batches(&schema, &std::mem::take(&mut rows))?;
+        if rows.num_rows() >= NONE as usize {
+            return Err(Error::OutOfMemory(format!("a join holds at most {NONE} rows")));
+        }
+        let whole = |(key, parts): (&Expression, Vec<ArrayRef>)| match key.as_column() {
+            Some(slot) => Ok(rows.column(slot.position(&schema)?).clone()),
+            None => Ok(concat(&parts.iter().map(AsRef::as_ref).collect::<Vec<_>>())?),
+        };
+        let keys = keys.iter().zip(key_parts).map(whole).collect::<Result<Vec<_>>>()?;
+        let index = KeyIndex::new(&keys, rows.num_rows())?;
+        memory.try_grow(index.bytes())?;
+        Ok(Self { rows, index, _memory: memory })
+    }
+}
+
+/// Where each of some columns is in a pair of rows.
+#[derive(Debug, Clone)]
+pub struct Layout {
+    pub schema: SchemaRef,
+    columns: Vec<Side>,
+}
+
+#[derive(Debug, Clone, Copy)]
+enum Side {
+    Passing(usize),
+    Held(usize),
+}
+
+impl Layout {
+    pub fn new(slots: &Slots, passing: &Schema, held: &Schema) -> Result<Self> {
+        let side = |slot: &Slot| match passing.column_with_name(&slot.key()) {
+            Some((position, _)) => Ok(Side::Passing(position)),
+            None => slot.position(held).map(Side::Held),
+        };
+        Ok(Self { schema: plan::schema(slots), columns: slots.iter().map(side).collect::<Result<_>>()? })
+    }
+
+    /// The pairs as rows. A side that is [`NONE`] gives NULLs.
+    pub fn gather(&self, passing: &RecordBatch, held: &RecordBatch, pairs: &Pairs) -> Result<RecordBatch> {
+        let rows = pairs.passing.len();
+        let start = pairs.passing.first().map_or(0, |row| *row as usize);
+        // Where each passing row has one partner, its columns are not copied.
+        let unbroken =
+            pairs.passing.iter().zip(start..).fold(true, |all, (row, wanted)| all & (*row as usize == wanted));
+        let passing_rows = (!unbroken || start == NONE as usize).then(|| indices(&pairs.passing));
+        let held_rows = indices(&pairs.held);
+        let column = |side: &Side| match (*side, &passing_rows) {
+            (Side::Passing(column), None) => Ok(passing.column(column).slice(start, rows)),
+            (Side::Passing(column), Some(rows)) => pick(passing.column(column), rows),
+            (Side::Held(column), _) => pick(held.column(column), &held_rows),
+        };
+        lanes::batch(&self.schema, self.columns.iter().map(column).collect::<Result<_>>()?, rows)
+    }
+}
+
+fn indices(rows: &[u32]) -> UInt32Array {
+    if rows.contains(&NONE) {
+        rows.iter().map(|row| (*row != NONE).then_some(*row)).collect()
+    } else {
+        rows.to_vec().into()
+    }
+}
+
+fn pick(values: &ArrayRef, rows: &UInt32Array) -> Result<ArrayRef> {
+    if values.is_empty() {
+        return Ok(arrow::array::new_null_array(values.data_type(), rows.len()));
+    }
+    Ok(take(values, rows, None)?)
+}
+
+/// Row numbers, side by side, by ascending passing row.
+#[derive(Debug, Default)]
+pub struct Pairs {
+    pub passing: Vec<u32>,
+    pub held: Vec<u32>,
+}
+
+impl Pairs {
+    pub fn push(&mut self, passing: u32, held: u32) {
+        self.passing.push(passing);
+        self.held.push(held);
+    }
+
+    /// `keep` gets a pair's position and its passing row.
+    pub fn retain(&mut self, mut keep: impl FnMut(usize, u32) -> bool) {
+        let mut kept = 0;
+        for pair in 0..self.passing.len() {
+            (self.passing[kept], self.held[kept]) = (self.passing[pair], self.held[pair]);
+            kept += usize::from(keep(pair, self.passing[pair]));
+        }
+        self.passing.truncate(kept);
+        self.held.truncate(kept);
+    }
+}
+
+/// The matches of a run of passing rows.
+pub struct Matches {
+    pub rows: Range<usize>,
+    pub pairs: Pairs,
+    /// Passing rows for which the condition failed. They have no pairs.
+    pub refusals: Vec<Refusal>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Matcher {
+    pub keys: Evaluator,
+    rest: Option<(Layout, Evaluator)>,
+    /// More partners than this tell the reader nothing new.
+    enough: usize,
+}
+
+impl Matcher {
+    pub fn new(pairing: &Pairing, enough: usize, passing: &Schema, held: &Schema) -> Result<Self> {
+        let keys = Evaluator::new(pairing.keys.iter().map(|[key, _]| key), passing)?;
+        if pairing.rest.is_empty() {
+            return Ok(Self { keys, rest: None, enough });
+        }
+        let condition = Expression::all(&pairing.rest);
+        let layout = Layout::new(&condition.slots(), passing, held)?;
+        let evaluator = Evaluator::new([&condition], &layout.schema)?;
+        Ok(Self { keys, rest: Some((layout, evaluator)), enough: usize::MAX })
+    }
+
+    /// Matches the rows from `start` on, until there is about a batch of pairs. `firsts` is from [`KeyIndex::find`].
+    pub fn matches(&self, passing: &RecordBatch, held: &Held, firsts: &[u32], start: usize) -> Result<Matches> {
+        let room = firsts.len() - start;
+        let mut pairs = Pairs { passing: Vec::with_capacity(room), held: Vec::with_capacity(room) };
+        let mut end = start;
+        while end < firsts.len() && pairs.held.len() < room.max(BATCH_ROWS) {
+            let (mut partner, mut found) = (firsts[end], 0);
+            while partner != NONE && found < self.enough {
+                pairs.push(end as u32, partner);
+                (partner, found) = (held.index.after(partner), found + 1);
+            }
+            end += 1;
+        }
+        let mut refusals: Vec<Refusal> = Vec::new();
+        while let Some((layout, rest)) = &self.rest {
+            match rest.attempt(&layout.gather(passing, &held.rows, &pairs)?) {
+                Ok(verdict) => {
+                    let met = holds(verdict[0].as_boolean());
+                    pairs.retain(|pair, _| met.value(pair));
+                    break;
+                }
+                Err(of_pairs) => {
+                    let of_row =
+                        |pair: Refusal| Refusal { row: pairs.passing[pair.row] as usize, column: None, ..pair };
+                    refusals.extend(of_pairs.into_iter().map(of_row));
+                    refusals.sort_by_key(|refusal| refusal.row);
+                    pairs.retain(|_, row| {
+                        refusals.binary_search_by_key(&(row as usize), |refusal| refusal.row).is_err()
+                    });
+                }
+            }
+        }
+        Ok(Matches { rows: start..end, pairs, refusals })
+    }
+}

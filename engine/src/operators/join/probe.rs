@@ -1,0 +1,143 @@
+//! The lanes of a join: each passes its batches by the held rows.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
+use thalweg_connectors::Refusal;
+
+use super::index::NONE;
+use super::matcher::{Held, Layout, Matcher, Matches, Pairs};
+use super::{Join, Partners};
+use crate::Result;
+use crate::plan::Slots;
+use crate::plan::lanes::{self, Exec, Once};
+use crate::plan::order::{self, BATCH_ROWS, Turn};
+use crate::run::Run;
+
+/// Here the first input passes and the second is held, and `join` is turned accordingly.
+pub fn build(join: Join, holds_left: bool, inputs: Vec<Exec>, wanted: &Slots, run: &Arc<Run>) -> Result<Exec> {
+    let [passing, held] = [0, 1].map(|input| inputs[input].schema());
+    let enough = match join.partners {
+        Partners::All => usize::MAX,
+        Partners::AtMostOne(_) => 2,
+        Partners::First | Partners::None => 1,
+    };
+    let matcher = Matcher::new(&join.pairing, enough, &passing, &held)?;
+    let layout = Layout::new(wanted, &passing, &held)?;
+    let (schema, lanes, run, probe) = (layout.schema.clone(), run.lanes, run.clone(), Once::new());
+    let setup = Arc::new(Setup { join, holds_left, matcher, layout, passing, run });
+    Ok(lanes::operator("Join", inputs, schema, lanes, move |lane| {
+        let probe = probe.get(|| Probe::new(setup.clone(), lane.inputs[1].clone()));
+        let passing = lane.input(0)?;
+        let joined = probe.map_ok(|probe| {
+            let last = probe.clone();
+            let joined = passing.map(move |batch| probe.clone().pass(batch?).map(stream::iter)).try_flatten();
+            joined.chain(stream::once(async { lanes::paced(last.leftovers()) }).flatten())
+        });
+        Ok(joined.try_flatten_stream().boxed())
+    }))
+}
+
+struct Setup {
+    join: Join,
+    holds_left: bool,
+    matcher: Matcher,
+    layout: Layout,
+    passing: SchemaRef,
+    run: Arc<Run>,
+}
+
+struct Probe {
+    setup: Arc<Setup>,
+    held: Held,
+    /// Which held rows found a partner. Empty where that does not matter.
+    paired: Vec<AtomicBool>,
+    lanes_at_work: AtomicUsize,
+}
+
+impl Probe {
+    async fn new(setup: Arc<Setup>, input: Exec) -> Result<Self> {
+        let Setup { join, run, holds_left, .. } = &*setup;
+        let keys = join.pairing.keys.iter().map(|[_, key]| key.clone()).collect();
+        let held =
+            Held::new(order::batches(&input, &run.context), input.schema(), keys, run.clone(), join.step).await?;
+        let tracked = if join.outer[1] || *holds_left { held.rows.num_rows() } else { 0 };
+        let paired = (0..tracked).map(|_| AtomicBool::new(false)).collect();
+        Ok(Self { held, paired, lanes_at_work: AtomicUsize::new(run.lanes), setup })
+    }
+
+    /// At least one batch, and as many as it takes to keep each small.
+    fn pass(self: Arc<Self>, batch: RecordBatch) -> Result<impl Iterator<Item = Result<RecordBatch>>> {
+        let turn = Turn::of(&batch);
+        let (batch, keys) = self.setup.matcher.keys.evaluate(batch, &self.setup.run, self.setup.join.step)?;
+        let firsts = self.held.index.find(&keys, batch.num_rows())?;
+        let mut next = Some(0);
+        Ok(std::iter::from_fn(move || {
+            let joined = self.setup.matcher.matches(&batch, &self.held, &firsts, next.take()?).and_then(|matches| {
+                next = Some(matches.rows.end).filter(|end| *end < batch.num_rows());
+                self.setup.layout.gather(&batch, &self.held.rows, &self.settle(&batch, matches)?)
+            });
+            Some(joined.map(|joined| turn.mark(joined)))
+        }))
+    }
+
+    /// The rows that the join gives for these matches.
+    fn settle(&self, batch: &RecordBatch, Matches { rows, pairs, mut refusals }: Matches) -> Result<Pairs> {
+        let Setup { join, run, holds_left, .. } = &*self.setup;
+        let failed: Vec<usize> = refusals.iter().map(|refusal| refusal.row).collect();
+        let one_each =
+            pairs.passing.len() == rows.len() && pairs.passing.iter().copied().eq(rows.start as u32..rows.end as u32);
+        let (mut given, mut dropped) = (Pairs::default(), 0);
+        if one_each && join.partners != Partners::None {
+            given = pairs;
+        } else {
+            let mut next = 0;
+            for row in rows.filter(|row| failed.binary_search(row).is_err()) {
+                let count = pairs.passing[next..].iter().take_while(|passing| **passing as usize == row).count();
+                let partners = &pairs.held[next..next + count];
+                next += count;
+                match (&join.partners, partners) {
+                    (_, []) if join.outer[0] => given.push(row as u32, NONE),
+                    (_, []) | (Partners::None, _) => dropped += 1,
+                    (Partners::AtMostOne(input), [_, _, ..]) => refusals.push(several_partners(row, input)),
+                    (Partners::First, [first, ..]) => given.push(row as u32, *first),
+                    _ => partners.iter().for_each(|partner| given.push(row as u32, *partner)),
+                }
+            }
+        }
+        if !self.paired.is_empty() {
+            let unmarked = given.held.iter().filter_map(|row| self.paired.get(*row as usize));
+            unmarked.filter(|flag| !flag.load(Ordering::Relaxed)).for_each(|flag| flag.store(true, Ordering::Relaxed));
+        }
+        // The rows that count as filtered are those of the step's own input.
+        run.tally(join.step).filtered.add(if *holds_left { 0 } else { dropped });
+        run.refuse_values(join.step, batch, refusals)?;
+        Ok(given)
+    }
+
+    /// For the lane that ends last, the held rows without a partner, if they stay.
+    fn leftovers(self: Arc<Self>) -> impl Iterator<Item = Result<RecordBatch>> {
+        let mut unpaired: Vec<u32> = Vec::new();
+        if self.lanes_at_work.fetch_sub(1, Ordering::AcqRel) == 1 {
+            unpaired
+                .extend((0..).zip(&self.paired).filter(|(_, flag)| !flag.load(Ordering::Relaxed)).map(|(row, _)| row));
+        }
+        if !self.setup.join.outer[1] {
+            self.setup.run.tally(self.setup.join.step).filtered.add(std::mem::take(&mut unpaired).len());
+        }
+        let nothing = RecordBatch::new_empty(self.setup.passing.clone());
+        (0..unpaired.len()).step_by(BATCH_ROWS).map(move |start| {
+            let held = unpaired[start..unpaired.len().min(start + BATCH_ROWS)].to_vec();
+            let pairs = Pairs { passing: vec![NONE; held.len()], held };
+            Ok(Turn::last().mark(self.setup.layout.gather(&nothing, &self.held.rows, &pairs)?))
+        })
+    }
+}
+
+fn several_partners(row: usize, input: &str) -> Refusal {
+    let reason = format!("it matches more than one row of `{input}`; narrow the condition, or deduplicate `{input}`");
+    Refusal { row, column: None, value: None, reason, place: None }
+}

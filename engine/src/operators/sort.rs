@@ -1,0 +1,66 @@
+//! Sorts. Rows with equal keys keep their order, so the result is the same on any number of lanes.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use arrow::compute::SortOptions;
+use arrow::datatypes::Schema;
+use datafusion::physical_expr::{LexOrdering, PhysicalSortExpr};
+use datafusion::physical_plan::sorts::sort::SortExec;
+use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
+
+use crate::Result;
+use crate::expression::Expression;
+use crate::plan::lanes::{self, Exec};
+use crate::plan::{Demand, Operator, Plan, Slots, order};
+use crate::run::{Run, StepId};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct SortKey {
+    pub value: Expression,
+    pub options: SortOptions,
+}
+
+impl SortKey {
+    pub fn physical(&self, schema: &Schema) -> Result<PhysicalSortExpr> {
+        Ok(PhysicalSortExpr::new(self.value.physical(schema)?, self.options))
+    }
+}
+
+#[derive(Debug)]
+struct Sort {
+    step: StepId,
+    keys: Vec<SortKey>,
+    /// Only this many rows are wanted.
+    first: Option<usize>,
+}
+
+impl Plan {
+    pub fn sort(&self, step: StepId, mut keys: Vec<SortKey>, first: Option<usize>) -> Plan {
+        let (plan, position) = self.materialize(step, keys.iter_mut().map(|key| &mut key.value)).numbered();
+        keys.push(SortKey { value: Expression::column(&position), options: SortOptions::default() });
+        plan.then(Sort { step, keys, first }, [])
+    }
+}
+
+impl Operator for Sort {
+    fn reads(&self, wanted: &Slots) -> Slots {
+        wanted | &Expression::slots_of(self.keys.iter().map(|key| &key.value))
+    }
+
+    fn build(&self, inputs: Vec<Exec>, _: &Demand, run: &Arc<Run>) -> Result<Exec> {
+        let schema = inputs[0].schema();
+        let keys = self.keys.iter().map(|key| key.physical(&schema)).collect::<Result<Vec<_>>>()?;
+        let Some(keys) = LexOrdering::new(keys) else { return Ok(inputs[0].clone()) };
+        let (step, first, seen, counted) =
+            (self.step, self.first.unwrap_or(usize::MAX), AtomicUsize::new(0), run.clone());
+        let input = lanes::map("CountSurplus", inputs[0].clone(), schema, move |batch| {
+            let room = first.saturating_sub(seen.fetch_add(batch.num_rows(), Relaxed));
+            counted.tally(step).filtered.add(batch.num_rows().saturating_sub(room));
+            Ok(batch)
+        });
+        let sorted = SortExec::new(keys.clone(), input).with_preserve_partitioning(true).with_fetch(self.first);
+        let merged = SortPreservingMergeExec::new(keys, Arc::new(sorted)).with_fetch(self.first);
+        Ok(order::deal(Arc::new(merged), run.lanes))
+    }
+}

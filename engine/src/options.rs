@@ -1,0 +1,63 @@
+//! What a caller can set for a check or a run, and what it hears back.
+
+use std::fmt;
+use std::num::NonZero;
+use std::sync::Arc;
+
+use tokio::sync::watch;
+
+#[derive(Clone, Default)]
+pub struct Options {
+    /// Names and values, as `--set` gives them. The declared type reads each value.
+    pub variables: Vec<(String, String)>,
+    /// How many lanes work at once; by default one for each core. The runtime needs as many worker threads.
+    pub threads: Option<NonZero<usize>>,
+    /// The bytes that joins, sorts and groups may hold.
+    pub memory: Option<usize>,
+    pub cancel: Cancel,
+    pub on_event: Option<Arc<dyn Fn(Event) + Send + Sync>>,
+}
+
+impl Options {
+    pub fn lanes(&self) -> usize {
+        self.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZero::get)
+    }
+
+    pub(crate) fn tell(&self, event: Event) {
+        if let Some(listener) = &self.on_event {
+            listener(event);
+        }
+    }
+}
+
+impl fmt::Debug for Options {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Options").field("threads", &self.threads).field("memory", &self.memory).finish_non_exhaustive()
+    }
+}
+
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub enum Event {
+    /// Another run is writing the target.
+    Waiting { target: String },
+    /// A late value widened an inferred type, so the run starts over.
+    Restarted { reason: String },
+    /// Sent ten times a second.
+    Progress { bytes_read: u64, bytes_total: Option<u64>, rows_read: u64, rows_loaded: u64, rows_rejected: u64 },
+}
+
+/// Stops a run from outside, unless its commit has begun. Clones share one switch.
+#[derive(Debug, Clone, Default)]
+pub struct Cancel(watch::Sender<bool>);
+
+impl Cancel {
+    pub fn cancel(&self) {
+        self.0.send_replace(true);
+    }
+
+    pub(crate) async fn cancelled(&self) {
+        // The sender lives in `self`, so the wait ends only when the switch is set.
+        let _ = self.0.subscribe().wait_for(|cancelled| *cancelled).await;
+    }
+}

@@ -1,0 +1,94 @@
+//! A flow as a graph of operators, and how it becomes one DataFusion plan.
+//!
+//! There is no optimizer that could change a flow's meaning. Building the graph drops the columns that nothing
+//! reads, computes once what is read twice, and tells scans which rows they may skip.
+
+mod build;
+pub mod lanes;
+pub mod order;
+mod relation;
+mod slot;
+mod spool;
+
+use std::any::Any;
+use std::fmt::Debug;
+use std::ops::Deref;
+use std::sync::Arc;
+
+pub use build::Demand;
+pub use relation::{Field, Relation};
+pub use slot::{Slot, Slots, extended, schema};
+
+use crate::Result;
+use crate::expression::Expression;
+use crate::run::{Run, StepId};
+use lanes::Exec;
+
+/// A description of one piece of work. It opens nothing until it is built for a run.
+pub trait Operator: Any + Debug + Send + Sync {
+    /// The columns it needs to give the `wanted` ones. Each input is asked for those that it has.
+    fn reads(&self, wanted: &Slots) -> Slots;
+
+    /// The executable form, with at least the demanded columns, on numbered lanes (see [`order`]).
+    fn build(&self, inputs: Vec<Exec>, demand: &Demand, run: &Arc<Run>) -> Result<Exec>;
+
+    /// Conditions without which a row of its input has no effect, given those of its own reader.
+    fn hints(&self, _reader: &[Expression]) -> Vec<Expression> {
+        Vec::new()
+    }
+
+    /// The same plan with the step's condition applied further down, if that is cheaper and gives the same rows.
+    fn absorb(&self, _plan: &Plan, _step: StepId, _condition: &Expression) -> Option<Plan> {
+        None
+    }
+}
+
+#[derive(Debug)]
+pub struct Node {
+    pub operator: Arc<dyn Operator>,
+    pub inputs: Vec<Plan>,
+    /// The columns that it can give.
+    pub slots: Slots,
+    /// An estimate, which decides the side of a join that is held in memory.
+    pub rows: u64,
+}
+
+#[derive(Debug, Clone)]
+pub struct Plan(Arc<Node>);
+
+impl Plan {
+    pub fn new(operator: impl Operator, inputs: Vec<Plan>, slots: Slots, rows: u64) -> Self {
+        Self(Arc::new(Node { operator: Arc::new(operator), inputs, slots, rows }))
+    }
+
+    /// Adds an operator that passes these columns on and gives the `added` ones too.
+    pub fn then(&self, operator: impl Operator, added: impl IntoIterator<Item = Slot>) -> Self {
+        Self::new(operator, vec![self.clone()], self.slots.iter().cloned().chain(added).collect(), self.rows)
+    }
+
+    /// The same operator over another input, which has at least the columns of its first.
+    pub fn over(&self, input: Plan) -> Self {
+        Self(Arc::new(Node {
+            operator: self.operator.clone(),
+            inputs: vec![input],
+            slots: self.slots.clone(),
+            rows: self.rows,
+        }))
+    }
+
+    pub fn has(&self, expression: &Expression) -> bool {
+        expression.slots().is_subset(&self.slots)
+    }
+
+    pub fn operator<T: Operator>(&self) -> Option<&T> {
+        (&*self.operator as &dyn Any).downcast_ref()
+    }
+}
+
+impl Deref for Plan {
+    type Target = Node;
+
+    fn deref(&self) -> &Node {
+        &self.0
+    }
+}

@@ -1,0 +1,225 @@
+//! Order, on all cores, in flat memory.
+//!
+//! Rows travel in units, which lanes take in turn. Every batch carries its unit's [`Turn`], turns only rise within a
+//! lane, and no operator drops a batch for being empty. So whoever needs the rows in order merges the lanes by turn,
+//! after the costly work was done on them. DataFusion's operators know no turns: [`deal`] numbers their output anew.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use datafusion::common::runtime::SpawnedTask;
+use datafusion::execution::TaskContext;
+use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
+use tokio::sync::{Mutex, mpsc};
+
+use super::lanes::{self, Batches, Exec, Lane};
+use crate::Result;
+
+/// The rows of a unit that we cut ourselves.
+pub const UNIT_ROWS: usize = 128 * 1024;
+/// The rows of a batch that we cut ourselves.
+pub const BATCH_ROWS: usize = 8 * 1024;
+
+/// A unit's place in the order. It is text, because it travels as a batch's metadata.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Turn(String);
+
+impl Turn {
+    const KEY: &str = "turn";
+
+    pub fn new(unit: usize) -> Self {
+        Self(format!("{unit:010x}"))
+    }
+
+    /// After every numbered turn.
+    pub fn last() -> Self {
+        Self("~".to_owned())
+    }
+
+    pub fn of(batch: &RecordBatch) -> Self {
+        Self(batch.schema_ref().metadata().get(Self::KEY).cloned().unwrap_or_default())
+    }
+
+    pub fn mark(&self, mut batch: RecordBatch) -> RecordBatch {
+        *batch.schema_metadata_mut() = HashMap::from([(Self::KEY.to_owned(), self.0.clone())]);
+        batch
+    }
+}
+
+/// Makes parts from the batches of one lane, on that lane's thread.
+pub trait Collector: Send + 'static {
+    type Part: Send + 'static;
+
+    fn push(&mut self, batch: RecordBatch) -> Result<()>;
+
+    /// Ends the batches pushed since the last call.
+    fn finish(&mut self) -> Result<Self::Part>;
+}
+
+impl Collector for Vec<RecordBatch> {
+    type Part = Self;
+
+    fn push(&mut self, batch: RecordBatch) -> Result<()> {
+        self.extend([batch]);
+        Ok(())
+    }
+
+    fn finish(&mut self) -> Result<Self> {
+        Ok(std::mem::take(self))
+    }
+}
+
+enum Message<T> {
+    Begin(Turn),
+    Part(Result<T>),
+}
+
+struct Feed<T> {
+    turn: Turn,
+    messages: mpsc::Receiver<Message<T>>,
+    task: SpawnedTask<()>,
+}
+
+/// Runs all lanes of `input` at once, and gives their parts in order. So the first error is the one of the first row.
+pub fn collect<C: Collector>(
+    input: &Exec,
+    context: &Arc<TaskContext>,
+    collector: impl Fn() -> Result<C>,
+) -> BoxStream<'static, Result<C::Part>> {
+    let start = |index| {
+        let batches = Lane { index, inputs: std::slice::from_ref(input), context: context.clone() }.input(0)?;
+        // Room to begin and end two units, which evens out the lanes' pace.
+        let (sender, messages) = mpsc::channel(4);
+        let collector = collector()?;
+        let task = SpawnedTask::spawn(async move {
+            if let Err(error) = feed(batches, collector, &sender).await {
+                let _ = sender.send(Message::Part(Err(error))).await;
+            }
+        });
+        Ok(Feed { turn: Turn::default(), messages, task })
+    };
+    match (0..lanes::count(input)).map(start).collect() {
+        Ok(feeds) => stream::try_unfold(feeds, next_part).boxed(),
+        Err(error) => stream::iter([Err(error)]).boxed(),
+    }
+}
+
+/// A send fails only when the reader is gone, and that ends this task.
+async fn feed<C: Collector>(mut batches: Batches, mut collector: C, to: &mpsc::Sender<Message<C::Part>>) -> Result<()> {
+    let (mut turn, mut rows) = (None, 0);
+    while let Some(batch) = batches.try_next().await? {
+        let next = Turn::of(&batch);
+        let begins = turn.as_ref() != Some(&next);
+        // A join can swell a unit without bound.
+        if rows > 0 && (begins || rows >= 4 * UNIT_ROWS) {
+            rows = 0;
+            let _ = to.send(Message::Part(Ok(collector.finish()?))).await;
+        }
+        if begins {
+            turn = Some(next.clone());
+            let _ = to.send(Message::Begin(next)).await;
+        }
+        if batch.num_rows() > 0 {
+            rows += batch.num_rows();
+            collector.push(batch)?;
+        }
+    }
+    if rows > 0 {
+        let _ = to.send(Message::Part(Ok(collector.finish()?))).await;
+    }
+    Ok(())
+}
+
+async fn next_part<T>(mut feeds: Vec<Feed<T>>) -> Result<Option<(T, Vec<Feed<T>>)>> {
+    while let Some(first) = (0..feeds.len()).min_by_key(|&lane| &feeds[lane].turn) {
+        match feeds[first].messages.recv().await {
+            Some(Message::Begin(turn)) => feeds[first].turn = turn,
+            Some(Message::Part(part)) => return Ok(Some((part?, feeds))),
+            // A lane that panicked also falls silent, and must not pass for one that is done.
+            None => feeds.swap_remove(first).task.await?,
+        }
+    }
+    Ok(None)
+}
+
+/// The batches of all lanes that have rows, in order.
+pub fn batches(input: &Exec, context: &Arc<TaskContext>) -> Batches {
+    collect(input, context, || Ok(Vec::new())).map_ok(|unit| stream::iter(unit).map(Ok)).try_flatten().boxed()
+}
+
+/// All rows on one lane, in order.
+pub fn gather(input: Exec) -> Exec {
+    let schema = input.schema();
+    lanes::operator("Gather", vec![input], schema, 1, |lane| Ok(batches(&lane.inputs[0], &lane.context)))
+}
+
+/// An operator that must see all rows in order. What it gives is dealt to the lanes again.
+pub fn in_sequence<W>(
+    name: &'static str,
+    input: &Exec,
+    schema: SchemaRef,
+    start: impl Fn() -> Result<W> + Send + Sync + 'static,
+) -> Exec
+where
+    W: FnMut(RecordBatch) -> Result<RecordBatch> + Send + 'static,
+{
+    let one_lane = lanes::operator(name, vec![input.clone()], schema, 1, move |lane| {
+        let mut work = start()?;
+        let done = batches(&lane.inputs[0], &lane.context).map(move |batch| work(batch?));
+        Ok(done.try_filter(|batch| std::future::ready(batch.num_rows() > 0)).boxed())
+    });
+    deal(one_lane, lanes::count(input))
+}
+
+/// Cuts rows that have no turns into units, and deals them to lanes. One input lane keeps its order.
+pub fn deal(input: Exec, lanes: usize) -> Exec {
+    let schema = input.schema();
+    let input = if lanes::count(&input) == 1 { input } else { Arc::new(CoalescePartitionsExec::new(input)) };
+    let deck = Arc::new(Mutex::new(Deck::default()));
+    lanes::operator("Deal", vec![input], schema, lanes, move |lane| {
+        let (deck, inputs, context) = (deck.clone(), lane.inputs.to_vec(), lane.context);
+        let units = stream::try_unfold((deck, inputs, context), |(deck, inputs, context)| async move {
+            let unit =
+                deck.lock().await.next_unit(Lane { index: 0, inputs: &inputs, context: context.clone() }).await?;
+            Ok::<_, crate::Error>((!unit.is_empty()).then(|| (lanes::paced(unit.into_iter()), (deck, inputs, context))))
+        });
+        Ok(units.try_flatten().boxed())
+    })
+}
+
+#[derive(Default)]
+struct Deck {
+    batches: Option<Batches>,
+    dealt: usize,
+}
+
+impl Deck {
+    async fn next_unit(&mut self, lane: Lane<'_>) -> Result<Vec<Result<RecordBatch>>> {
+        let mut batches = match self.batches.take() {
+            Some(batches) => batches,
+            None => lane.input(0)?,
+        };
+        let turn = Turn::new(self.dealt);
+        self.dealt += 1;
+        let (mut unit, mut rows) = (Vec::new(), 0);
+        while rows < UNIT_ROWS {
+            match batches.next().await {
+                Some(Ok(batch)) => {
+                    rows += batch.num_rows();
+                    unit.push(Ok(turn.mark(batch)));
+                }
+                end => {
+                    unit.extend(end);
+                    batches = stream::empty().boxed();
+                    break;
+                }
+            }
+        }
+        self.batches = Some(batches);
+        Ok(unit)
+    }
+}

@@ -1,0 +1,123 @@
+//! Columns, as a plan knows them.
+
+use std::cmp::Ordering;
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use arrow::datatypes::{Field, Schema, SchemaRef};
+use thalweg_connectors::types::to_arrow;
+use thalweg_dsl::Type;
+
+use crate::{Result, SourceColumn};
+
+/// A column with an identity of its own, so that no two are confused, whatever their names.
+#[derive(Clone)]
+pub struct Slot(Arc<Identity>);
+
+pub type Slots = BTreeSet<Slot>;
+
+struct Identity {
+    number: u64,
+    name: String,
+    ty: Type,
+    lineage: BTreeSet<SourceColumn>,
+    broken: bool,
+}
+
+impl Identity {
+    fn new(name: &str, ty: Type, lineage: BTreeSet<SourceColumn>) -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self { number: NEXT.fetch_add(1, Relaxed), name: name.to_owned(), ty, lineage, broken: false }
+    }
+}
+
+impl Slot {
+    pub fn of_source(source: &str, name: &str, ty: Type) -> Self {
+        Self::with_lineage(name, ty, [SourceColumn { source: source.to_owned(), column: name.to_owned() }].into())
+    }
+
+    /// A column whose values are made from those of `inputs`.
+    pub fn derived<'a>(name: &str, ty: Type, inputs: impl IntoIterator<Item = &'a Slot>) -> Self {
+        Self::with_lineage(name, ty, inputs.into_iter().flat_map(Slot::lineage).cloned().collect())
+    }
+
+    /// Stands for a column whose mistake was reported, so that its uses are not reported as well.
+    pub fn broken(name: &str) -> Self {
+        Self(Arc::new(Identity { broken: true, ..Identity::new(name, Type::Text, BTreeSet::new()) }))
+    }
+
+    fn with_lineage(name: &str, ty: Type, lineage: BTreeSet<SourceColumn>) -> Self {
+        Self(Arc::new(Identity::new(name, ty, lineage)))
+    }
+
+    pub fn is_broken(&self) -> bool {
+        self.0.broken
+    }
+
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    pub fn ty(&self) -> &Type {
+        &self.0.ty
+    }
+
+    pub fn lineage(&self) -> &BTreeSet<SourceColumn> {
+        &self.0.lineage
+    }
+
+    /// Its name in batches.
+    pub fn key(&self) -> String {
+        format!("{}#{}", self.0.name, self.0.number)
+    }
+
+    /// The user's name for a batch's column, or `None` for one that is not a slot.
+    pub fn name_in(key: &str) -> Option<&str> {
+        key.rsplit_once('#').map(|(name, _)| name)
+    }
+
+    pub fn position(&self, schema: &Schema) -> Result<usize> {
+        Ok(schema.index_of(&self.key())?)
+    }
+
+    pub fn positions<'a>(slots: impl IntoIterator<Item = &'a Slot>, schema: &Schema) -> Result<Vec<usize>> {
+        slots.into_iter().map(|slot| slot.position(schema)).collect()
+    }
+}
+
+pub fn schema<'a>(slots: impl IntoIterator<Item = &'a Slot>) -> SchemaRef {
+    extended(&Schema::empty(), slots)
+}
+
+pub fn extended<'a>(schema: &Schema, slots: impl IntoIterator<Item = &'a Slot>) -> SchemaRef {
+    let added = slots.into_iter().map(|slot| Arc::new(Field::new(slot.key(), to_arrow(slot.ty()), true)));
+    Arc::new(Schema::new(schema.fields().iter().cloned().chain(added).collect::<Vec<_>>()))
+}
+
+impl fmt::Debug for Slot {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.key())
+    }
+}
+
+impl PartialEq for Slot {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.number == other.0.number
+    }
+}
+
+impl Eq for Slot {}
+
+impl PartialOrd for Slot {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for Slot {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.0.number.cmp(&other.0.number)
+    }
+}

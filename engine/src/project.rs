@@ -1,0 +1,69 @@
+//! The folder that a flow's paths start at, and the settings that its flows share.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use thalweg_dsl::{Diagnostic, Document, is_flow, parse_project};
+
+use crate::{Error, Result};
+
+const PROJECT_FILE: &str = "thalweg.yaml";
+
+#[derive(Debug, Clone, Default)]
+pub struct Project {
+    pub(crate) root: PathBuf,
+    pub(crate) settings: thalweg_dsl::Project,
+    pub(crate) diagnostics: Vec<Diagnostic>,
+}
+
+impl Project {
+    /// The nearest folder from this one upward that holds `thalweg.yaml`, or else this one.
+    pub fn find(folder: &Path) -> Result<Self> {
+        let here = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
+        let absolute = here.canonicalize().map_err(|cause| unreadable(here, cause))?;
+        let Some(levels) = absolute.ancestors().position(|folder| folder.join(PROJECT_FILE).is_file()) else {
+            return Ok(Self { root: folder.to_owned(), ..Self::default() });
+        };
+        // Messages show paths from the root, so it keeps the caller's spelling where that leads there.
+        let real = absolute.ancestors().nth(levels).unwrap_or(&absolute);
+        let spelled = folder
+            .ancestors()
+            .nth(levels)
+            .filter(|root| Path::new(".").join(root).canonicalize().is_ok_and(|root| root == real));
+        let root = spelled.unwrap_or(real).to_owned();
+        let (settings, diagnostics) = parse_project(read_document(&root.join(PROJECT_FILE))?);
+        Ok(Self { root, settings, diagnostics })
+    }
+
+    /// Every YAML file in the project that says it is a flow, in name order.
+    pub fn flow_files(&self) -> Vec<PathBuf> {
+        self.files(is_flow)
+    }
+
+    /// The YAML files whose text is `wanted`, outside hidden folders.
+    pub(crate) fn files(&self, wanted: fn(&str) -> bool) -> Vec<PathBuf> {
+        let start = Path::new(".").join(&self.root);
+        let shown =
+            |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
+        let entries = walkdir::WalkDir::new(&start).sort_by_file_name().into_iter().filter_entry(shown).flatten();
+        entries
+            .map(|entry| entry.path().strip_prefix(".").unwrap_or(entry.path()).to_owned())
+            .filter(|path| path.extension().is_some_and(|extension| extension == "yaml" || extension == "yml"))
+            .filter(|path| read_document(path).is_ok_and(|document| wanted(&document.text)))
+            .collect()
+    }
+}
+
+/// Reads just past the limit on a file's size, which the parser then names.
+pub(crate) fn read_document(path: &Path) -> Result<Arc<Document>> {
+    let mut text = String::new();
+    std::fs::File::open(path)
+        .and_then(|file| file.take(2 * Document::MAX_BYTES as u64).read_to_string(&mut text))
+        .map_err(|cause| unreadable(path, cause))?;
+    Ok(Document::new(path.display().to_string(), text))
+}
+
+fn unreadable(path: &Path, cause: std::io::Error) -> Error {
+    Error::Unreadable { path: path.to_owned(), cause: Arc::new(cause) }
+}

@@ -1,0 +1,90 @@
+//! Runs a flow: its lanes encode rows, one writer appends them in order, and one commit publishes them.
+
+mod ledger;
+mod load;
+mod preview;
+mod rejects;
+mod report;
+mod state;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+pub use ledger::{StepId, StepInfo};
+pub use preview::Preview;
+pub use rejects::RejectSettings;
+pub use report::{Report, SourceReport, Status, StepReport};
+pub use state::Run;
+
+use crate::compile::{Compiled, Learned, Purpose, compile};
+use crate::{Error, Event, Failure, Flow, Options, Result};
+use ledger::{Counter, Tally};
+use rejects::Rejects;
+use state::OnRefusal;
+
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
+
+impl Flow {
+    /// Checks the flow, then runs it. Unless it succeeds, the target is as it was.
+    pub async fn run(&self, options: &Options) -> Result<Report, Failure> {
+        let started = Instant::now();
+        let blank = Report { flow: self.name().to_owned(), run: uuid::Uuid::new_v4().to_string(), ..Report::default() };
+        let mut learned = Learned::default();
+        loop {
+            let mut report = blank.clone();
+            let outcome = self.attempt(options, &learned, &mut report).await;
+            report.seconds = started.elapsed().as_secs_f64();
+            match outcome {
+                Ok(()) => return Ok(Report { status: Status::Succeeded, ..report }),
+                Err(error) if learned.learn_from(&error, options) => {}
+                Err(error) => return Err(Failure { error, report: Box::new(Report { rows_loaded: 0, ..report }) }),
+            }
+        }
+    }
+
+    async fn attempt(&self, options: &Options, learned: &Learned, report: &mut Report) -> Result<()> {
+        let compiled = compile(self, options, learned, Purpose::Run)?;
+        report.target.clone_from(&compiled.load.shown);
+        let warnings = compiled.warnings.iter().map(|warning| format!("{}: {}", warning.span, warning.message));
+        report.notes = warnings.chain(compiled.sources.iter().flat_map(|opened| opened.source.notes())).collect();
+        let set_aside = |settings| OnRefusal::SetAside(Rejects::new(settings, &report.run));
+        let run = Run::new(&compiled.steps, compiled.rejects.clone().map_or(OnRefusal::Fail, set_aside), options)?;
+
+        let mut staged = tokio::select! {
+            biased;
+            () = options.cancel.cancelled() => Err(Error::Cancelled),
+            staged = load::stage(&compiled.load, &run, options) => staged,
+            never = tell_progress(&compiled, &run, options) => match never {},
+        };
+        report.count(run.tallies());
+        if let OnRefusal::SetAside(rejects) = &run.on_refusal {
+            staged = staged.and_then(|staged| rejects.check_share(report.rows_read).map(|()| staged));
+            // Before the commit, so that no row is missing from both the target and the rejects.
+            if matches!(staged, Ok(_) | Err(Error::TooManyRejects { .. })) && rejects.publish()? {
+                report.rejects = Some(rejects.settings.shown.clone());
+            }
+        }
+        let staged = staged?;
+        Ok(tokio::task::spawn_blocking(|| staged.commit()).await??)
+    }
+}
+
+async fn tell_progress(compiled: &Compiled, run: &Arc<Run>, options: &Options) -> std::convert::Infallible {
+    if options.on_event.is_none() {
+        return std::future::pending().await;
+    }
+    let bytes_total = compiled.sources.iter().map(|opened| opened.source.size().bytes).sum();
+    let of_sources = |counter: fn(&Tally) -> &Counter| {
+        run.tallies().filter(|(step, _)| step.is_source()).map(|(_, tally)| counter(tally).get()).sum()
+    };
+    loop {
+        tokio::time::sleep(PROGRESS_INTERVAL).await;
+        options.tell(Event::Progress {
+            bytes_read: of_sources(|tally| &tally.bytes),
+            bytes_total,
+            rows_read: of_sources(|tally| &tally.rows_in),
+            rows_loaded: run.tally(compiled.load.step).rows_out.get(),
+            rows_rejected: run.tallies().map(|(_, tally)| tally.rejected.get()).sum(),
+        });
+    }
+}

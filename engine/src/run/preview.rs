@@ -1,0 +1,77 @@
+//! The first rows at a step. Nothing is written.
+
+use arrow::array::RecordBatch;
+use arrow::compute::concat_batches;
+use futures::TryStreamExt;
+use thalweg_connectors::types;
+use thalweg_connectors::value::text_at;
+use thalweg_dsl::Column;
+
+use super::Run;
+use super::state::OnRefusal;
+use crate::compile::{Learned, Purpose, compile};
+use crate::plan::{Slot, lanes, order};
+use crate::{Error, Flow, Options, Result};
+
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Preview {
+    pub columns: Vec<Column>,
+    pub batch: RecordBatch,
+    /// Among the rows that were read to find these.
+    pub rows_rejected: u64,
+}
+
+impl Preview {
+    /// Row by row, each value in its plain spelling.
+    pub fn cells(&self) -> Vec<Vec<Option<String>>> {
+        (0..self.batch.num_rows())
+            .map(|row| self.batch.columns().iter().map(|column| text_at(column, row)).collect())
+            .collect()
+    }
+}
+
+impl Flow {
+    /// The first rows that a source or step gives, or else that the target would load.
+    pub async fn preview(&self, options: &Options, step: Option<&str>, rows: usize) -> Result<Preview> {
+        let mut learned = Learned::default();
+        loop {
+            let outcome = tokio::select! {
+                () = options.cancel.cancelled() => Err(Error::Cancelled),
+                preview = self.first_rows(options, &learned, step, rows) => preview,
+            };
+            match outcome {
+                Err(error) if learned.learn_from(&error, options) => {}
+                outcome => return outcome,
+            }
+        }
+    }
+
+    async fn first_rows(
+        &self,
+        options: &Options,
+        learned: &Learned,
+        step: Option<&str>,
+        wanted: usize,
+    ) -> Result<Preview> {
+        let compiled = compile(self, options, learned, Purpose::Run)?;
+        let relation = step.map_or(Ok(&compiled.load.rows), |name| compiled.rows_of(name))?;
+        let on_refusal = if compiled.rejects.is_some() { OnRefusal::OnlyCount } else { OnRefusal::Fail };
+        let run = Run::new(&compiled.steps, on_refusal, options)?;
+        let exec = relation.plan.build(relation.slots().cloned().collect(), &run)?;
+        let positions = Slot::positions(relation.slots(), &exec.schema())?;
+        let columns: Vec<Column> = relation.slots().map(|slot| Column::new(slot.name(), slot.ty().clone())).collect();
+        let schema = types::schema(&columns);
+
+        let (mut batches, mut found, mut missing) = (order::batches(&exec, &run.context), Vec::new(), wanted);
+        while missing > 0
+            && let Some(batch) = batches.try_next().await?
+        {
+            let batch = batch.project(&positions)?.slice(0, missing.min(batch.num_rows()));
+            missing -= batch.num_rows();
+            found.push(lanes::batch(&schema, batch.columns().to_vec(), batch.num_rows())?);
+        }
+        let rows_rejected = run.tallies().map(|(_, tally)| tally.rejected.get()).sum();
+        Ok(Preview { columns, batch: concat_batches(&schema, &found)?, rows_rejected })
+    }
+}

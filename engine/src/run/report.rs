@@ -1,0 +1,67 @@
+//! What a run did with every row.
+
+use indexmap::IndexMap;
+use serde::Serialize;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Succeeded,
+    #[default]
+    Failed,
+}
+
+/// After a success, `rows_read + rows_added = rows_loaded + rows_filtered + rows_rejected + rows_merged`.
+#[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    pub flow: String,
+    /// Also on each of this run's rejects.
+    pub run: String,
+    pub status: Status,
+    pub seconds: f64,
+    pub rows_read: u64,
+    /// Made by joins that match more than once, by steps that turn one row into many, and by reading a step twice.
+    pub rows_added: u64,
+    /// Zero unless the run succeeded.
+    pub rows_loaded: u64,
+    pub rows_filtered: u64,
+    pub rows_rejected: u64,
+    /// Joined to, grouped with, or replaced by other rows.
+    pub rows_merged: u64,
+    pub sources: IndexMap<String, SourceReport>,
+    /// In the flow's order, so the target is last.
+    pub steps: Vec<StepReport>,
+    pub target: String,
+    /// Where the rejected rows are, if there are any.
+    pub rejects: Option<String>,
+    /// What the user should know although nothing is wrong.
+    pub notes: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
+pub struct SourceReport {
+    /// Read, the rejected ones included.
+    pub rows_copied: u64,
+    /// Passed on.
+    pub rows_calculated: u64,
+    pub rows_rejected: u64,
+    /// Skipped for having no content.
+    pub rows_empty: u64,
+    /// Never read, because the file's statistics ruled them out.
+    pub rows_pruned: u64,
+    pub bytes: u64,
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
+pub struct StepReport {
+    pub name: String,
+    pub kind: &'static str,
+    /// From all of its inputs.
+    pub rows_in: u64,
+    pub rows_filtered: u64,
+    pub rows_rejected: u64,
+    pub rows_out: u64,
+}

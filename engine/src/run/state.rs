@@ -1,0 +1,120 @@
+//! What the operators of one run share.
+
+use std::sync::Arc;
+
+use arrow::array::{BooleanArray, RecordBatch};
+use arrow::compute::filter_record_batch;
+use datafusion::execution::TaskContext;
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use thalweg_connectors::Refusal;
+use thalweg_connectors::value::text_at;
+
+use super::ledger::{StepId, StepInfo, Tally};
+use super::rejects::Rejects;
+use crate::plan::Slot;
+use crate::{Error, Options, RefusedRow, Result};
+
+/// What becomes of a refused row.
+pub enum OnRefusal {
+    Fail,
+    SetAside(Rejects),
+    /// For a preview of a flow with `rejects`.
+    OnlyCount,
+}
+
+pub struct Run {
+    pub lanes: usize,
+    pub context: Arc<TaskContext>,
+    pub on_refusal: OnRefusal,
+    steps: Vec<(StepInfo, Tally)>,
+}
+
+impl Run {
+    pub fn new(steps: &[StepInfo], on_refusal: OnRefusal, options: &Options) -> Result<Arc<Self>> {
+        let runtime = match options.memory {
+            Some(bytes) => RuntimeEnvBuilder::new().with_memory_limit(bytes, 1.0),
+            None => RuntimeEnvBuilder::new(),
+        };
+        let context = Arc::new(TaskContext::default().with_runtime(runtime.build_arc()?));
+        let steps = steps.iter().map(|step| (step.clone(), Tally::default())).collect();
+        Ok(Arc::new(Self { lanes: options.lanes(), context, on_refusal, steps }))
+    }
+
+    pub fn name(&self, step: StepId) -> &str {
+        &self.steps[step.0].0.name
+    }
+
+    pub fn tally(&self, step: StepId) -> &Tally {
+        &self.steps[step.0].1
+    }
+
+    pub fn tallies(&self) -> impl Iterator<Item = (&StepInfo, &Tally)> {
+        self.steps.iter().map(|(step, tally)| (step, tally))
+    }
+
+    /// An empty claim on the run's memory, to grow as rows are held.
+    pub fn reserve(&self, holder: &str) -> MemoryReservation {
+        MemoryConsumer::new(holder).register(self.context.memory_pool())
+    }
+
+    /// Refuses each of these rows once, and gives the others. `column` names a refusal's column.
+    pub fn refuse(
+        &self,
+        step: StepId,
+        batch: &RecordBatch,
+        mut refusals: Vec<Refusal>,
+        column: impl Fn(&Refusal) -> Option<String>,
+    ) -> Result<RecordBatch> {
+        if refusals.is_empty() {
+            return Ok(batch.clone());
+        }
+        refusals.sort_by_key(|refusal| refusal.row);
+        let mut kept = vec![true; batch.num_rows()];
+        for of_row in refusals.chunk_by(|a, b| a.row == b.row) {
+            let first = &of_row[0];
+            kept[first.row] = false;
+            let mut row = row_as_text(batch, first.row);
+            // A value that could not be read is NULL in the batch, and is shown as it was written.
+            for unread in of_row.iter().filter(|refusal| refusal.place.is_some()) {
+                row.extend(column(unread).map(|name| (name, unread.value.clone().into())));
+            }
+            let refused = RefusedRow {
+                step: self.name(step).to_owned(),
+                column: column(first),
+                value: first.value.clone(),
+                reason: first.reason.clone(),
+                row,
+                file: first.place.as_ref().map(|place| place.file.to_string()),
+                line: first.place.as_ref().map(|place| place.line),
+            };
+            self.tally(step).rejected.add(1);
+            match &self.on_refusal {
+                OnRefusal::Fail => return Err(Error::Refused(Box::new(refused))),
+                OnRefusal::SetAside(rejects) => rejects.add(&refused)?,
+                OnRefusal::OnlyCount => {}
+            }
+        }
+        Ok(filter_record_batch(batch, &BooleanArray::from(kept))?)
+    }
+
+    /// As [`Self::refuse`], where a refusal's `column` is a position in the batch.
+    pub fn refuse_values(&self, step: StepId, batch: &RecordBatch, refusals: Vec<Refusal>) -> Result<RecordBatch> {
+        let name =
+            |refusal: &Refusal| Slot::name_in(batch.schema_ref().field(refusal.column?).name()).map(str::to_owned);
+        self.refuse(step, batch, refusals, name)
+    }
+}
+
+fn row_as_text(batch: &RecordBatch, row: usize) -> serde_json::Map<String, serde_json::Value> {
+    let mut values = serde_json::Map::new();
+    for (field, column) in batch.schema_ref().fields().iter().zip(batch.columns()) {
+        if let Some(name) = Slot::name_in(field.name()) {
+            // Both sides of a join may have a name.
+            let name =
+                if values.contains_key(name) { format!("{name} ({})", values.len() + 1) } else { name.to_owned() };
+            values.insert(name, text_at(column, row).into());
+        }
+    }
+    values
+}

@@ -1,0 +1,158 @@
+//! The `abap` step: extraction. For files, its conditions run inside the scan.
+
+use std::sync::Arc;
+
+use thalweg_connectors::Source;
+use thalweg_connectors::file::{FileSource, SourceSettings};
+use thalweg_dsl::flow::{Abap, ForAllEntries, JoinKind, RangeLine, Rest};
+use thalweg_dsl::{Code, Column, Diagnostic, Name, Text, Type, same_name};
+
+use super::{join, query, ranges, source};
+use crate::bind::{Binder, Operand, Term};
+use crate::compile::{Checked, Compiler, Mistakes, all};
+use crate::expression::Expression;
+use crate::operators::compute::Compute;
+use crate::operators::count::Count;
+use crate::operators::join::Join;
+use crate::operators::join::matcher::Pairing;
+use crate::operators::scan::{Extraction, Scan};
+use crate::plan::{Plan, Relation, Slot};
+
+const CLIENT_COLUMNS: [&str; 4] = ["MANDT", "MANDANT", "RCLNT", "CLIENT"];
+
+pub fn plan(compiler: &mut Compiler, abap: &Abap) -> Checked<Relation> {
+    let select = query::select(compiler, abap.filter.as_ref(), &abap.group_by, &abap.select, &abap.from.span);
+    let mut inputs = Inputs { client: abap.client.as_ref(), any_has_client: false };
+    let mut from = inputs.extract(compiler, &abap.from);
+    if let Some(entries) = &abap.for_all_entries {
+        let rows = inputs.extract(compiler, &entries.from);
+        from = crate::compile::both(from, rows).map(|(from, rows)| for_all_entries(compiler, from, rows, entries));
+    }
+    let mut input = join::all(compiler, from, &abap.join, |compiler, name| inputs.extract(compiler, name))?;
+    if let Some(client) = inputs.client.filter(|_| !inputs.any_has_client) {
+        let error = Diagnostic::error(Code::UnknownColumn, &client.span, "no input has a client column");
+        compiler.report::<()>(Err(error.help(format!("that is one of {}", CLIENT_COLUMNS.join(", "))).into()));
+    }
+
+    let conditions = all(abap.ranges.iter().map(|(name, lines)| {
+        let column = range_column(compiler, &input, name)?;
+        ranges::condition(compiler, &column, lines)
+    }));
+    let conditions = compiler.report(conditions).unwrap_or_default();
+    if !conditions.is_empty() {
+        input.plan = input.plan.filter(compiler.step, &Expression::all(&conditions));
+    }
+    Ok(select.plan(compiler, &input))
+}
+
+/// A column's name as it stands, or else `input.column`.
+fn range_column(compiler: &mut Compiler, input: &Relation, name: &Name) -> Checked<Operand> {
+    match input.column(name) {
+        Ok(slot) => Ok(Operand { value: Expression::column(slot), span: name.span.clone(), untyped: false }),
+        Err(_) if name.contains('.') => {
+            Binder::new(compiler, &input.fields).row_wise(&Text { value: name.value.clone(), span: name.span.clone() })
+        }
+        Err(mistakes) => Err(mistakes),
+    }
+}
+
+fn for_all_entries(compiler: &mut Compiler, from: Relation, entries: Relation, clause: &ForAllEntries) -> Relation {
+    let entries = entries.apart_from(&from.plan, compiler.step);
+    let fields = [&from.fields[..], &entries.fields].concat();
+    let on = Term::parse(&clause.on).and_then(|on| Binder::new(compiler, &fields).row_wise_term(&on)?.condition());
+    let Some(on) = compiler.report(on) else { return from };
+    let mut scan = from.plan.operator::<Scan>().cloned();
+    let plan = match scan.as_mut().and_then(|scan| scan.extractions.last_mut()) {
+        Some(extraction) => {
+            let mut pairing = Pairing::default();
+            on.conjuncts().iter().for_each(|part| pairing.add(part, &from.plan, &entries.plan));
+            extraction.entries = Some((entries.plan.clone(), pairing));
+            None
+        }
+        None => Some(Join::new(compiler.step, JoinKind::Semi).of(&from.plan, &entries.plan, &on)),
+    };
+    Relation { plan: plan.or(scan.map(|scan| scan.plan())).unwrap_or(from.plan), fields: from.fields }
+}
+
+struct Inputs<'a> {
+    client: Option<&'a Text>,
+    any_has_client: bool,
+}
+
+impl Inputs<'_> {
+    /// An input's rows for this step, and of its client, straight from a scan where the steps before allow it.
+    fn extract(&mut self, compiler: &mut Compiler, name: &Name) -> Checked<Relation> {
+        let rows = compiler.find(name)?;
+        let uncounted = rows.plan.inputs.first().unwrap_or(&rows.plan);
+        if let Some(plan) = self.rescan(compiler, uncounted)? {
+            return Ok(Relation { plan, ..rows });
+        }
+        let plan = rows.plan.count(Count::Entering(compiler.step));
+        let of_client = self.of_client(compiler, rows.slots())?;
+        Ok(Relation {
+            plan: of_client.map_or(plan.clone(), |condition| plan.filter(compiler.step, &condition)),
+            ..rows
+        })
+    }
+
+    /// The same rows from a scan that this step is a part of, if only renames lie between.
+    fn rescan(&mut self, compiler: &mut Compiler, plan: &Plan) -> Checked<Option<Plan>> {
+        if plan.operator::<Compute>().is_some_and(Compute::only_renames) {
+            return Ok(self.rescan(compiler, &plan.inputs[0])?.map(|input| plan.over(input)));
+        }
+        let Some(mut scan) = plan.operator::<Scan>().cloned() else { return Ok(None) };
+        if let Some(client) = self.client.filter(|_| !scan.slots.iter().any(|slot| is_client(slot.name()))) {
+            self.add_client_column(compiler, &mut scan, client)?;
+        }
+        let conditions = Vec::from_iter(self.of_client(compiler, scan.slots.iter())?);
+        scan.extractions.push(Extraction { step: compiler.step, conditions, entries: None });
+        Ok(Some(scan.plan()))
+    }
+
+    fn of_client<'s>(
+        &mut self,
+        compiler: &Compiler,
+        mut slots: impl Iterator<Item = &'s Slot>,
+    ) -> Checked<Option<Expression>> {
+        let Some((client, slot)) = self.client.zip(slots.find(|slot| is_client(slot.name()))) else { return Ok(None) };
+        self.any_has_client = true;
+        let line = RangeLine { sign: Default::default(), option: Default::default(), low: client.clone(), high: None };
+        let column = Operand { value: Expression::column(slot), span: client.span.clone(), untyped: false };
+        ranges::condition(compiler, &column, &[line]).map(Some)
+    }
+
+    /// Reads the files' client column too, if they have one that `schema` does not list.
+    fn add_client_column(&mut self, compiler: &mut Compiler, scan: &mut Scan, client: &Text) -> Checked<()> {
+        let Some(settings) =
+            compiler.sources.iter().find(|opened| opened.step == scan.step).and_then(|opened| opened.settings.clone())
+        else {
+            // A check cannot tell without the files.
+            self.any_has_client |= compiler.purpose == crate::compile::Purpose::Check;
+            return Ok(());
+        };
+        let reopened =
+            FileSource::open(SourceSettings { rest: Rest::As(Type::Text), ..settings.clone() }).and_then(|whole| {
+                let found = whole.columns().iter().find(|column| is_client(&column.name));
+                let with =
+                    |found: &Column| [&settings.columns[..], &[Column::new(&found.name, Type::Numc(3))]].concat();
+                found
+                    .map(|found| FileSource::open(SourceSettings { columns: with(found), ..settings.clone() }))
+                    .transpose()
+            });
+        let reopened = reopened.map_err(|error| {
+            source::fail(compiler, error, Code::UnreadableSource, &client.span);
+            Mistakes::reported()
+        })?;
+        if let Some(source) = reopened {
+            let position = settings.columns.len();
+            let Column { name, ty, .. } = &source.columns()[position];
+            scan.slots.insert(position, Slot::of_source(&compiler.steps[scan.step.0].name, name, ty.clone()));
+            scan.source = Arc::new(source);
+        }
+        Ok(())
+    }
+}
+
+fn is_client(column: &str) -> bool {
+    CLIENT_COLUMNS.iter().any(|name| same_name(name, column))
+}

@@ -1,0 +1,99 @@
+//! The `join` clause of `query` and `abap` steps.
+
+use datafusion::logical_expr::Operator;
+use thalweg_dsl::flow::{self as syntax, JoinKind};
+use thalweg_dsl::{Code, Diagnostic, Name};
+
+use crate::bind::{Binder, Operand, Term, comparable, unify, unsupported};
+use crate::compile::{self, Checked, Compiler, both};
+use crate::expression::Expression;
+use crate::operators::join::{Join, Partners};
+use crate::plan::{Field, Relation};
+
+/// Joins each input to the result so far. `read` gives an input's rows.
+pub fn all<'c>(
+    compiler: &mut Compiler<'c>,
+    from: Checked<Relation>,
+    joins: &[syntax::Join],
+    mut read: impl FnMut(&mut Compiler<'c>, &Name) -> Checked<Relation>,
+) -> Checked<Relation> {
+    let inputs = compile::all(joins.iter().map(|join| read(compiler, &join.input)));
+    let (from, inputs) = both(from, inputs)?;
+    joins.iter().zip(inputs).try_fold(from, |left, (join, right)| {
+        let name = join.alias.as_ref().unwrap_or(&join.input);
+        let on = join.on.as_ref().and_then(|on| compiler.report(Term::parse(on)));
+        let expect_one = join.expect.as_ref().map(|_| join.input.value.clone());
+        Joining { kind: join.kind, name, on, using: &join.using, expect_one }.plan(compiler, left, right)
+    })
+}
+
+pub struct Joining<'a> {
+    pub kind: JoinKind,
+    /// What qualifies the right input's columns.
+    pub name: &'a Name,
+    pub on: Option<Term>,
+    pub using: &'a [Name],
+    /// The right input's own name, if a row may match only one of its rows.
+    pub expect_one: Option<String>,
+}
+
+impl Joining<'_> {
+    pub fn plan(&self, compiler: &mut Compiler, left: Relation, right: Relation) -> Checked<Relation> {
+        let (step, name) = (compiler.step, self.name);
+        if left.fields.iter().any(|field| field.belongs_to(name)) {
+            let twice =
+                Diagnostic::error(Code::RepeatedName, &name.span, format!("`{}` is an input here already", name.value));
+            return Err(twice.help("give this one another name with `as`").into());
+        }
+        let right = right.apart_from(&left.plan, step).named(name);
+        let mut fields = [&left.fields[..], &right.fields].concat();
+        let shared = compile::all(self.using.iter().map(|name| {
+            let (a, b) = both(left.column(name), right.column(name))?;
+            let sides =
+                [a, b].map(|slot| Operand { value: Expression::column(slot), span: name.span.clone(), untyped: false });
+            let values = comparable(&sides)?;
+            Ok((values[0].compare(Operator::Eq, &values[1]), sides))
+        }));
+        let shared = compiler.report(shared).unwrap_or_default();
+        let on = self.on.as_ref().map(|on| Binder::new(compiler, &fields).row_wise_term(on)?.condition());
+        let on = on.and_then(|on| compiler.report(on));
+        let condition = Expression::all(&shared.iter().map(|(equal, _)| equal.clone()).chain(on).collect::<Vec<_>>());
+
+        let mut join = Join::new(step, self.kind);
+        if let Some(input) = &self.expect_one {
+            if join.partners != Partners::All {
+                return Err(Diagnostic::error(
+                    Code::BadValue,
+                    &name.span,
+                    format!("a `{}` join takes no `expect`", self.kind),
+                )
+                .into());
+            }
+            join.partners = Partners::AtMostOne(input.clone());
+        }
+        if self.kind == JoinKind::Asof {
+            return Err(unsupported(&name.span));
+        }
+        let plan = join.of(&left.plan, &right.plan, &condition);
+        if matches!(self.kind, JoinKind::Semi | JoinKind::Anti) {
+            return Ok(Relation { plan, fields: left.fields });
+        }
+
+        // `using` makes one column of each pair, from the side that every row has.
+        let mut computed = Vec::new();
+        for (_, sides) in &shared {
+            let position = |side: &Operand| fields.iter().position(|field| side.value.as_column() == Some(&field.slot));
+            let [Some(a), Some(b)] = sides.each_ref().map(position) else { continue };
+            fields[b].merged = true;
+            if matches!(self.kind, JoinKind::Right | JoinKind::Full) {
+                let values = unify(sides)?;
+                let either = values[0].or_else(&values[1..]);
+                let slot = either.slot(fields[a].slot.name());
+                fields[a].merged = true;
+                fields.insert(a, Field::new(slot.clone()));
+                computed.push((slot, either));
+            }
+        }
+        Ok(Relation { plan: plan.compute(step, computed), fields })
+    }
+}

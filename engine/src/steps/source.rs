@@ -1,0 +1,135 @@
+//! Opens a flow's sources.
+
+use std::sync::Arc;
+
+use thalweg_connectors::file::{self, FileSource, SourceSettings};
+use thalweg_connectors::{Error as ConnectorError, Request, Size, Source, Units};
+use thalweg_dsl::flow::{self as syntax, Rest};
+use thalweg_dsl::{Code, Column, Diagnostic, Name, Span, Type};
+
+use crate::compile::{Checked, Compiler, Mistakes, Purpose};
+use crate::operators::scan::Scan;
+use crate::plan::{Relation, Slot};
+use crate::run::StepId;
+
+#[derive(Debug, Clone)]
+pub struct Opened {
+    pub step: StepId,
+    /// Its location, without secrets.
+    pub shown: String,
+    pub source: Arc<dyn Source>,
+    /// For a source of files that were looked at.
+    pub settings: Option<SourceSettings>,
+}
+
+/// `outputs` are the flow's own files, which it never reads.
+pub fn open(
+    compiler: &mut Compiler,
+    name: &Name,
+    source: Option<&syntax::Source>,
+    outputs: &[String],
+) -> Checked<Relation> {
+    let opened = match source.ok_or_else(Mistakes::reported)? {
+        syntax::Source::File(files) => open_files(compiler, files, outputs)?,
+    };
+    let slots: Vec<Slot> =
+        opened.source.columns().iter().map(|column| Slot::of_source(name, &column.name, column.ty.clone())).collect();
+    let scan =
+        Scan { step: compiler.step, source: opened.source.clone(), slots: slots.clone(), extractions: Vec::new() };
+    compiler.sources.push(opened);
+    Ok(Relation::new(scan.plan(), slots))
+}
+
+fn open_files(compiler: &mut Compiler, files: &syntax::FileSource, outputs: &[String]) -> Checked<Opened> {
+    let (step, span, checking) = (compiler.step, &files.file.span, compiler.purpose == Purpose::Check);
+    let columns: Vec<Column> = files.schema.columns.iter().map(|column| column.value.clone()).collect();
+    let [file_column, line_column] =
+        [&files.file_column, &files.line_column].map(|name| name.as_ref().map(|name| name.value.clone()));
+    // With its columns declared, a source that cannot be looked at does not keep the steps from being checked.
+    let added = [(&file_column, Type::Text), (&line_column, Type::BigInt)]
+        .map(|(name, ty)| Some(Column::new(name.as_ref()?, ty)));
+    let declared = Declared(columns.iter().cloned().chain(added.into_iter().flatten()).collect());
+    let unopened = (files.schema.rest == Rest::Skip).then(|| Opened {
+        step,
+        shown: file::shown(&files.file.value),
+        source: Arc::new(declared),
+        settings: None,
+    });
+
+    let location = match compiler.location(&files.file) {
+        Ok(Some(location)) if !checking || file::is_local(&location) || unopened.is_none() => location,
+        Ok(_) => {
+            let unknown = Diagnostic::error(
+                Code::NoValue,
+                span,
+                "the columns are inferred from the file, but its path lacks a value",
+            );
+            return unopened.ok_or_else(|| unknown.help("pass it with `--set`, or declare a `schema`").into());
+        }
+        Err(mistakes) => {
+            compiler.report::<()>(Err(mistakes));
+            return unopened.ok_or_else(Mistakes::reported);
+        }
+    };
+    let shown = file::shown(&location);
+    let settings = SourceSettings {
+        root: compiler.flow.project.root.clone(),
+        location,
+        format: files.format.clone(),
+        columns,
+        rest: files.schema.rest.clone(),
+        skip: outputs.to_vec(),
+        widened: compiler.learned.widened(step),
+        file_column,
+        line_column,
+        pipes: compiler.learned.pipes.clone(),
+    };
+    let opened = FileSource::open(settings.clone())
+        .and_then(|source| if checking { source.verify().map(|()| source) } else { Ok(source) });
+    match opened {
+        Ok(source) => Ok(Opened { step, shown, source: Arc::new(source), settings: Some(settings) }),
+        Err(error @ ConnectorError::NoFiles { .. }) if checking && unopened.is_some() => {
+            compiler.warn(Diagnostic::warning(Code::UnreadableSource, span, error.to_string()));
+            unopened.ok_or_else(Mistakes::reported)
+        }
+        Err(error) => {
+            fail(compiler, error, Code::UnreadableSource, span);
+            unopened.ok_or_else(Mistakes::reported)
+        }
+    }
+}
+
+/// Reports a connector's error at its spot if the flow is at fault, and else as the run's failure.
+pub fn fail(compiler: &mut Compiler, error: ConnectorError, code: Code, span: &Span) {
+    let diagnostic = match error {
+        ConnectorError::Mismatch { file, cause, fix } => {
+            Diagnostic::error(code, span, format!("{file}: {cause}")).help(fix)
+        }
+        ConnectorError::NoFiles { .. } if compiler.purpose == Purpose::Check => {
+            Diagnostic::error(code, span, error.to_string())
+        }
+        _ => {
+            compiler.failure.get_or_insert(error.into());
+            return;
+        }
+    };
+    compiler.report::<()>(Err(diagnostic.into()));
+}
+
+/// The columns of a source that was not looked at. A flow with such a source is only checked, and never run.
+#[derive(Debug)]
+struct Declared(Vec<Column>);
+
+impl Source for Declared {
+    fn columns(&self) -> &[Column] {
+        &self.0
+    }
+
+    fn size(&self) -> Size {
+        Size::default()
+    }
+
+    fn read(&self, _: &Request) -> thalweg_connectors::Result<Units> {
+        Err(ConnectorError::NoFiles { pattern: String::new() })
+    }
+}
