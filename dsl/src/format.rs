@@ -17,6 +17,8 @@ words! {
         Fixed = "fixed",
         /// A list saved from SAP GUI, with bars or tabs.
         SapList = "sap_list",
+        /// XML with an element for each row.
+        Xml = "xml",
         /// Apache Parquet.
         Parquet = "parquet",
         /// An Arrow IPC file or stream.
@@ -62,6 +64,12 @@ mapping! {
         pub widths: Vec<u32>,
         /// Whether written CSV puts `'` before text that a spreadsheet would run as a formula.
         pub spreadsheet: Option<bool>,
+        /// The XML element that is one row.
+        pub row: Option<String>,
+        /// The outermost element of a written XML file.
+        pub root: Option<String>,
+        /// The columns and fields that are written as XML attributes.
+        pub attributes: Vec<String>,
         /// How the content of a Parquet or Arrow file is compressed.
         pub compression: Option<Compression>,
         /// A workbook's sheet, by its name.

@@ -77,6 +77,11 @@ impl Input {
         Ok(Self { charset: if applies { declared } else { self.charset }, ..self.clone() })
     }
 
+    /// The name of its encoding, unless a byte-order mark says otherwise.
+    pub fn encoding(&self) -> &'static str {
+        self.charset.name()
+    }
+
     /// How messages name it.
     pub fn name(&self) -> &Arc<str> {
         &self.name

@@ -11,6 +11,8 @@ pub(crate) mod ranges;
 mod source;
 mod store;
 mod target;
+#[cfg(test)]
+mod tests;
 
 pub use location::{is_local, shown};
 pub use pipe::Pipes;

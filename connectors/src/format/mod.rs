@@ -12,6 +12,7 @@ mod stored;
 #[cfg(test)]
 mod testing;
 mod text;
+mod xml;
 mod xlsx;
 
 use std::fmt::Debug;
@@ -31,6 +32,7 @@ const EXTENSIONS: &[(FormatType, &[&str])] = &[
     (FormatType::Csv, &["csv", "tsv", "txt"]),
     (FormatType::Jsonl, &["jsonl", "ndjson"]),
     (FormatType::Json, &["json"]),
+    (FormatType::Xml, &["xml"]),
     (FormatType::Parquet, &["parquet"]),
     (FormatType::Arrow, &["arrow", "arrows", "feather", "ipc"]),
     (FormatType::Xlsx, &["xlsx", "xlsm"]),
@@ -53,6 +55,7 @@ pub fn reader(kind: FormatType, format: &Format, file: &Arc<str>) -> Result<Arc<
         FormatType::Jsonl | FormatType::Json => Ok(Arc::new(json::JsonReader::new(kind, format, file)?)),
         FormatType::Fixed => Ok(Arc::new(text::SlicedReader::<fixed::Fixed>::new(format, file)?)),
         FormatType::SapList => Ok(Arc::new(text::SlicedReader::<sap_list::SapList>::new(format, file)?)),
+        FormatType::Xml => Ok(Arc::new(xml::XmlReader::new(format, file)?)),
         FormatType::Parquet => Ok(Arc::new(parquet::ParquetReader)),
         FormatType::Arrow => Ok(Arc::new(arrow_ipc::ArrowReader)),
         FormatType::Xlsx => Ok(Arc::new(xlsx::XlsxReader::new(format, file)?)),
@@ -76,6 +79,7 @@ pub fn writer(kind: FormatType, layout: &Layout) -> Result<Writer> {
         FormatType::Csv => Ok(Writer::Text(Arc::new(csv::CsvWriter::new(layout)?))),
         FormatType::Jsonl | FormatType::Json => Ok(Writer::Text(Arc::new(json::JsonWriter::new(kind, layout)?))),
         FormatType::Fixed => Ok(Writer::Text(Arc::new(fixed::FixedWriter::new(layout)?))),
+        FormatType::Xml => Ok(Writer::Text(Arc::new(xml::XmlWriter::new(layout)?))),
         FormatType::Parquet => Ok(Writer::Binary(Arc::new(parquet::ParquetWriter::new(layout)?))),
         FormatType::Arrow => Ok(Writer::Binary(Arc::new(arrow_ipc::ArrowWriter::new(layout)?))),
         FormatType::Xlsx => Ok(Writer::Binary(Arc::new(xlsx::XlsxWriter::new(layout)?))),

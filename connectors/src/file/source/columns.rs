@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 use thalweg_dsl::flow::Rest;
-use thalweg_dsl::{Column, Type, fold};
+use thalweg_dsl::{Column, Type, fold, same_name};
 
 use super::{SourceSettings, threads_for};
 use crate::Result;
@@ -57,8 +57,7 @@ pub fn unite(
     }
     for Column { name, ty, .. } in &settings.widened {
         let at = union.find(name).unwrap_or_else(|| union.add(name));
-        let seen = &mut union.seen[at];
-        seen.ty = Some(seen.ty.as_ref().map_or_else(|| ty.clone(), |old| common_type(old, ty)));
+        union.seen[at].ty = Some(ty.clone());
     }
 
     let (mut columns, mut notes) = (Vec::new(), Vec::new());
@@ -115,7 +114,7 @@ impl<'a> Union<'a> {
                 && let Some(ty) = ty
             {
                 let old = seen.ty.as_ref().unwrap_or(ty);
-                let common = common_type(old, ty);
+                let common = if description.typing == Typing::Sampled { merge(old, ty) } else { common_type(old, ty) };
                 if description.typing == Typing::Stored && common.is_text() && !(old.is_text() && ty.is_text()) {
                     let other = seen.last.map_or("another file", |other| other.name());
                     let cause = format!("the column `{name}` is {ty} here, but {old} in {other}");
@@ -126,5 +125,26 @@ impl<'a> Union<'a> {
             (seen.files, seen.last) = (seen.files + 1, Some(file));
         }
         Ok(())
+    }
+}
+
+/// In formats whose rows have their own names, one file may show more of a nested column than another.
+fn merge(a: &Type, b: &Type) -> Type {
+    match (a, b) {
+        (Type::Struct(first), Type::Struct(second)) => {
+            let mut fields = first.clone();
+            for field in second {
+                let exact = fields.iter().position(|other| other.name == field.name);
+                match exact.or_else(|| first.iter().position(|other| same_name(&other.name, &field.name))) {
+                    Some(at) => fields[at].ty = merge(&fields[at].ty, &field.ty),
+                    None => fields.push(field.clone()),
+                }
+            }
+            Type::Struct(fields)
+        }
+        (Type::List(a), Type::List(b)) => Type::List(Box::new(merge(a, b))),
+        // In XML a list of one looks like a single value.
+        (Type::List(item), single) | (single, Type::List(item)) => Type::List(Box::new(merge(item, single))),
+        _ => common_type(a, b),
     }
 }

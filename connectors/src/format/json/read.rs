@@ -3,15 +3,16 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray};
-use parking_lot::Mutex;
-use thalweg_dsl::{Column, Format, FormatType, nearest};
+use thalweg_dsl::{Column, Format, FormatType};
 
 use super::framing::{Framing, pass_line};
 use super::node::{Built, Finishing, Node, Wider};
 use super::object::{Object, Unknown};
 use super::scanner::{Flaw, Scanner, Stops};
 use super::shape::Fields;
-use crate::format::text::{self, Cutter, Parser, Piece, Rows, SAMPLE_ROWS, Sizes, row_refusal, too_many_columns};
+use crate::format::text::{
+    self, Cutter, Missing, Parser, Piece, Rows, SAMPLE_ROWS, Sizes, row_refusal, too_many_columns,
+};
 use crate::format::{Binding, Description, Input, Reader, Scan, Typing};
 use crate::limits::COLUMNS;
 use crate::value::Notation;
@@ -99,7 +100,7 @@ impl Reader for JsonReader {
             let row = Object::new(nodes, Unknown::AsIn(scan.clone()));
             let unseen = row.names().iter().map(|name| start.fields.get(name).is_none() && is_declared(name));
             let keys = start.fields.list.iter().map(|(name, _)| name.clone()).collect();
-            let missing = Mutex::new(Missing { unseen: unseen.collect(), keys, ..Missing::default() });
+            let missing = Missing::new(unseen.collect(), keys);
             Ok(File { framing: start.framing, notation: self.notation.clone(), binding, row, missing })
         })?;
         Ok(cutter.units(file))
@@ -112,40 +113,7 @@ struct File {
     binding: Binding,
     /// Each parser starts with a copy.
     row: Object,
-    missing: Mutex<Missing>,
-}
-
-/// A row may lack a declared key, but a file whose rows all lack it is not the one that was meant.
-#[derive(Default)]
-struct Missing {
-    /// By field.
-    unseen: Vec<bool>,
-    /// Those of the first rows.
-    keys: Vec<String>,
-    has_rows: bool,
-    bytes_read: u64,
-    /// Known once the last piece is read.
-    bytes: Option<u64>,
-}
-
-impl File {
-    /// Pieces are read in any order, and the one that completes the file finds what is missing.
-    fn check_missing(&self, row: &Object, piece: &Piece, taken: usize, has_rows: bool) -> Result<()> {
-        let mut missing = self.missing.lock();
-        missing.unseen.iter_mut().zip(&row.seen).for_each(|(unseen, seen)| *unseen &= !seen);
-        missing.has_rows |= has_rows;
-        missing.bytes_read += taken as u64;
-        missing.bytes = missing.bytes.or(piece.last.then_some(piece.offset + piece.text.len() as u64));
-        let complete = missing.has_rows && missing.bytes == Some(missing.bytes_read);
-        let Some(field) = missing.unseen.iter().position(|unseen| *unseen && complete) else { return Ok(()) };
-        let name = &row.names()[field];
-        let fix = match nearest(name, missing.keys.iter().map(String::as_str)) {
-            Some(near) => format!("did you mean `{near}`?"),
-            None => "correct its name in `schema`, or take it out".into(),
-        };
-        let cause = format!("the column `{name}` is missing from every row");
-        Err(Error::Mismatch { file: piece.place(0).file, cause, fix })
-    }
+    missing: Missing,
 }
 
 impl Rows for File {
@@ -205,7 +173,7 @@ impl Parser for Objects {
         if framing == Framing::Array && piece.last && scanner.rest().is_empty() && starts.len() == piece.most_rows {
             close_array(&mut scanner, piece)?;
         }
-        file.check_missing(row, piece, scanner.at, starts.len() > refused.len())?;
+        file.missing.check(row.names(), &row.seen, piece, scanner.at, starts.len() > refused.len())?;
 
         let (built, late) = row.finish(starts.len(), &mut Finishing { scanner, notation: &file.notation, copied });
         let widen = |column: &str, Wider { index, value, ty }| Error::Widen {

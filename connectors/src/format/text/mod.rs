@@ -4,6 +4,7 @@ mod cells;
 mod cutter;
 mod grid;
 mod lines;
+mod missing;
 mod names;
 mod piece;
 mod print;
@@ -16,6 +17,7 @@ pub use cells::{Cell, Columns, Conversion, SAMPLE_ROWS, describe, read_cells, re
 pub use cutter::{Cutter, Sizes};
 pub use grid::{Grid, SEARCHED_ROWS, count_names, folded_names};
 pub use lines::{after_break, last_line_end, line_breaks, lines};
+pub use missing::Missing;
 pub use names::{column_names, too_many_columns};
 pub use piece::{Parser, Piece, Rows};
 pub use print::{Printed, Texts, check_notation, other_columns, printers, rows_without};
