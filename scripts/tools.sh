@@ -8,3 +8,9 @@ if ! cmp -s tests/requirements.txt "$cache/python/requirements.txt"; then
   cp tests/requirements.txt "$cache/python/"
 fi
 export PATH=$cache/python/bin:$PATH
+
+if [[ ! -x $cache/seaweedfs/bin/weed ]] && ! command -v weed >/dev/null; then
+  echo "Installing SeaweedFS, the tests' S3 server, in $cache/seaweedfs. This needs micromamba, or weed on PATH." >&2
+  micromamba create --quiet --yes --prefix "$cache/seaweedfs" --channel conda-forge seaweedfs=4.18
+fi
+export PATH=$PATH:$cache/seaweedfs/bin
