@@ -16,12 +16,16 @@ pub enum Error {
     #[error("there is no flow in this project\nName a flow's file, or start a project with `thalweg init`.")]
     NoFlows,
     /// Each flow's own errors were shown already.
-    #[error("{failed} of {} did not pass the check", count(*checked, "flow"))]
+    #[error("{} did not pass the check", some_flows(*failed, *checked))]
     CheckFailed { failed: u64, checked: u64, is_mistake: bool },
     #[error("cannot write to standard output: {0}")]
     Output(io::Error),
     #[error("cannot start the threads for a run: {0}")]
     Start(io::Error),
+}
+
+fn some_flows(some: u64, all: u64) -> String {
+    if all == 1 { "the flow".to_owned() } else { format!("{some} of {}", count(all, "flow")) }
 }
 
 impl Error {
