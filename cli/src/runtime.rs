@@ -2,6 +2,7 @@
 
 use std::io;
 use std::process;
+use std::time::Duration;
 
 use thalweg_engine::{Cancel, Options};
 use tokio::runtime::Builder;
@@ -10,14 +11,27 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::error::{Error, Result};
 use crate::terminal;
 
+/// As much as the main thread has, so that a run takes every expression that `check` does.
+const STACK_BYTES: usize = 8 << 20;
+/// How long the work in hand may take to clear what it staged, after a failure.
+const CLEAN_UP: Duration = Duration::from_secs(1);
+
 /// Does `work` on as many threads as the options say. Ctrl-C and SIGTERM cancel it through them.
-pub fn block_on<T>(options: &Options, work: impl Future<Output = T>) -> Result<T> {
+pub fn block_on<T, E>(options: &Options, work: impl Future<Output = Result<T, E>>) -> Result<Result<T, E>> {
     cancel_on_signal(options.cancel.clone()).map_err(Error::Start)?;
-    let runtime =
-        Builder::new_multi_thread().worker_threads(options.lanes()).enable_all().build().map_err(Error::Start)?;
+    let runtime = Builder::new_multi_thread()
+        .worker_threads(options.lanes())
+        .thread_stack_size(STACK_BYTES)
+        .enable_all()
+        .build()
+        .map_err(Error::Start)?;
     let outcome = runtime.block_on(work);
     // A lane may still wait for input that nobody needs any more.
-    runtime.shutdown_background();
+    if outcome.is_ok() {
+        runtime.shutdown_background()
+    } else {
+        runtime.shutdown_timeout(CLEAN_UP)
+    }
     Ok(outcome)
 }
 

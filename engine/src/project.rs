@@ -8,8 +8,6 @@ use thalweg_dsl::{Diagnostic, Document, is_flow, parse_project};
 
 use crate::{Error, Result};
 
-const PROJECT_FILE: &str = "thalweg.yaml";
-
 #[derive(Debug, Clone, Default)]
 pub struct Project {
     pub(crate) root: PathBuf,
@@ -18,11 +16,13 @@ pub struct Project {
 }
 
 impl Project {
+    pub const FILE: &str = "thalweg.yaml";
+
     /// The nearest folder from this one upward that holds `thalweg.yaml`, or else this one.
     pub fn find(folder: &Path) -> Result<Self> {
         let here = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
         let absolute = here.canonicalize().map_err(|cause| unreadable(here, cause))?;
-        let Some(levels) = absolute.ancestors().position(|folder| folder.join(PROJECT_FILE).is_file()) else {
+        let Some(levels) = absolute.ancestors().position(|folder| folder.join(Self::FILE).is_file()) else {
             return Ok(Self { root: folder.to_owned(), ..Self::default() });
         };
         // Messages show paths from the root, so it keeps the caller's spelling where that leads there.
@@ -32,7 +32,7 @@ impl Project {
             .nth(levels)
             .filter(|root| Path::new(".").join(root).canonicalize().is_ok_and(|root| root == real));
         let root = spelled.unwrap_or(real).to_owned();
-        let (settings, diagnostics) = parse_project(read_document(&root.join(PROJECT_FILE))?);
+        let (settings, diagnostics) = parse_project(read_document(&root.join(Self::FILE))?);
         Ok(Self { root, settings, diagnostics })
     }
 

@@ -1,6 +1,7 @@
 //! `thalweg check`
 
-use std::path::{Path, PathBuf};
+use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use serde_json::json;
 use thalweg_engine::{Diagnostic, Flow, Project};
@@ -11,7 +12,7 @@ use crate::terminal::{self, GOOD, count};
 
 #[derive(Debug, clap::Args)]
 pub struct Check {
-    /// The flows' files [default: every flow of the project]
+    /// The flows' files; `thalweg.yaml` stands for all flows of its project [default: this project]
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
 
@@ -25,7 +26,7 @@ pub struct Check {
 
 impl Check {
     pub fn execute(self) -> Result {
-        let files = if self.files.is_empty() { Project::find(Path::new("."))?.flow_files() } else { self.files };
+        let files = flow_files(self.files)?;
         if files.is_empty() {
             return Err(Error::NoFlows);
         }
@@ -58,4 +59,18 @@ impl Check {
         terminal::tell(format!("{GOOD}Checked{GOOD:#} {}: no mistakes", count(checked, "flow")));
         Ok(())
     }
+}
+
+fn flow_files(mut named: Vec<PathBuf>) -> Result<BTreeSet<PathBuf>> {
+    if named.is_empty() {
+        named.push(Project::FILE.into());
+    }
+    let mut files = BTreeSet::new();
+    for file in named {
+        match file.parent().filter(|_| file.ends_with(Project::FILE)) {
+            Some(folder) => files.extend(Project::find(folder)?.flow_files()),
+            None => files.extend([file]),
+        }
+    }
+    Ok(files)
 }

@@ -7,7 +7,7 @@ use thalweg_dsl::{Column, Diagnostic, same_name};
 use crate::run::StepId;
 use crate::{Error, Event, Options};
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Learned {
     /// What standard input and named pipes gave, since they cannot be read again.
     pub pipes: Pipes,

@@ -42,8 +42,17 @@ impl Flow {
         }
     }
 
+    /// Opening a source can wait for ever, on a pipe or the network, and must still be cancellable.
+    async fn compile_to_run(&self, options: &Options, learned: &Learned) -> Result<Compiled> {
+        let (flow, settings, learned) = (self.clone(), options.clone(), learned.clone());
+        tokio::select! {
+            () = options.cancel.cancelled() => Err(Error::Cancelled),
+            compiled = tokio::task::spawn_blocking(move || compile(&flow, &settings, &learned, Purpose::Run)) => compiled?,
+        }
+    }
+
     async fn attempt(&self, options: &Options, learned: &Learned, report: &mut Report) -> Result<()> {
-        let compiled = compile(self, options, learned, Purpose::Run)?;
+        let compiled = self.compile_to_run(options, learned).await?;
         report.target.clone_from(&compiled.load.shown);
         let warnings = compiled.warnings.iter().map(|warning| format!("{}: {}", warning.span, warning.message));
         report.notes = warnings.chain(compiled.sources.iter().flat_map(|opened| opened.source.notes())).collect();

@@ -9,7 +9,7 @@ use thalweg_dsl::Column;
 
 use super::Run;
 use super::state::OnRefusal;
-use crate::compile::{Learned, Purpose, compile};
+use crate::compile::Learned;
 use crate::plan::{Slot, lanes, order};
 use crate::{Error, Flow, Options, Result};
 
@@ -54,7 +54,7 @@ impl Flow {
         step: Option<&str>,
         wanted: usize,
     ) -> Result<Preview> {
-        let compiled = compile(self, options, learned, Purpose::Run)?;
+        let compiled = self.compile_to_run(options, learned).await?;
         let relation = step.map_or(Ok(&compiled.load.rows), |name| compiled.rows_of(name))?;
         let on_refusal = if compiled.rejects.is_some() { OnRefusal::OnlyCount } else { OnRefusal::Fail };
         let run = Run::new(&compiled.steps, on_refusal, options)?;
