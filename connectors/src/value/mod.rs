@@ -19,3 +19,4 @@ pub use fit::{Fit, common_type, fit};
 pub use notation::{DatePattern, Notation, PatternError};
 pub use print::Printer;
 pub use read::{CellBuffer, ColumnReader, Origin, Sample, Typing, Widen, column_readers};
+pub use views::{Views, ascii_in_case, parts_of};

@@ -3,8 +3,8 @@
 
 use std::ops::Range;
 
-use arrow::array::StringViewArray;
 use arrow::array::builder::make_view;
+use arrow::array::{Array, ByteView, StringViewArray};
 use arrow::buffer::{Buffer, NullBuffer};
 
 /// The longest text that a view holds in itself.
@@ -25,6 +25,7 @@ const KEPT: [u128; PIECE + 1] = {
     masks
 };
 
+/// Text in the making, one value after another.
 pub struct Views {
     views: Vec<u128>,
     full: Vec<Buffer>,
@@ -88,4 +89,52 @@ impl Views {
         // in the buffer of that number. There is one NULL bit for each view.
         unsafe { StringViewArray::new_unchecked(self.views.into(), self.full, nulls) }
     }
+}
+
+/// A part of each text, which shares its bytes. `part` gets the row and its text, and must cut between characters.
+#[inline(always)]
+pub fn parts_of(texts: &StringViewArray, mut part: impl FnMut(usize, &str) -> Range<usize>) -> StringViewArray {
+    let narrow = |(row, &view): (usize, &u128)| {
+        let text = texts.value(row);
+        let range = part(row, text);
+        let (start, kept) = (range.start, text[range].as_bytes());
+        let inline = |head: u128| kept.len() as u128 | (head & KEPT[kept.len()]) << 32;
+        if text.len() <= INLINE {
+            return inline(view >> 32 >> (8 * start));
+        }
+        let ByteView { buffer_index, offset, .. } = view.into();
+        let offset = offset + start as u32;
+        match texts.data_buffers()[buffer_index as usize][offset as usize..].first_chunk() {
+            Some(head) if kept.len() <= INLINE => inline(u128::from_le_bytes(*head)),
+            _ => make_view(kept, buffer_index, offset),
+        }
+    };
+    let views: Vec<u128> = texts.views().iter().enumerate().map(narrow).collect();
+    // SAFETY: each view holds a `&str` cut from its old text, padded with zeros, or points at it in the same buffer.
+    unsafe { StringViewArray::new_unchecked(views.into(), texts.data_buffers().to_vec(), texts.nulls().cloned()) }
+}
+
+/// The texts in upper or lower case, converted a buffer at a time. `None` unless they are ASCII throughout.
+pub fn ascii_in_case(texts: &StringViewArray, upper: bool) -> Option<StringViewArray> {
+    const ONES: u128 = u128::MAX / 0xff;
+    let first = if upper { b'a' } else { b'A' };
+    let stored: usize = texts.data_buffers().iter().map(Buffer::len).sum();
+    // A few rows may keep large buffers alive, which they would each have to convert.
+    let texts = if stored > 2 * texts.total_buffer_bytes_used() { texts.gc() } else { texts.clone() };
+    let mut seen = 0;
+    let view = |&view: &u128| {
+        let held = KEPT[(view as u32 as usize).min(PIECE)] << 32;
+        let bytes = view & held;
+        seen |= bytes;
+        let reaches = |byte: u8| bytes.wrapping_add(ONES * u128::from(0x80 - byte));
+        view ^ (reaches(first) & !reaches(first + 26) & held & (ONES * 0x80)) >> 2
+    };
+    let views: Vec<u128> = texts.views().iter().map(view).collect();
+    if seen & (ONES * 0x80) != 0 || !texts.data_buffers().iter().all(|buffer| buffer.is_ascii()) {
+        return None;
+    }
+    let flip = |byte: &u8| byte ^ u8::from(byte.wrapping_sub(first) < 26) << 5;
+    let buffers = texts.data_buffers().iter().map(|buffer| Buffer::from_vec(buffer.iter().map(flip).collect()));
+    // SAFETY: all text is ASCII and stays so. The same letters changed in the buffers and in the bytes that views hold.
+    Some(unsafe { StringViewArray::new_unchecked(views.into(), buffers.collect::<Vec<_>>(), texts.nulls().cloned()) })
 }

@@ -4,6 +4,7 @@ pub mod builtin;
 mod call;
 mod conditions;
 mod numbers;
+mod text;
 
 pub use call::Call;
 
@@ -19,7 +20,7 @@ pub struct Function {
     pub bind: fn(&Call) -> Checked<Expression>,
 }
 
-const FAMILIES: &[&[Function]] = &[conditions::FUNCTIONS, numbers::FUNCTIONS];
+const FAMILIES: &[&[Function]] = &[conditions::FUNCTIONS, numbers::FUNCTIONS, text::FUNCTIONS];
 
 impl Function {
     pub fn name(&self) -> &'static str {
