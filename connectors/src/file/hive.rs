@@ -2,12 +2,13 @@
 
 use std::borrow::Cow;
 use std::fmt::Write;
-use std::io;
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
+use thalweg_dsl::Type;
 
 const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
+const MARKER: &str = ".thalweg-v1.";
+const FILE: &str = "thalweg-";
 /// What Hive escapes, and what Windows or a shell would take amiss.
 const ESCAPED: &str = " \"#%'*+/:<=>?[\\]^{|}";
 
@@ -40,38 +41,30 @@ pub fn parse(folder: &str) -> Option<(Cow<'_, str>, Option<Cow<'_, str>>)> {
     Some((unescape(column), (value != NULL).then(|| unescape(value))))
 }
 
-/// What a partitioned target wrote. It is kept in the folder, and swapped with it.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Manifest {
-    version: u32,
-    /// Names and types of the columns in the folders' names.
-    pub partition_by: Vec<(String, String)>,
-    /// Names and types of the columns in the files.
-    pub columns: Vec<(String, String)>,
-    /// How each file's name ends.
-    pub suffix: String,
-    /// How many loads the folder holds, which numbers the files of the next.
-    pub loads: u64,
-    pub files: Vec<String>,
+/// The name of an empty file that keeps the types of the folders' columns. Polars would take any other file for data.
+pub fn marker<'a>(types: impl IntoIterator<Item = &'a Type>) -> String {
+    let types: Vec<String> = types.into_iter().map(|ty| ty.plain().to_string()).collect();
+    format!("{MARKER}{}", types.join("."))
 }
 
-impl Manifest {
-    pub const NAME: &str = ".thalweg.json";
-    const VERSION: u32 = 1;
+/// The types in a folder's marker, outermost first.
+pub fn marked_types(folder: &Path) -> Option<Vec<Type>> {
+    let mut names = folder.read_dir().ok()?.filter_map(|entry| entry.ok()?.file_name().into_string().ok());
+    names.find_map(|name| name.strip_prefix(MARKER)?.split('.').map(|ty| ty.parse().ok()).collect())
+}
 
-    pub fn new(partition_by: Vec<(String, String)>, columns: Vec<(String, String)>, suffix: &str) -> Self {
-        Self { version: Self::VERSION, partition_by, columns, suffix: suffix.to_owned(), loads: 0, files: Vec::new() }
-    }
+pub fn is_marker(name: &str) -> bool {
+    name.starts_with(MARKER)
+}
 
-    pub fn read(folder: &Path) -> io::Result<Option<Self>> {
-        let text = match std::fs::read(folder.join(Self::NAME)) {
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
-            text => text?,
-        };
-        let manifest = serde_json::from_slice(&text).ok().filter(|manifest: &Self| manifest.version == Self::VERSION);
-        let cause = || format!("its {} is damaged, or from a later version of Thalweg", Self::NAME);
-        manifest.map(Some).ok_or_else(|| io::Error::other(cause()))
-    }
+/// The name of the files that one load writes. It tells them from those of others.
+pub fn file(load: u64, suffix: &str) -> String {
+    format!("{FILE}{load:05}{suffix}")
+}
+
+/// The load that wrote a file, if one did.
+pub fn load_of(file: &str) -> Option<u64> {
+    file.strip_prefix(FILE)?.split_once('.')?.0.parse().ok()
 }
 
 #[cfg(test)]

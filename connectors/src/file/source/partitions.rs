@@ -10,7 +10,7 @@ use thalweg_dsl::{Column, Type, same_name};
 
 use super::SourceSettings;
 use super::listing::Listing;
-use crate::file::hive::{self, Manifest};
+use crate::file::hive;
 use crate::file::input::{Content, Input};
 use crate::file::location::mismatch;
 use crate::format::{Origin, Reader};
@@ -42,6 +42,7 @@ impl Partitions {
         let top = top_folder(&first.name()[..listing.folder_length]);
         let declared = |name: &str| settings.columns.iter().find(|column| same_name(&column.name, name));
         let mut found = texts(files, top.len());
+        let all: Vec<String> = found.iter().map(|(name, _)| name.clone()).collect();
         found.retain(|(name, _)| settings.rest != Rest::Skip || declared(name).is_some());
         if found.is_empty() {
             return Ok(Self::default());
@@ -52,11 +53,12 @@ impl Partitions {
         let own = reader.describe(first, &others.cloned().collect::<Vec<_>>(), false)?.columns;
         found.retain(|(key, _)| !own.iter().any(|(name, _)| same_name(name, key)));
 
-        let manifest = match first.content {
-            Content::Local(..) => Manifest::read(&settings.root.join(top)).map_err(|cause| first.failed(cause))?,
+        let marked = match first.content {
+            Content::Local(..) => hive::marked_types(&settings.root.join(".").join(top)),
             _ => None,
         };
-        let written = |name: &str| manifest.as_ref()?.partition_by.iter().find(|(key, _)| key == name)?.1.parse().ok();
+        let marked = marked.filter(|types| types.len() == all.len());
+        let written = |name: &str| marked.as_ref()?.get(all.iter().position(|key| key == name)?).cloned();
         let mut keys = Vec::new();
         for (name, texts) in found {
             let declared = declared(&name);

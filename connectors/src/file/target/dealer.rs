@@ -38,8 +38,8 @@ struct Share {
 
 impl Dealer {
     pub fn new(partitions: Arc<Partitions>) -> Result<Self> {
-        let Partitioning { columns, keys, .. } = &*partitions.partitioning;
-        let fields = keys.iter().map(|&key| SortField::new(types::to_arrow(&columns[key].ty))).collect();
+        let columns = partitions.partitioning.key_columns();
+        let fields = columns.map(|column| SortField::new(types::to_arrow(&column.ty))).collect();
         let keys = RowConverter::new(fields).map_err(|cause| partitions.failed(cause))?;
         Ok(Self { partitions, keys, by_key: HashMap::default(), shares: Vec::new() })
     }

@@ -1,6 +1,6 @@
 //! A folder that is staged beside its target and swapped with it whole.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -12,10 +12,12 @@ use walkdir::WalkDir;
 
 use super::Files;
 use super::local::{WriteBack, inherit};
+use super::partitions::Partitioning;
 use super::stage::Stage;
 use super::turn::{Turn, sync_folder, unless_missing};
 use crate::Result;
-use crate::file::hive::Manifest;
+use crate::file::hive;
+use crate::file::input::Input;
 use crate::file::location::mismatch;
 use crate::file::parallel::{self, WAITING_THREADS};
 
@@ -23,65 +25,60 @@ use crate::file::parallel::{self, WAITING_THREADS};
 pub struct Folder {
     turn: Turn,
     staged: PathBuf,
-    manifest: Manifest,
+    partitioning: Arc<Partitioning>,
     files: Arc<Files>,
+    /// Counts appends, and names this load's files.
+    load: u64,
+    /// The staged folder and all below it.
+    folders: BTreeSet<PathBuf>,
 }
 
 impl Folder {
-    /// `layout` says what the files will hold. To append, the old files are linked into the staged folder.
-    pub fn begin(path: &Path, mode: Mode, layout: Manifest, files: Arc<Files>, waiting: &dyn Fn()) -> Result<Self> {
-        let turn = Turn::take(path, waiting).map_err(|cause| files.failed(cause))?;
-        let mut folder = Self { staged: turn.staged_folder(), turn, manifest: layout, files };
-        let old = folder.prepare().map_err(|cause| folder.files.failed(cause))?;
-        if let (Mode::Append, Some(old)) = (mode, old) {
-            let new = &folder.manifest;
-            if (&old.partition_by, &old.columns, &old.suffix) != (&new.partition_by, &new.columns, &new.suffix) {
-                let cause = format!("the folder holds {}, but the flow writes {}", describe(&old), describe(new));
-                return Err(mismatch(
-                    &folder.files.name,
-                    cause,
-                    "give the target that `schema`, or use `mode: replace`",
-                ));
-            }
-            folder.manifest = old;
-            folder.link_old_files().map_err(|cause| folder.files.failed(cause))?;
+    /// To append, the old files are linked into the staged folder.
+    pub fn begin(
+        path: &Path,
+        mode: Mode,
+        partitioning: Arc<Partitioning>,
+        files: Arc<Files>,
+        waiting: &dyn Fn(),
+    ) -> Result<Self> {
+        let failed = |cause| files.failed(cause);
+        let turn = Turn::take(path, waiting).map_err(failed)?;
+        let staged = turn.staged_folder();
+        let folders = BTreeSet::from([staged.clone()]);
+        let mut folder = Self { turn, staged, partitioning, files: files.clone(), load: 0, folders };
+        let old = folder.prepare().map_err(failed)?;
+        if mode == Mode::Append {
+            folder.check_layout(&old)?;
+            old.iter().try_for_each(|old| folder.link(old)).map_err(failed)?;
         }
         Ok(folder)
     }
 
     /// A stage for this load's file in a partition, given as `a=1/b=2`.
     pub fn add(&mut self, partition: &str) -> io::Result<Box<dyn Stage>> {
-        let name = format!("{partition}/part-{:05}{}", self.manifest.loads, self.manifest.suffix);
-        let path = self.staged.join(&name);
-        fs::create_dir_all(self.staged.join(partition))?;
+        let path = self.make_partition(partition)?.join(hive::file(self.load, &self.partitioning.suffix));
         File::create_new(&path)?;
-        self.manifest.files.push(name);
         Ok(Box::new(Member { path, progress: WriteBack::default() }))
     }
 
     /// Each member is published before this.
     pub fn publish(mut self) -> Result<()> {
-        self.manifest.loads += 1;
-        self.manifest.files.sort();
-        let failed = |cause| self.files.failed(cause);
-        let folders = self.manifest.files.iter().flat_map(|name| Path::new(name).ancestors().skip(1));
-        let mut folders: BTreeSet<PathBuf> = folders.map(|folder| self.staged.join(folder)).collect();
-        folders.insert(self.staged.clone());
-        let write_manifest = || {
-            let mut file = File::create_new(self.staged.join(Manifest::NAME))?;
-            file.write_all(&serde_json::to_vec_pretty(&self.manifest)?)?;
-            file.sync_all()
-        };
-        write_manifest().map_err(failed)?;
-        parallel::map(&Vec::from_iter(folders), WAITING_THREADS, |folder| sync_folder(folder).map_err(failed))?;
+        let sync = |folder: &&PathBuf| sync_folder(folder).map_err(|cause| self.files.failed(cause));
+        parallel::map(&Vec::from_iter(&self.folders), WAITING_THREADS, sync)?;
         self.swap().map_err(|cause| self.files.failed(cause))
     }
 
-    /// Makes the empty staged folder, and gives what the old one holds.
-    fn prepare(&self) -> io::Result<Option<Manifest>> {
+    fn marker(&self) -> String {
+        hive::marker(self.partitioning.key_columns().map(|column| &column.ty))
+    }
+
+    /// Makes the staged folder, and gives the old one's files.
+    fn prepare(&self) -> io::Result<Vec<OldFile>> {
         unless_missing(fs::remove_dir_all(&self.staged))?;
         fs::create_dir(&self.staged)?;
-        let Some(old) = &self.turn.old else { return Ok(None) };
+        File::create_new(self.staged.join(self.marker()))?;
+        let Some(old) = &self.turn.old else { return Ok(Vec::new()) };
         if !old.is_dir() {
             return Err(io::Error::other("it is a file, but `partition_by` writes a folder; move it away"));
         }
@@ -89,35 +86,62 @@ impl Folder {
         self.survey()
     }
 
-    /// The old manifest, with only the files that are still there. Fails if there is any other.
-    fn survey(&self) -> io::Result<Option<Manifest>> {
-        let (target, mut present) = (&self.turn.target, Vec::new());
-        let mut manifest = Manifest::read(target)?;
-        let known: HashSet<&str> = manifest.iter().flat_map(|old| &old.files).map(String::as_str).collect();
+    /// Fails if the old folder holds a file that no load wrote.
+    fn survey(&self) -> io::Result<Vec<OldFile>> {
+        let (target, mut found) = (&self.turn.target, Vec::new());
         for entry in WalkDir::new(target).min_depth(1).sort_by_file_name() {
             let entry = entry?;
-            let name = entry.path().strip_prefix(target).unwrap_or(entry.path()).to_string_lossy();
-            if known.contains(&*name) {
-                present.push(name.into_owned());
-            } else if !entry.file_type().is_dir() && name != Manifest::NAME {
-                let cause =
-                    format!("it holds {name}, which Thalweg did not write; move that away, or name another folder");
-                return Err(io::Error::other(cause));
+            let path = entry.path().strip_prefix(target).unwrap_or(entry.path()).to_string_lossy();
+            if entry.file_type().is_dir() || hive::is_marker(&path) {
+                continue;
             }
+            let old = path.rsplit_once('/').and_then(|(partition, name)| {
+                let load =
+                    hive::load_of(name).filter(|_| partition.split('/').all(|step| hive::parse(step).is_some()))?;
+                Some(OldFile { partition: partition.into(), name: name.into(), load, path: entry.path().into() })
+            });
+            let fix = "move that away, or name another folder";
+            found.push(
+                old.ok_or_else(|| io::Error::other(format!("it holds {path}, which Thalweg did not write; {fix}")))?,
+            );
         }
-        if let Some(manifest) = &mut manifest {
-            manifest.files = present;
-        }
-        Ok(manifest)
+        Ok(found)
     }
 
-    fn link_old_files(&self) -> io::Result<()> {
-        for name in &self.manifest.files {
-            let (old, new) = (self.turn.target.join(name), self.staged.join(name));
-            new.parent().map_or(Ok(()), fs::create_dir_all)?;
-            fs::hard_link(&old, &new).or_else(|_| fs::copy(&old, &new).and_then(|_| File::open(&new)?.sync_all()))?;
+    /// All loads were held against their predecessors, so one file stands for all.
+    fn check_layout(&self, old: &[OldFile]) -> Result<()> {
+        let Some(smallest) = old.iter().min_by_key(|old| old.path.metadata().map_or(0, |found| found.len())) else {
+            return Ok(());
+        };
+        let (old_keys, keys) = (smallest.partition.split('/').filter_map(hive::parse), self.partitioning.key_columns());
+        let is_alike = old_keys.map(|(name, _)| name).eq(keys.map(|key| key.name.as_str()))
+            && smallest.name == hive::file(smallest.load, &self.partitioning.suffix)
+            && self.turn.target.join(self.marker()).exists();
+        if !is_alike {
+            let cause = format!(
+                "{}/{} has another format, or its folders other columns or types",
+                smallest.partition, smallest.name
+            );
+            return Err(mismatch(&self.files.name, cause, "write the folder as before, or use `mode: replace`"));
         }
-        Ok(())
+        self.files.begin(Box::new(io::sink()), Some(Input::local(&smallest.path)?)).map(drop)
+    }
+
+    fn link(&mut self, old: &OldFile) -> io::Result<()> {
+        self.load = self.load.max(old.load.saturating_add(1));
+        let new = self.make_partition(&old.partition)?.join(&old.name);
+        fs::hard_link(&old.path, &new).or_else(|_| fs::copy(&old.path, &new).and_then(|_| File::open(&new)?.sync_all()))
+    }
+
+    fn make_partition(&mut self, partition: &str) -> io::Result<PathBuf> {
+        let mut folder = self.staged.clone();
+        for step in partition.split('/') {
+            folder.push(step);
+            if self.folders.insert(folder.clone()) {
+                fs::create_dir(&folder)?;
+            }
+        }
+        Ok(folder)
     }
 
     fn swap(&mut self) -> io::Result<()> {
@@ -141,11 +165,12 @@ impl Drop for Folder {
     }
 }
 
-fn describe(manifest: &Manifest) -> String {
-    let list = |columns: &[(String, String)]| {
-        columns.iter().map(|(name, ty)| format!("{name} {ty}")).collect::<Vec<_>>().join(", ")
-    };
-    format!("{} files of ({}) by ({})", manifest.suffix, list(&manifest.columns), list(&manifest.partition_by))
+struct OldFile {
+    /// As `a=1/b=2`.
+    partition: String,
+    name: String,
+    load: u64,
+    path: PathBuf,
 }
 
 /// A file in the staged folder. It is open only while it is written to, since there may be thousands.

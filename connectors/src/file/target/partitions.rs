@@ -20,7 +20,6 @@ use super::dealer::Dealer;
 use super::folder::Folder;
 use super::stage::ended;
 use super::{FileLoad, Files};
-use crate::file::hive::Manifest;
 use crate::file::location::mismatch;
 use crate::file::parallel::{self, WAITING_THREADS};
 use crate::{Encoder, Error, Load, Part, Refusal, Result};
@@ -36,7 +35,8 @@ pub struct Partitioning {
     /// Positions in `columns`: those in the folders' names, and those in the files.
     pub keys: Vec<usize>,
     pub stored: Vec<usize>,
-    suffix: String,
+    /// How each file's name ends.
+    pub suffix: String,
 }
 
 impl Partitioning {
@@ -65,10 +65,8 @@ impl Partitioning {
         self.stored.iter().map(|&position| self.columns[position].clone()).collect()
     }
 
-    fn manifest(&self) -> Manifest {
-        let entry =
-            |&position: &usize| (self.columns[position].name.clone(), self.columns[position].ty.plain().to_string());
-        Manifest::new(self.keys.iter().map(entry).collect(), self.stored.iter().map(entry).collect(), &self.suffix)
+    pub fn key_columns(&self) -> impl Iterator<Item = &Column> {
+        self.keys.iter().map(|&position| &self.columns[position])
     }
 }
 
@@ -79,7 +77,7 @@ pub fn begin(
     files: Arc<Files>,
     waiting: &dyn Fn(),
 ) -> Result<Box<dyn Load>> {
-    let folder = Folder::begin(path, mode, partitioning.manifest(), files.clone(), waiting)?;
+    let folder = Folder::begin(path, mode, partitioning.clone(), files.clone(), waiting)?;
     let open = Mutex::new(Some(Open { folder, by_folders: HashMap::default() }));
     Ok(Box::new(PartitionedLoad(Arc::new(Partitions { partitioning, files, open, held_bytes: Mutex::new(0) }))))
 }

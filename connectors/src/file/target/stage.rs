@@ -28,6 +28,13 @@ impl Stage for Upload {
     }
 }
 
+/// For a load that is only begun, to see whether an old file would take its rows.
+impl Stage for io::Sink {
+    fn publish(self: Box<Self>) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 /// Owns a stage, and ends it even while threads still hold a [`Handle`].
 pub struct Staging(Handle);
 
