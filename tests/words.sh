@@ -89,3 +89,12 @@ transforms:
     file: out.csv
 YAML
 }
+
+# loading PATH 'KEY: VALUE'...: gives the flow.yaml of `copying` another target, with these keys.
+loading() {
+  sed --in-place '/^  - target: output$/q' flow.yaml
+  printf '    %s\n' "file: \"$1\"" "${@:2}" >>flow.yaml
+}
+
+# holds_only FOLDER NAME...: the folder has these entries, hidden ones too, and no others.
+holds_only() { printf '%s\n' "${@:2}" | diff --unified - <(LC_ALL=C ls --almost-all "$1"); }

@@ -36,7 +36,7 @@ def main() -> int:
             "master.telemetry": "false",
             "master.peers": "none",
             "master.volumeSizeLimitMB": 512,
-            "volume.max": 50,
+            "volume.max": 1000,
             "volume.minFreeSpace": "100MiB",
             "filer.localSocket": f"{folder}/filer.sock",
             "s3": "true",
