@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use thalweg_dsl::Type;
 
+use crate::datastore::without_secrets;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A row in a file: its line in text, its number elsewhere. Both count from 1.
@@ -23,8 +25,8 @@ impl fmt::Display for Place {
 /// Sorted by what the caller does next.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// The flow's settings and the file's name or header do not fit together.
-    #[error("{file}: {cause}; {fix}")]
+    /// The flow's settings and the file's name or header, or the datastore's object, do not fit together.
+    #[error("{file}: {}; {fix}", without_secrets(.cause))]
     Mismatch { file: Arc<str>, cause: String, fix: String },
     #[error("no file matches `{pattern}`; check the path, which starts at the project's root")]
     NoFiles { pattern: String },
@@ -38,6 +40,17 @@ pub enum Error {
     Changed { file: Arc<str> },
     #[error("cannot {action} {file}: {cause}")]
     Io { action: &'static str, file: Arc<str>, cause: std::io::Error },
+    /// No connection was made, or it was lost.
+    #[error("cannot reach datastore `{datastore}`: {}", without_secrets(.cause))]
+    Unreachable { datastore: Arc<str>, cause: String },
+    /// A datastore did not do what it was asked. `cause` is in its own words.
+    #[error("cannot {action} {object}: {}", without_secrets(.cause))]
+    Failed { action: &'static str, object: Arc<str>, cause: String },
+    /// `cause` names the constraint and, where the datastore tells, the row.
+    #[error("a row breaks a constraint of {object}, so nothing was loaded: {}", without_secrets(.cause))]
+    Constraint { object: Arc<str>, cause: String },
+    #[error("another writer changed {object} during the load, so nothing was loaded; run again")]
+    Moved { object: Arc<str> },
 }
 
 impl Error {

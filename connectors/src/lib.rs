@@ -2,15 +2,20 @@
 //!
 //! Everything here is synchronous. The engine calls it from as many threads as the run has.
 
+mod crash;
+pub mod datastore;
 mod error;
 pub mod file;
 pub mod format;
 pub mod limits;
 mod source;
+mod table;
 mod target;
 pub mod types;
 pub mod value;
 
+pub use crash::crash_point;
 pub use error::{Error, Place, Result};
 pub use source::{Block, Hint, Refusal, Request, Size, Source, Unit, Units};
+pub use table::{Editor, Rows, Table, Transaction};
 pub use target::{Encoder, Load, Part, Target};

@@ -42,6 +42,9 @@ pub enum Code {
     BadTarget = 502,
     Unmapped = 503,
     NeedsCast = 504,
+    UnknownDatastore = 505,
+    UnknownObject = 506,
+    Drift = 507,
 }
 
 impl fmt::Display for Code {

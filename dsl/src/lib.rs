@@ -4,6 +4,7 @@
 //! its keys once, and both its reading and its JSON Schema follow from that.
 
 mod code;
+pub mod datastore;
 mod diagnostic;
 mod file;
 pub mod flow;

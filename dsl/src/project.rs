@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::datastore::{Configuration, Datastores};
 use crate::flow::Entries;
 use crate::read::{mapping, read_file};
 use crate::{Diagnostic, Document, Format, Name};
@@ -12,6 +13,10 @@ mapping! {
     pub struct Project {
         /// The project's name.
         pub name: Option<Name> => named("project").kept(),
+        /// Databases, lakes and services, by the name that a `datastore` key may give.
+        pub datastores: Datastores,
+        /// Other settings for the datastores, by the name that `--configuration` may give.
+        pub configurations: Entries<Option<Configuration>>,
         /// File formats, by the name that a `format` key may give.
         pub formats: Entries<Option<Format>>,
     }

@@ -12,8 +12,8 @@ mod stored;
 #[cfg(test)]
 mod testing;
 mod text;
-mod xml;
 mod xlsx;
+mod xml;
 
 use std::fmt::Debug;
 use std::io::Write;

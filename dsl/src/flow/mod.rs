@@ -7,6 +7,7 @@ mod rejects;
 mod schema;
 mod source;
 mod step;
+mod table;
 mod target;
 mod transforms;
 
@@ -19,10 +20,12 @@ pub use rejects::{RejectLimit, Rejects};
 pub use schema::{Rest, Schema};
 pub use source::{FileSource, Source};
 pub use step::{Step, StepKind};
-pub use target::{Mode, Target, Unmapped};
+pub use table::{Empty, ObjectSource, SqlSource};
+pub use target::{History, Missing, Mode, Target, Unmapped};
 
 use self::source::Sources;
 use self::transforms::Transforms;
+use crate::datastore::{Configuration, Datastores};
 use crate::read::{JsonSchema, Read, Reader, mapping, read_file};
 use crate::yaml::Node;
 use crate::{Diagnostic, Document, Name, Project, Text, Type};
@@ -35,6 +38,8 @@ pub type Entries<T> = Vec<(Name, T)>;
 pub struct Flow {
     pub name: Name,
     pub variables: Entries<Option<Variable>>,
+    pub datastores: Datastores,
+    pub configurations: Entries<Option<Configuration>>,
     pub sources: Entries<Option<Source>>,
     pub steps: Vec<Step>,
     pub target: Option<Target>,
@@ -54,6 +59,10 @@ mapping! {
         flow: Name,
         /// Typed values, used as `$NAME` in an expression and as `${NAME}` in a path.
         variables: Entries<Option<Variable>>,
+        /// Databases, lakes and services, by the name that a `datastore` key may give.
+        datastores: Datastores,
+        /// Other settings for the datastores, by the name that `--configuration` may give.
+        configurations: Entries<Option<Configuration>>,
         /// Where the rows come from, by name.
         sources: Sources => or_default(),
         /// Any `abap` steps, then any others, then exactly one `target`.
@@ -65,9 +74,10 @@ mapping! {
 
 impl Read for Flow {
     fn read(node: &Node, reader: &mut Reader) -> Option<Self> {
-        let FlowKeys { flow, variables, sources, transforms, rejects } = FlowKeys::read(node, reader)?;
+        let FlowKeys { flow, variables, datastores, configurations, sources, transforms, rejects } =
+            FlowKeys::read(node, reader)?;
         let Transforms { steps, target } = transforms;
-        Some(Self { name: flow, variables, sources: sources.0, steps, target, rejects })
+        Some(Self { name: flow, variables, datastores, configurations, sources: sources.0, steps, target, rejects })
     }
 
     fn schema() -> JsonSchema {

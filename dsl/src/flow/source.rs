@@ -1,6 +1,6 @@
 //! Where a flow's rows come from.
 
-use super::{Entries, Schema};
+use super::{Empty, Entries, ObjectSource, Schema, SqlSource};
 use crate::read::{JsonSchema, Kind, Previous, Read, Reader, json_schema, kind, mapping};
 use crate::yaml::Node;
 use crate::{Code, Diagnostic, Format, Name, Text, nearest};
@@ -8,10 +8,28 @@ use crate::{Code, Diagnostic, Format, Name, Text, nearest};
 #[derive(Debug, Clone)]
 pub enum Source {
     File(FileSource),
+    Object(ObjectSource),
+    Sql(SqlSource),
+}
+
+impl Source {
+    /// Whether it may empty the target by having no rows.
+    pub fn may_be_empty(&self) -> bool {
+        matches!(
+            self,
+            Self::File(FileSource { empty: Empty::Allow, .. })
+                | Self::Object(ObjectSource { empty: Empty::Allow, .. })
+                | Self::Sql(SqlSource { empty: Empty::Allow, .. })
+        )
+    }
 }
 
 /// A source is of the kind whose keys it has, in whatever order.
-const KINDS: &[Kind<Source>] = &[kind!(["file"], FileSource, Source::File)];
+const KINDS: &[Kind<Source>] = &[
+    kind!(["file"], FileSource, Source::File),
+    kind!(["datastore", "object"], ObjectSource, Source::Object),
+    kind!(["datastore", "sql"], SqlSource, Source::Sql),
+];
 
 mapping! {
     /// Rows from files.
@@ -27,6 +45,8 @@ mapping! {
         pub file_column: Option<Name>,
         /// Adds a column of this name that holds each row's line.
         pub line_column: Option<Name>,
+        /// Whether having no rows may empty the target.
+        pub empty: Empty => or_default(),
     }
 }
 

@@ -54,6 +54,8 @@ pub(crate) struct Reader<'a> {
     pub role: Role,
     /// What the current step reads when it has no `from`.
     pub previous: Previous,
+    /// The file's datastores as they were written, for its configurations to change.
+    pub datastores: Vec<Entry>,
     diagnostics: Vec<Diagnostic>,
 }
 
@@ -71,8 +73,13 @@ pub(crate) fn read_file<T: Read>(
     kind: &str,
     project: &Project,
 ) -> (Option<T>, Vec<Diagnostic>) {
-    let mut reader =
-        Reader { project, role: Role::Value, previous: Previous::Sources(Vec::new()), diagnostics: Vec::new() };
+    let mut reader = Reader {
+        project,
+        role: Role::Value,
+        previous: Previous::Sources(Vec::new()),
+        datastores: Vec::new(),
+        diagnostics: Vec::new(),
+    };
     let root = yaml::load(document, &mut reader.diagnostics);
     let file = root.filter(|root| reader.starts_with(root, kind)).and_then(|root| T::read(&root, &mut reader));
     reader.diagnostics.sort_by_key(|diagnostic| diagnostic.span.range.start);

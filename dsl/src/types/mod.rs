@@ -27,7 +27,7 @@ pub enum Type {
     Time,
     Timestamp,
     TimestampTz,
-    /// The distance between two moments. Only expressions make one.
+    /// The distance between two moments.
     Interval,
     /// ABAP's date: `YYYYMMDD` in text, where `00000000` is NULL.
     Dats,

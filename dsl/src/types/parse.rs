@@ -100,6 +100,7 @@ impl<'a> Parser<'a> {
                 Type::Timestamp
             }
             "timestamptz" => Type::TimestampTz,
+            "interval" => Type::Interval,
             "dats" => Type::Dats,
             "tims" => Type::Tims,
             "numc" => Type::Numc(self.length("numc")?),

@@ -31,6 +31,7 @@ pub fn open(
 ) -> Checked<Relation> {
     let opened = match source.ok_or_else(Mistakes::reported)? {
         syntax::Source::File(files) => open_files(compiler, files, outputs)?,
+        syntax::Source::Object(_) | syntax::Source::Sql(_) => return Err(crate::bind::unsupported(&name.span)),
     };
     let slots: Vec<Slot> =
         opened.source.columns().iter().map(|column| Slot::of_source(name, &column.name, column.ty.clone())).collect();

@@ -31,7 +31,8 @@ pub struct Loading {
 
 /// The locations that a run writes. Their mistakes are reported with the target.
 pub fn outputs(compiler: &Compiler, flow: &syntax::Flow) -> Vec<String> {
-    let files = flow.target.iter().map(|target| &target.file).chain(flow.rejects.iter().map(|rejects| &rejects.file));
+    let files =
+        flow.target.iter().flat_map(|target| &target.file).chain(flow.rejects.iter().map(|rejects| &rejects.file));
     files.filter_map(|file| compiler.location(file).ok()?).collect()
 }
 
@@ -45,7 +46,7 @@ pub fn rejects(compiler: &Compiler, flow: &syntax::Flow, rejects: &syntax::Rejec
     if !file::is_local(&shown) {
         return Err(error("rejects go to a local file").into());
     }
-    let target = flow.target.as_ref().and_then(|target| compiler.location(&target.file).ok()?);
+    let target = flow.target.as_ref().and_then(|target| compiler.location(target.file.as_ref()?).ok()?);
     let absolute = |path| std::path::absolute(path).ok();
     if absolute(path.clone())
         .zip(target.and_then(|target| absolute(resolve(&target))))
@@ -58,7 +59,9 @@ pub fn rejects(compiler: &Compiler, flow: &syntax::Flow, rejects: &syntax::Rejec
 
 pub fn plan(compiler: &mut Compiler, target: &syntax::Target) -> Checked<Loading> {
     let step = compiler.step;
-    let (input, location) = both(compiler.read(&target.from), compiler.location(&target.file))?;
+    let file = target.file.as_ref().filter(|_| !target.mode().is_keyed() && target.scope.is_none());
+    let file = file.ok_or_else(|| crate::bind::unsupported(&target.name.span))?;
+    let (input, location) = both(compiler.read(&target.from), compiler.location(file))?;
     let (rows, columns, mapping, unused) = fill(compiler, target, &input)?;
     let position = |name: &Name| {
         columns.iter().position(|column| same_name(&column.name, name)).ok_or_else(|| no_column(name, &columns))
@@ -66,7 +69,7 @@ pub fn plan(compiler: &mut Compiler, target: &syntax::Target) -> Checked<Loading
     let partition_by = all(target.partition_by.iter().map(position))?;
 
     let known = location.is_some();
-    let location = location.unwrap_or_else(|| target.file.value.clone());
+    let location = location.unwrap_or_else(|| file.value.clone());
     let shown = file::shown(&location);
     let root = compiler.flow.project.root.clone();
     let settings = TargetSettings {
@@ -75,11 +78,11 @@ pub fn plan(compiler: &mut Compiler, target: &syntax::Target) -> Checked<Loading
         format: target.format.clone(),
         columns: columns.clone(),
         partition_by,
-        mode: target.mode,
+        mode: target.mode(),
     };
     // A check that lacks a variable may not know the file's type, and takes it for one that holds anything.
     let opened = FileTarget::new(settings.clone()).or_else(|error| {
-        match known || target.file.value.rsplit('}').next().is_some_and(|end| end.contains('.')) {
+        match known || file.value.rsplit('}').next().is_some_and(|end| end.contains('.')) {
             true => Err(error),
             false => FileTarget::new(TargetSettings {
                 location: "unknown.jsonl".to_owned(),
@@ -89,10 +92,10 @@ pub fn plan(compiler: &mut Compiler, target: &syntax::Target) -> Checked<Loading
         }
     });
     let opened = opened.map_err(|error| {
-        source::fail(compiler, error, Code::BadTarget, &target.file.span);
+        source::fail(compiler, error, Code::BadTarget, &file.span);
         Mistakes::reported()
     })?;
-    Ok(Loading { step, rows, columns, target: Arc::new(opened), shown, mode: target.mode, mapping, unused })
+    Ok(Loading { step, rows, columns, target: Arc::new(opened), shown, mode: target.mode(), mapping, unused })
 }
 
 type Filled = (Relation, Vec<Column>, Vec<MappedColumn>, Vec<String>);

@@ -1,0 +1,115 @@
+//! A table, view, entity set or query, as its datastore describes it and the catalog keeps it.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use thalweg_dsl::{Column, Type};
+
+/// What only one kind of datastore knows. It holds no secret, and nothing that changes with the rows.
+pub type Facts = BTreeMap<String, serde_json::Value>;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Object {
+    /// The full name in the datastore's spelling, such as `public.customers`, which finds this object again.
+    pub name: String,
+    /// Other names that mean it, such as `customers`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub aliases: Vec<String>,
+    pub kind: ObjectKind,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
+    /// What the datastore knows it by, if that outlasts a rename.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub identity: Option<String>,
+    /// The names of the primary key's columns, in its order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub key: Vec<String>,
+    /// The SQL of a view or a query.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub definition: Option<String>,
+    #[serde(default, skip_serializing_if = "Facts::is_empty")]
+    pub facts: Facts,
+    pub columns: Vec<ObjectColumn>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ObjectKind {
+    #[default]
+    Table,
+    View,
+    /// A source's `sql`.
+    Query,
+    EntitySet,
+    /// An operation of a web service.
+    Operation,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ObjectColumn {
+    pub name: String,
+    #[serde(rename = "type", serialize_with = "spell", deserialize_with = "parse")]
+    pub ty: Type,
+    /// The type in the datastore's own spelling.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub native: String,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub not_null: bool,
+    /// What the datastore fills in when it is given no value: an expression, or a word such as `identity`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub default: Option<String>,
+    /// The datastore always computes it, so it cannot be written.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub generated: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
+    /// What the datastore knows it by, if that outlasts a rename.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub identity: Option<String>,
+    #[serde(default, skip_serializing_if = "Facts::is_empty")]
+    pub facts: Facts,
+}
+
+impl Object {
+    /// The columns as a flow sees them.
+    pub fn plain_columns(&self) -> Vec<Column> {
+        self.columns.iter().map(ObjectColumn::plain).collect()
+    }
+}
+
+impl ObjectColumn {
+    pub fn new(name: impl Into<String>, ty: Type, native: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            ty,
+            native: native.into(),
+            not_null: false,
+            default: None,
+            generated: false,
+            label: None,
+            identity: None,
+            facts: Facts::new(),
+        }
+    }
+
+    pub fn plain(&self) -> Column {
+        Column { not_null: self.not_null, ..Column::new(&self.name, self.ty.clone()) }
+    }
+
+    /// Whether an inserted row may leave it out.
+    pub fn fills_itself(&self) -> bool {
+        self.generated || self.default.is_some()
+    }
+}
+
+fn spell<S: Serializer>(ty: &Type, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(ty)
+}
+
+fn parse<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Type, D::Error> {
+    String::deserialize(deserializer)?
+        .parse()
+        .map_err(|error: thalweg_dsl::TypeError| serde::de::Error::custom(error.message))
+}

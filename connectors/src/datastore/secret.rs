@@ -1,0 +1,67 @@
+//! Passwords, tokens and keys, which never show.
+
+use std::fmt;
+use std::sync::Arc;
+
+use parking_lot::RwLock;
+
+const HIDDEN: &str = "***";
+/// A shorter secret is hidden only where it stands as a word, since it may well be part of an innocent one.
+const UNMISTAKABLE_BYTES: usize = 8;
+
+/// Every secret of this process, longest first. A driver or a server may quote one in any message.
+static KNOWN: RwLock<Vec<Arc<str>>> = RwLock::new(Vec::new());
+
+/// Text that cannot be displayed or serialized, and that [`without_secrets`] hides.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Secret(Arc<str>);
+
+impl Secret {
+    pub fn new(text: impl Into<Arc<str>>) -> Self {
+        let (text, mut known) = (text.into(), KNOWN.write());
+        if !text.is_empty() && !known.contains(&text) {
+            let place = known.partition_point(|longer| longer.len() > text.len());
+            known.insert(place, text.clone());
+        }
+        Self(text)
+    }
+
+    /// For the driver or the request, and nothing else.
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(HIDDEN)
+    }
+}
+
+/// Text from outside, such as a server's message, with every [`Secret`] hidden.
+pub fn without_secrets(text: &str) -> String {
+    KNOWN.read().iter().fold(text.to_owned(), |text, secret| {
+        let (mut hidden, mut done) = (String::new(), 0);
+        for (start, _) in text.match_indices(&**secret) {
+            let (before, after) = (&text[..start], &text[start + secret.len()..]);
+            let in_word = before.ends_with(char::is_alphanumeric) || after.starts_with(char::is_alphanumeric);
+            if secret.len() >= UNMISTAKABLE_BYTES || !in_word {
+                hidden.extend([&text[done..start], HIDDEN]);
+                done = start + secret.len();
+            }
+        }
+        hidden + &text[done..]
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_shows_nowhere() {
+        let secrets = [Secret::new("qz"), Secret::new("s3cr3t-Zebra"), Secret::new("")];
+        assert_eq!(format!("{secrets:?}"), "[***, ***, ***]");
+        assert_eq!(without_secrets("u:qz@host, xs3cr3t-Zebras, aqz"), "u:***@host, x***s, aqz");
+    }
+}

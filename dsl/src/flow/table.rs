@@ -1,0 +1,42 @@
+//! Sources in a datastore.
+
+use crate::read::{mapping, words};
+use crate::{Name, Text};
+
+mapping! {
+    /// Rows from a table, view or entity set.
+    #[derive(Debug, Clone)]
+    pub struct ObjectSource {
+        /// The datastore that holds the object.
+        pub datastore: Name,
+        /// The table, view or entity set.
+        pub object: Name,
+        /// Whether having no rows may empty the target.
+        pub empty: Empty => or_default(),
+    }
+}
+
+mapping! {
+    /// Rows from a query that a datastore runs.
+    #[derive(Debug, Clone)]
+    pub struct SqlSource {
+        /// The datastore that runs the query.
+        pub datastore: Name,
+        /// One query, in the datastore's own dialect.
+        pub sql: Text,
+        /// Whether having no rows may empty the target.
+        pub empty: Empty => or_default(),
+    }
+}
+
+words! {
+    /// What to do when a source without rows would empty a table or a keyed target.
+    #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+    pub enum Empty {
+        /// The run fails.
+        #[default]
+        Refuse = "refuse",
+        /// The target is emptied.
+        Allow = "allow",
+    }
+}
