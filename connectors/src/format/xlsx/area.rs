@@ -27,7 +27,7 @@ impl Area {
 }
 
 /// The column and the row, each if it is given.
-fn corner(text: &str) -> Option<(Option<u32>, Option<u32>)> {
+pub fn corner(text: &str) -> Option<(Option<u32>, Option<u32>)> {
     let digits = text.trim_start_matches(|letter: char| letter.is_ascii_uppercase());
     let letters = &text[..text.len() - digits.len()];
     let column = letters.bytes().try_fold(0, |column, letter| {

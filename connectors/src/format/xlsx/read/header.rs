@@ -119,7 +119,7 @@ impl Top<'_> {
     }
 }
 
-pub fn find(rows: &Rows, format: &Format, declared: &[Column], input: &Input) -> Result<Header> {
+pub fn find(rows: &Rows, format: &Format, area: &Area, declared: &[Column], input: &Input) -> Result<Header> {
     let searched: Vec<_> =
         rows.from(0).enumerate().filter(|(_, row)| !rows.is_blank(row)).take(SEARCHED_ROWS).collect();
     let columns = used_columns(searched.iter().map(|(_, row)| *row)).into_iter().collect();
@@ -128,8 +128,7 @@ pub fn find(rows: &Rows, format: &Format, declared: &[Column], input: &Input) ->
         (rows.len(), Vec::new())
     } else if format.header == Some(false) {
         // An empty column keeps its place, since names go by position.
-        let area = format.range.as_deref().and_then(Area::parse);
-        let first = area.map_or(top.columns[0], |area| *area.columns.start());
+        let first = if format.range.is_some() { *area.columns.start() } else { top.columns[0] };
         let last = top.columns[top.columns.len() - 1];
         let names = declared.iter().map(|column| column.name.clone()).chain(iter::repeat(String::new()));
         (0, (first..).zip(names).take(declared.len().max((last + 1 - first) as usize)).collect())

@@ -1,40 +1,75 @@
-//! Reads one sheet. A thread of its own parses the XML, while the lanes convert its cells.
+//! Reads one sheet. The lanes take turns at inflating it, and parse and convert their pieces on their own.
 
 mod header;
+mod package;
 mod rows;
 mod sheet;
 mod table;
+mod workbook;
+mod xml;
 
-use std::ops::ControlFlow;
+use std::io::{self, ErrorKind};
 use std::sync::Arc;
-use std::sync::mpsc::{Receiver, sync_channel};
-use std::{fmt, iter, thread};
+use std::{fmt, iter};
 
 use parking_lot::Mutex;
-use thalweg_dsl::{Column, Format};
+use thalweg_dsl::{Column, Format, same_name};
 
+use self::header::Header;
+use self::package::Package;
 use self::rows::Rows;
-use self::sheet::Sheet;
+use self::sheet::{Cutter, Piece};
 use self::table::Sample;
+use self::workbook::Workbook;
 use super::area::Area;
-use crate::format::{Description, Input, Reader, Scan, text};
+use crate::format::text::{self, SAMPLE_ROWS, SEARCHED_ROWS};
+use crate::format::{Description, Input, Reader, Scan};
 use crate::value::Notation;
-use crate::{Error, Result, Unit, Units};
+use crate::{Error, Place, Result, Unit, Units};
 
-/// How many blocks may wait for a lane.
-const BLOCKS_AHEAD: usize = 8;
+/// Rows so wide that they take this much make a smaller sample.
+const SAMPLE_BYTES: usize = 16 << 20;
 
 pub struct XlsxReader {
     format: Format,
     area: Area,
     notation: Notation,
-    /// The sheet that was described last. Its shared strings take long to load, and it is likely read next.
-    described: Mutex<Option<Sheet>>,
+    /// The file that was described last. Its shared strings take long to load, and it is likely read next.
+    described: Mutex<Option<Arc<File>>>,
 }
 
 impl fmt::Debug for XlsxReader {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("XlsxReader").field(&self.format).finish()
+    }
+}
+
+struct File {
+    input: Input,
+    workbook: Arc<Workbook>,
+    area: Area,
+}
+
+impl File {
+    fn rows(&self) -> Rows {
+        Rows::new(self.workbook.clone())
+    }
+
+    fn parse(&self, piece: &Piece, mut rows: Rows) -> Result<Rows> {
+        let parsed = piece.parse(&self.workbook, &self.area, &mut rows);
+        parsed.map_err(|cause| failed(&self.input, rows.last_number().unwrap_or(piece.first), cause))?;
+        Ok(rows)
+    }
+}
+
+fn failed(input: &Input, row: u32, cause: io::Error) -> Error {
+    match cause.kind() {
+        ErrorKind::InvalidData | ErrorKind::InvalidInput | ErrorKind::UnexpectedEof => Error::Damaged {
+            place: Place { file: input.name().clone(), line: u64::from(row) + 1 },
+            cause: format!("the file cannot be read as a workbook: {cause}"),
+            fix: "open it in a spreadsheet and save it as .xlsx, without a password".into(),
+        },
+        _ => input.failed(cause),
     }
 }
 
@@ -50,57 +85,80 @@ impl XlsxReader {
         Ok(Self { format: format.clone(), area, notation: text::notation(format, file)?, described: Mutex::default() })
     }
 
-    fn open(&self, input: &Input) -> Result<Sheet> {
-        let described = self.described.lock().take_if(|sheet| sheet.input.name() == input.name());
-        described.map_or_else(|| Sheet::open(input, self.format.sheet.as_deref()), Ok)
-    }
-
-    fn sample<'a>(&'a self, rows: &'a Rows, header: &'a header::Header) -> Sample<'a> {
-        Sample { rows, header, notation: &self.notation, null: self.format.null.as_deref() }
-    }
-
-    /// The thread ends with the sheet, or as soon as the receiver is dropped.
-    fn parse(&self, input: &Input) -> Result<Receiver<Result<Rows>>> {
-        let (mut sheet, area) = (self.open(input)?, self.area.clone());
-        let (sender, receiver) = sync_channel(BLOCKS_AHEAD);
-        let parse = move || {
-            let send =
-                |rows| if sender.send(rows).is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
-            if let Err(error) = sheet.walk(&area, |rows| send(Ok(rows))) {
-                let _ = send(Err(error));
+    /// The part that holds the named sheet, or else the first that is visible.
+    fn sheet<'a>(&self, File { input, workbook, .. }: &'a File) -> Result<&'a str> {
+        let name = self.format.sheet.as_deref();
+        let mut sheets = workbook.sheets.iter();
+        let found =
+            sheets.find(|sheet| name.map_or(sheet.is_visible, |name| same_name(sheet.name.trim(), name.trim())));
+        found.map(|sheet| sheet.part.as_str()).ok_or_else(|| {
+            let names: Vec<String> = workbook.sheets.iter().map(|sheet| format!("`{}`", sheet.name)).collect();
+            Error::Mismatch {
+                file: input.name().clone(),
+                cause: name.map_or("no sheet is visible".into(), |name| format!("there is no sheet `{name}`")),
+                fix: format!("set `format.sheet` to one of {}", names.join(", ")),
             }
+        })
+    }
+
+    /// Reads the first rows, and finds the header among them.
+    fn start(&self, input: &Input, declared: &[Column]) -> Result<(Arc<File>, Cutter, Rows, Header)> {
+        let failed = |cause| failed(input, 0, cause);
+        let mut package = Package::open(input.ranges()?).map_err(failed)?;
+        let described = self.described.lock().take_if(|file| file.input.name() == input.name());
+        let workbook = match described.filter(|file| file.workbook.checksum == package.checksum()) {
+            Some(file) => file.workbook.clone(),
+            None => Arc::new(Workbook::read(&mut package).map_err(failed)?),
         };
-        thread::Builder::new().name("xlsx".into()).spawn(parse).map_err(|cause| input.failed(cause))?;
-        Ok(receiver)
+        let file = Arc::new(File { input: input.clone(), workbook, area: self.area.clone() });
+        let mut cutter = Cutter::new(package.part(self.sheet(&file)?).map_err(failed)?, &self.area);
+        let mut rows = file.rows();
+        while rows.len() < SEARCHED_ROWS + SAMPLE_ROWS && rows.bytes() < SAMPLE_BYTES {
+            let Some(piece) = cutter.next().map_err(failed)? else { break };
+            rows = file.parse(&piece, rows)?;
+        }
+        let header = header::find(&rows, &self.format, &self.area, declared, input)?;
+        Ok((file, cutter, rows, header))
+    }
+
+    fn sample<'a>(&'a self, rows: &'a Rows, header: &'a Header) -> Sample<'a> {
+        Sample { rows, header, notation: &self.notation, null: self.format.null.as_deref() }
     }
 }
 
 impl Reader for XlsxReader {
     fn describe(&self, input: &Input, declared: &[Column], infer: bool) -> Result<Description> {
-        let (mut sheet, mut first) = (self.open(input)?, Rows::default());
-        sheet.walk(&self.area, |rows| {
-            first = rows;
-            ControlFlow::Break(())
-        })?;
-        *self.described.lock() = Some(sheet);
-        let header = header::find(&first, &self.format, declared, input)?;
-        Ok(self.sample(&first, &header).describe(declared, infer, input))
+        let (file, _, rows, header) = self.start(input, declared)?;
+        *self.described.lock() = Some(file);
+        Ok(self.sample(&rows, &header).describe(declared, infer, input))
     }
 
     fn read(&self, input: &Input, scan: &Arc<Scan>) -> Result<Units> {
-        let mut blocks = self.parse(input)?.into_iter();
-        let first = blocks.next().transpose()?.unwrap_or_default();
-        let header = header::find(&first, &self.format, scan.declared(), input)?;
+        let (file, mut cutter, rows, header) = self.start(input, scan.declared())?;
         if header.names.is_empty() {
             return Ok(Box::new(iter::empty()));
         }
-        let table = Arc::new(self.sample(&first, &header).table(scan, input)?);
-        let mut next = header.rows.checked_sub(1).map(|last| first.row(last).number + 1);
-        let mut skipped = header.rows;
-        Ok(Box::new(iter::once(Ok(first)).chain(blocks).map(move |rows| {
-            let (rows, table, first, after) = (rows?, table.clone(), std::mem::take(&mut skipped), next);
+        let table = Arc::new(self.sample(&rows, &header).table(scan, input)?);
+        let first = table.block(&rows, header.rows, header.rows.checked_sub(1).map(|last| rows.row(last).number + 1));
+        let mut next = rows.last_number().map(|last| last + 1);
+        let mut unit = move || -> Result<Option<Unit>> {
+            let cut = cutter.next().map_err(|cause| failed(&file.input, cutter.row(), cause))?;
+            let Some(piece) = cut else { return Ok(None) };
+            let (file, table) = (file.clone(), table.clone());
+            if header.columns.len() > 1 {
+                let next = Some(piece.first);
+                return Ok(Some(Box::new(iter::once_with(move || {
+                    table.block(&file.parse(&piece, file.rows())?, 0, next)
+                }))));
+            }
+            // Empty rows between the values of a lone column are NULLs, so each piece needs the last value before it.
+            let rows = file.parse(&piece, file.rows())?;
+            let block = table.block(&rows, 0, next);
             next = rows.last_number().map(|last| last + 1).or(next);
-            Ok(Box::new(iter::once_with(move || table.block(&rows, first, after))) as Unit)
-        })))
+            Ok(Some(Box::new(iter::once(block))))
+        };
+        Ok(Box::new(
+            iter::once(Ok(Box::new(iter::once(first)) as Unit)).chain(iter::from_fn(move || unit().transpose())),
+        ))
     }
 }

@@ -2,18 +2,24 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::Arc;
 
-use crate::format::xlsx::{DIGITS, serial, significant_digits};
+use super::workbook::Workbook;
+use crate::format::xlsx::{DIGITS, serial};
 
+/// Ranges are of [`Rows::text`].
 #[derive(Debug, Clone)]
 pub enum Value {
-    /// A range of [`Rows::text`].
     Text(Range<usize>),
-    Number(f64),
+    /// One of the workbook's shared strings.
+    Shared(usize),
+    Number(Range<usize>),
+    /// A date or time as ISO 8601 spells it.
+    Iso(Range<usize>),
     Moment(f64),
     Duration(f64),
     Boolean(bool),
-    /// Such as `#N/A`, as a range of [`Rows::text`].
+    /// Such as `#N/A`.
     Error(Range<usize>),
     /// A formula whose result was never saved.
     Uncalculated,
@@ -35,18 +41,17 @@ pub struct Row<'a> {
 }
 
 /// Some rows that have content, in order.
-#[derive(Debug, Default)]
 pub struct Rows {
     pub text: String,
-    pub is_1904: bool,
+    workbook: Arc<Workbook>,
     cells: Vec<Cell>,
     /// Each row's number and first cell.
     starts: Vec<(u32, usize)>,
 }
 
 impl Rows {
-    pub fn new(is_1904: bool) -> Self {
-        Self { is_1904, ..Self::default() }
+    pub fn new(workbook: Arc<Workbook>) -> Self {
+        Self { text: String::new(), workbook, cells: Vec::new(), starts: Vec::new() }
     }
 
     pub fn len(&self) -> usize {
@@ -59,11 +64,6 @@ impl Rows {
 
     pub fn last_number(&self) -> Option<u32> {
         self.starts.last().map(|(number, _)| *number)
-    }
-
-    pub fn keep(&mut self, text: &str) -> Range<usize> {
-        self.text.push_str(text);
-        self.text.len() - text.len()..self.text.len()
     }
 
     pub fn push(&mut self, row: u32, cell: Cell) {
@@ -83,20 +83,27 @@ impl Rows {
         (first..self.len()).map(|index| self.row(index))
     }
 
+    pub fn as_text(&self, value: &Value) -> Option<&str> {
+        match value {
+            Value::Text(text) => Some(&self.text[text.clone()]),
+            Value::Shared(index) => self.workbook.shared(*index),
+            _ => None,
+        }
+    }
+
     /// Whether a row holds only blanks.
     pub fn is_blank(&self, row: &Row) -> bool {
-        row.cells
-            .iter()
-            .all(|cell| matches!(&cell.value, Value::Text(text) if self.text[text.clone()].trim().is_empty()))
+        row.cells.iter().all(|cell| self.as_text(&cell.value).is_some_and(|text| text.trim().is_empty()))
     }
 
     /// A value in the plain notation, as a sheet shows it with all its digits.
     pub fn spell(&self, value: &Value, wants_date: bool) -> Cow<'_, str> {
         match value {
-            Value::Text(text) | Value::Error(text) => self.text[text.clone()].into(),
-            Value::Number(number) => shown(*number, &mut zmij::Buffer::new()).into_owned().into(),
+            Value::Text(_) | Value::Shared(_) => self.as_text(value).unwrap_or_default().into(),
+            Value::Error(text) | Value::Iso(text) => self.text[text.clone()].into(),
+            Value::Number(number) => shown(&self.text[number.clone()]),
             Value::Moment(serial) => {
-                serial::spell(*serial, self.is_1904, wants_date).unwrap_or_else(|| serial.to_string()).into()
+                serial::spell(*serial, self.workbook.is_1904, wants_date).unwrap_or_else(|| serial.to_string()).into()
             }
             Value::Duration(serial) => serial::spell_duration(*serial).into(),
             Value::Boolean(value) => if *value { "true" } else { "false" }.into(),
@@ -105,19 +112,15 @@ impl Rows {
     }
 }
 
-/// Above this, a number's last digits may not be the ones that the file has.
-const EXACT_INTEGERS: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
-
-/// A fraction is rounded as a sheet rounds it, so that the sum of 0.1 and 0.2 is 0.3.
-pub fn shown(number: f64, buffer: &mut zmij::Buffer) -> Cow<'_, str> {
-    let shortest = buffer.format(number).trim_end_matches(".0");
-    if shortest.len() <= DIGITS && !shortest.contains('e') {
-        return shortest.into();
+/// A fraction is rounded as a sheet rounds it, so that the sum of 0.1 and 0.2 is 0.3. An integer keeps all its digits.
+fn shown(number: &str) -> Cow<'_, str> {
+    let (has_point, has_exponent) = (number.contains('.'), number.bytes().any(|byte| byte.is_ascii_alphabetic()));
+    let trimmed = if has_point { number.trim_end_matches('0').trim_end_matches('.') } else { number };
+    if !has_exponent && !trimmed.is_empty() && (trimmed.len() <= DIGITS || !trimmed.contains('.')) {
+        return trimmed.into();
     }
-    let rounded = format!("{number:.*e}", DIGITS - 1).parse().ok().filter(|_| number.fract() != 0.0).unwrap_or(number);
-    if (1e-20..1e30).contains(&rounded.abs()) { rounded.to_string().into() } else { format!("{rounded:e}").into() }
-}
-
-pub fn has_lost_digits(number: f64) -> bool {
-    number.abs() >= EXACT_INTEGERS && significant_digits(number.to_string().as_bytes()) > DIGITS
+    let Ok(exact) = number.parse::<f64>() else { return number.into() };
+    let rounded = format!("{exact:.*e}", DIGITS - 1).parse().unwrap_or(exact);
+    let is_usual = rounded == 0.0 || (1e-20..1e30).contains(&rounded.abs());
+    if is_usual { rounded.to_string().into() } else { format!("{rounded:e}").into() }
 }

@@ -1,125 +1,147 @@
-//! Opens a workbook with calamine, and walks the cells of one sheet.
+//! Cuts a sheet between rows, and finds the cells of a piece.
 
-use std::fmt::Display;
-use std::io::{BufReader, Read, Seek};
-use std::mem;
-use std::ops::ControlFlow;
+use std::io;
 
-use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx, XlsxError};
-use thalweg_dsl::same_name;
+use quick_xml::events::BytesStart;
 
 use super::rows::{Cell, Rows, Value};
-use crate::format::Input;
-use crate::format::contain::contain;
-use crate::format::text::SAMPLE_ROWS;
-use crate::format::xlsx::area::Area;
-use crate::{Error, Place, Result};
+use super::workbook::{Style, Workbook};
+use super::xml::{self, Events, Pieces, attribute, invalid, start_tags};
+use crate::format::xlsx::area::{Area, corner};
 
-/// The first rows have to hold the header and a sample.
-const BLOCK_ROWS: usize = 2 * SAMPLE_ROWS;
-const BLOCK_BYTES: usize = 8 << 20;
-
-const LOCAL_AHEAD: usize = 32 * 1024;
-const REMOTE_AHEAD: usize = 4 << 20;
-
-trait Content: Read + Seek + Send {}
-
-impl<T: Read + Seek + Send> Content for T {}
-
-/// A sheet of a workbook whose shared strings are loaded.
-pub struct Sheet {
-    pub input: Input,
-    workbook: Xlsx<Box<dyn Content>>,
-    name: String,
+pub struct Piece {
+    xml: Vec<u8>,
+    /// The number after that of the last row before it.
+    pub first: u32,
 }
 
-impl Sheet {
-    /// Without a name, the first that is visible.
-    pub fn open(input: &Input, name: Option<&str>) -> Result<Self> {
-        let ranges = input.ranges()?;
-        let ahead = if ranges.is_remote() { REMOTE_AHEAD } else { LOCAL_AHEAD };
-        let content: Box<dyn Content> = Box::new(BufReader::with_capacity(ahead, ranges.reader()));
-        let open = || Xlsx::new(content).map_err(|error| failed(input, 0, error));
-        let workbook = contain(open, |cause| damaged(input, 0, cause))?;
-        let mut sheets = workbook.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet);
-        let names: Vec<String> = sheets.clone().map(|sheet| format!("`{}`", sheet.name)).collect();
-        let found = sheets.find(|sheet| {
-            name.map_or(sheet.visible == SheetVisible::Visible, |name| same_name(sheet.name.trim(), name.trim()))
-        });
-        let name = found.map(|sheet| sheet.name.clone()).ok_or_else(|| Error::Mismatch {
-            file: input.name().clone(),
-            cause: name.map_or("no sheet is visible".into(), |name| format!("there is no sheet `{name}`")),
-            fix: format!("set `format.sheet` to one of {}", names.join(", ")),
-        })?;
-        Ok(Self { input: input.clone(), workbook, name })
-    }
-
-    /// Gives `take` the rows of `area` block by block, until it breaks. The first block may be empty.
-    pub fn walk(&mut self, area: &Area, mut take: impl FnMut(Rows) -> ControlFlow<()>) -> Result<()> {
-        let (input, is_1904) = (&self.input, self.workbook.has_1904_epoch());
-        let walk = || {
-            let mut cells =
-                self.workbook.worksheet_cells_reader(&self.name).map_err(|error| failed(input, 0, error))?;
-            let (mut rows, mut last) = (Rows::new(is_1904), 0);
-            while let Some(cell) =
-                cells.next_cell_with_formula_metadata().map_err(|error| failed(input, last, error))?
-            {
-                let (row, column) = cell.pos;
-                if row < last {
-                    return Err(damaged(input, last, &"its rows are out of order"));
-                }
-                if row > *area.rows.end() && area.rows.end() < Area::ALL.rows.end() {
-                    break;
-                }
-                if !Area::ALL.rows.contains(&row) || !Area::ALL.columns.contains(&column) {
-                    return Err(damaged(input, last, &"a cell lies outside the sheet"));
-                }
-                let is_full = row > last && (rows.len() >= BLOCK_ROWS || rows.bytes() >= BLOCK_BYTES);
-                if is_full && take(mem::replace(&mut rows, Rows::new(is_1904))).is_break() {
-                    return Ok(());
-                }
-                last = row;
-                if area.rows.contains(&row)
-                    && area.columns.contains(&column)
-                    && let Some(value) = value(cell.value, cell.formula.is_some(), &mut rows)
-                {
-                    rows.push(row, Cell { column, value });
-                }
-            }
-            let _ = take(rows);
-            Ok(())
-        };
-        contain(walk, |cause| damaged(input, 0, cause))
-    }
+pub struct Cutter {
+    pieces: Pieces,
+    next: u32,
+    /// The end of `format.range`, if it has one.
+    last: Option<u32>,
 }
 
-fn value(data: DataRef, is_formula: bool, rows: &mut Rows) -> Option<Value> {
-    Some(match data {
-        DataRef::Empty => return is_formula.then_some(Value::Uncalculated),
-        DataRef::Int(number) => Value::Number(number as f64),
-        DataRef::Float(number) => Value::Number(number),
-        DataRef::Bool(value) => Value::Boolean(value),
-        DataRef::SharedString(text) => Value::Text(rows.keep(text)),
-        DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => {
-            Value::Text(rows.keep(&text))
+impl Cutter {
+    pub fn new(part: Box<dyn io::Read + Send>, area: &Area) -> Self {
+        let last = Some(*area.rows.end()).filter(|last| last < Area::ALL.rows.end());
+        Self { pieces: Pieces::new(part, "row"), next: 0, last }
+    }
+
+    /// How far the sheet has been cut.
+    pub fn row(&self) -> u32 {
+        self.next
+    }
+
+    pub fn next(&mut self) -> io::Result<Option<Piece>> {
+        let first = self.next;
+        if self.last.is_some_and(|last| first > last) {
+            return Ok(None);
         }
-        DataRef::DateTime(serial) if serial.is_duration() => Value::Duration(serial.as_f64()),
-        DataRef::DateTime(serial) => Value::Moment(serial.as_f64()),
-        DataRef::Error(error) => Value::Error(rows.keep(&error.to_string())),
-    })
-}
-
-fn failed(input: &Input, row: u32, error: XlsxError) -> Error {
-    match error {
-        XlsxError::Password => damaged(input, row, &"it is protected by a password"),
-        other => damaged(input, row, &other),
+        let Some(xml) = self.pieces.next()? else { return Ok(None) };
+        // A row without a number follows the one before it.
+        let (mut after, mut unnumbered) = (first, 0);
+        for start in start_tags(&xml, "row") {
+            let is_bare = xml[start..].starts_with(b"<row>");
+            if !is_bare
+                && let Some((tag, _)) = Events::new(&xml[start..]).element()?
+                && let Some(number) = row_number(&tag)?
+            {
+                after = number + 1;
+                break;
+            }
+            unnumbered += 1;
+        }
+        self.next = after.saturating_add(unnumbered);
+        Ok(Some(Piece { xml, first }))
     }
 }
 
-pub fn damaged(input: &Input, row: u32, cause: &dyn Display) -> Error {
-    Error::Damaged {
-        place: Place { file: input.name().clone(), line: u64::from(row) + 1 },
-        cause: format!("the file cannot be read as a workbook: {cause}"),
-        fix: "open it in a spreadsheet and save it as .xlsx, without a password".into(),
+fn row_number(tag: &BytesStart) -> io::Result<Option<u32>> {
+    let number = |text: String| text.parse::<u32>().ok()?.checked_sub(1);
+    attribute(tag, "r").map(|text| number(text).ok_or_else(|| invalid("a row has no valid number"))).transpose()
+}
+
+impl Piece {
+    /// Adds the cells that lie in `area` to `rows`.
+    pub fn parse(&self, workbook: &Workbook, area: &Area, rows: &mut Rows) -> io::Result<()> {
+        let (mut events, mut row, mut next_row, mut column) = (Events::new(&self.xml), self.first, self.first, 0);
+        while let Some((tag, has_content)) = events.element()? {
+            match tag.local_name().into_inner() {
+                "row" => {
+                    row = row_number(&tag)?.unwrap_or(next_row);
+                    if row < next_row {
+                        return Err(invalid("its rows are out of order"));
+                    }
+                    (next_row, column) = (row.saturating_add(1), 0);
+                }
+                "c" => {
+                    let (mut kind, mut style) = ("n".into(), Style::Number);
+                    for attribute in tag.attributes().with_checks(false) {
+                        let attribute = attribute.map_err(invalid)?;
+                        match attribute.key.into_inner() {
+                            "r" => {
+                                let named = corner(&attribute.value)
+                                    .and_then(|(named, _)| named)
+                                    .filter(|named| *named >= column);
+                                column = named.ok_or_else(|| invalid("a cell's address is wrong or out of order"))?;
+                            }
+                            "s" => {
+                                let known =
+                                    attribute.value.parse().ok().and_then(|index: usize| workbook.styles.get(index));
+                                style = known.copied().unwrap_or(Style::Number);
+                            }
+                            "t" => kind = attribute.value,
+                            _ => {}
+                        }
+                    }
+                    if !Area::ALL.rows.contains(&row) || !Area::ALL.columns.contains(&column) {
+                        return Err(invalid("a cell lies outside the sheet"));
+                    }
+                    if has_content {
+                        let start = rows.text.len();
+                        let has_formula = events.content(&mut rows.text)?;
+                        if !area.rows.contains(&row) || !area.columns.contains(&column) {
+                            rows.text.truncate(start);
+                        } else if let Some(value) = value(&kind, style, has_formula, workbook, &mut rows.text, start)? {
+                            rows.push(row, Cell { column, value });
+                        }
+                    }
+                    column += 1;
+                }
+                _ => {}
+            }
+        }
+        Ok(())
     }
+}
+
+/// What a cell holds whose content is `text` from `start` on.
+fn value(
+    kind: &str,
+    style: Style,
+    has_formula: bool,
+    workbook: &Workbook,
+    text: &mut String,
+    start: usize,
+) -> io::Result<Option<Value>> {
+    let (content, range) = (text[start..].trim_ascii(), start..text.len());
+    let wrong = || invalid(format!("a cell of the type `{kind:.20}` holds `{content:.40}`"));
+    Ok(Some(match (kind, style) {
+        ("inlineStr" | "str", _) => {
+            xml::unescape(text, start);
+            Value::Text(start..text.len())
+        }
+        _ if content.is_empty() => return Ok(has_formula.then_some(Value::Uncalculated)),
+        ("s", _) => {
+            Value::Shared(content.parse().ok().filter(|index| workbook.shared(*index).is_some()).ok_or_else(wrong)?)
+        }
+        ("b", _) => Value::Boolean(matches!(content, "1" | "true")),
+        ("e", _) => Value::Error(range),
+        ("d", _) => Value::Iso(range),
+        ("n", Style::Number) => Value::Number(range),
+        ("n", Style::Moment) => content.parse().map_or(Value::Text(range), Value::Moment),
+        ("n", Style::Duration) => content.parse().map_or(Value::Text(range), Value::Duration),
+        _ => return Err(wrong()),
+    }))
 }

@@ -12,7 +12,7 @@ use arrow::compute::kernels::zip::zip;
 use thalweg_dsl::{Column, Type};
 
 use super::header::Header;
-use super::rows::{Cell, Row, Rows, Value, has_lost_digits, shown};
+use super::rows::{Cell, Row, Rows, Value};
 use crate::format::text::{self, Columns, SAMPLE_ROWS, refusal, row_refusal};
 use crate::format::{Binding, Description, Field, Input, Scan};
 use crate::value::{CellBuffer, ColumnReader, Notation, Origin, Widen, common_type};
@@ -34,7 +34,7 @@ impl Sample<'_> {
                 let rows = self.rows.from(self.header.rows).take(SAMPLE_ROWS);
                 let values = rows.filter_map(|row| at(&row, self.header.columns[position], position));
                 let of_kind = values.filter(|value| match value {
-                    Value::Text(_) => origin == Origin::OtherText,
+                    Value::Text(_) | Value::Shared(_) => origin == Origin::OtherText,
                     Value::Error(_) | Value::Uncalculated => false,
                     _ => origin == Origin::Typed,
                 });
@@ -77,6 +77,19 @@ fn at<'a>(row: &Row<'a>, column: u32, position: usize) -> Option<&'a Value> {
     let is_it = |cell: &&Cell| cell.column == column;
     let sorted = || row.cells.get(row.cells.partition_point(|cell| cell.column < column)).filter(is_it);
     row.cells.get(position).filter(is_it).or_else(sorted).map(|cell| &cell.value)
+}
+
+/// Why a cell holds no value of any type.
+fn fault(value: &Value, spelled: &str) -> Option<String> {
+    match value {
+        Value::Error(_) => Some(format!(
+            "the cell shows an error; correct it, or read it as NULL with `format: {{null: \"{spelled}\"}}`"
+        )),
+        Value::Uncalculated => {
+            Some("the formula has no saved result; open the workbook in a spreadsheet and save it".into())
+        }
+        _ => None,
+    }
 }
 
 pub struct Table {
@@ -132,51 +145,25 @@ impl Table {
         readers: &[ColumnReader; 2],
         refused: &mut Vec<Refusal>,
     ) -> Result<ArrayRef> {
-        let (ty, mut buffer) = (&field.column.ty, zmij::Buffer::new());
-        let (mut stored, mut texts) = (CellBuffer::default(), Vec::with_capacity(rows.len()));
+        let ty = &field.column.ty;
+        let (mut stored, mut texts, mut is_text) =
+            (CellBuffer::default(), CellBuffer::default(), Vec::with_capacity(rows.len()));
         for (index, row) in rows.iter().enumerate() {
-            let mut refuse = |value: Option<String>, reason: &str| {
-                refused.push(Refusal {
-                    row: index,
-                    column: Some(field.slot),
-                    value,
-                    reason: reason.into(),
-                    place: None,
-                });
-                None
-            };
-            let mut text = None;
-            let spelled = match at(row, self.columns[field.position], field.position) {
-                None => None,
-                Some(Value::Text(range) | Value::Error(range))
-                    if self.null.as_deref() == Some(&source.text[range.clone()]) =>
-                {
-                    None
-                }
-                Some(Value::Text(range)) => {
-                    text = Some(range.clone());
-                    None
-                }
-                Some(Value::Error(range)) => {
-                    let error = &source.text[range.clone()];
-                    let reason = format!(
-                        "the cell shows an error; correct it, or read it as NULL with `format: {{null: \"{error}\"}}`"
-                    );
-                    refuse(Some(error.into()), &reason)
-                }
-                Some(Value::Uncalculated) => {
-                    refuse(None, "the formula has no saved result; open the workbook in a spreadsheet and save it")
-                }
-                Some(Value::Number(number)) if *ty == Type::Double => Some(buffer.format(*number).into()),
-                Some(Value::Number(number)) if has_lost_digits(*number) => refuse(
-                    Some(number.to_string()),
-                    "the cell has lost the last digits of this number; store it as text, or read it as double",
-                ),
-                Some(Value::Number(number)) => Some(shown(*number, &mut buffer)),
-                Some(other) => Some(source.spell(other, ty.is_moment())),
-            };
-            stored.push(spelled.as_deref());
-            texts.push(text);
+            let value = at(row, self.columns[field.position], field.position);
+            let spelled = value.map(|value| match value {
+                Value::Number(digits) if *ty == Type::Double => source.text[digits.clone()].into(),
+                other => source.spell(other, ty.is_moment()),
+            });
+            let mut spelled = spelled.filter(|text| Some(&**text) != self.null.as_deref());
+            if let Some(reason) = value.zip(spelled.as_deref()).and_then(|(value, spelled)| fault(value, spelled)) {
+                let value = spelled.take().map(String::from);
+                refused.push(Refusal { row: index, column: Some(field.slot), value, reason, place: None });
+            }
+            // In a column of text, both kinds are read alike.
+            let here = !ty.is_text() && matches!(value, Some(Value::Text(_) | Value::Shared(_)));
+            stored.push(spelled.as_deref().filter(|_| !here));
+            texts.push(spelled.as_deref().filter(|_| here));
+            is_text.push(here);
         }
         let widen = |Widen { row, value, wider }| {
             let place = self.binding.place(u64::from(rows[row].number) + 1);
@@ -184,12 +171,9 @@ impl Table {
         };
         let [stored_reader, text_reader] = readers;
         let mut converted = stored.read(stored_reader).map_err(widen)?;
-        if texts.iter().any(Option::is_some) {
-            let cells: Vec<_> =
-                texts.iter().map(|text| text.clone().map_or(text::Cell::NULL, text::Cell::new)).collect();
-            let of_text = text::read_cells(text_reader, &source.text, &cells).map_err(widen)?;
-            let is_text: BooleanArray = texts.iter().map(Option::is_some).collect();
-            let zipped = zip(&is_text, &of_text.values, &converted.values);
+        if is_text.contains(&true) {
+            let of_text = texts.read(text_reader).map_err(widen)?;
+            let zipped = zip(&BooleanArray::from(is_text), &of_text.values, &converted.values);
             converted.values = zipped.map_err(|cause| self.input.failed(io::Error::other(cause)))?;
             converted.faults.extend(of_text.faults);
         }

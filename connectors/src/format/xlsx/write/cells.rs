@@ -5,7 +5,7 @@ use arrow::datatypes::{Date32Type, Time64MicrosecondType, TimestampMicrosecondTy
 use thalweg_dsl::{Column, Type};
 
 use crate::Refusal;
-use crate::format::xlsx::{DIGITS, serial, significant_digits};
+use crate::format::xlsx::{DIGITS, serial};
 use crate::value::Printer;
 
 /// In UTF-16 units.
@@ -140,4 +140,11 @@ fn escape(text: &str, out: &mut Vec<u8>) {
             _ => out.extend_from_slice(&text.as_bytes()[at..at + character.len_utf8()]),
         }
     }
+}
+
+/// How many digits a number has from the first to the last that is not zero.
+fn significant_digits(number: &[u8]) -> usize {
+    let is_significant = |byte: &u8| matches!(byte, b'1'..=b'9');
+    let ends = number.iter().position(is_significant).zip(number.iter().rposition(is_significant));
+    ends.map_or(0, |(first, last)| number[first..=last].iter().filter(|byte| byte.is_ascii_digit()).count())
 }
