@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray};
+use arrow::array::{ArrayRef, AsArray, StringViewArray};
 use arrow::compute::{CastOptions, cast_with_options, take};
 use arrow::datatypes::{
     DataType, Date32Type, Date64Type, Decimal32Type, Decimal64Type, Decimal128Type, Int64Type, IntervalMonthDayNano,
-    IntervalMonthDayNanoType, Time64MicrosecondType, TimeUnit, TimestampMicrosecondType,
+    IntervalMonthDayNanoType, Time64MicrosecondType, Time64NanosecondType, TimeUnit, TimestampMicrosecondType,
+    TimestampNanosecondType,
 };
+use arrow::temporal_conversions::{time64ns_to_time, timestamp_ns_to_datetime};
 use thalweg_dsl::Type;
 
 use super::{convert, map_values, refuse_all};
@@ -48,6 +50,25 @@ pub fn normalise(values: &ArrayRef, ty: &Type) -> Converted {
         A::LargeList(item) | A::FixedSizeList(item, _) => lossless(values, &A::List(item.clone()), ty),
         _ => lossless(values, &own, ty),
     }
+}
+
+/// Only text holds nanoseconds, so they must not pass through one of the engine's times.
+pub fn spell_nanoseconds(values: &ArrayRef) -> Option<ArrayRef> {
+    let text: StringViewArray = match values.data_type() {
+        DataType::Timestamp(TimeUnit::Nanosecond, zone) => {
+            let zone = if zone.is_some() { "Z" } else { "" };
+            let spell = |nanos: Option<i64>| Some(format!("{}{zone}", timestamp_ns_to_datetime(nanos?)?));
+            values.as_primitive::<TimestampNanosecondType>().iter().map(spell).collect()
+        }
+        DataType::Time64(TimeUnit::Nanosecond) => {
+            let spell = |nanos: Option<i64>| {
+                nanos.map(|nanos| time64ns_to_time(nanos).map_or_else(|| nanos.to_string(), |time| time.to_string()))
+            };
+            values.as_primitive::<Time64NanosecondType>().iter().map(spell).collect()
+        }
+        _ => return None,
+    };
+    Some(Arc::new(text))
 }
 
 /// For the pairs of types between which Arrow's cast changes no value.

@@ -23,6 +23,11 @@ pub fn convert(values: &ArrayRef, to: &Type, rounding: Rounding) -> Converted {
     if *values.data_type() == DataType::Null {
         return Converted::exact(new_null_array(&to_arrow(to), values.len()));
     }
+    if to.is_text()
+        && let Some(text) = foreign::spell_nanoseconds(values)
+    {
+        return convert(&text, to, rounding);
+    }
     match from_arrow(values.data_type()).filter(|from| fit(from, to) != Fit::Never) {
         Some(from) => foreign::normalise(values, &from).then(|values| convert_own(values, &from, to, rounding)),
         None => refuse_all(values, to),

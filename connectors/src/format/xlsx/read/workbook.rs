@@ -101,7 +101,7 @@ fn styles(package: &mut Package, part: &str) -> io::Result<Vec<Style>> {
         match (name, list.as_str()) {
             ("numFmts" | "cellStyleXfs" | "cellXfs" | "dxfs", _) => list = name.into(),
             ("numFmt", "numFmts") => {
-                drop(custom.insert(id(), style(&attribute(tag, "formatCode").unwrap_or_default())))
+                custom.insert(id(), style(&attribute(tag, "formatCode").unwrap_or_default()));
             }
             ("xf", "cellXfs") => formats.push(id()),
             _ => {}

@@ -1,8 +1,8 @@
-//! Times the readers and writers of the text formats on one thread.
+//! Times the readers and writers of file formats on one thread.
 //!
-//!     cargo bench --bench text                        every made-up table in every format
-//!     cargo bench --bench text -- orders csv          those whose lines have all these words
-//!     cargo bench --bench text -- FILE [COLUMN...]    reads a file of your own, with inferred types
+//!     cargo bench --bench formats                        every made-up table in every format
+//!     cargo bench --bench formats -- orders csv          those whose lines have all these words
+//!     cargo bench --bench formats -- FILE [COLUMN...]    reads a file of your own, with inferred types
 
 use std::error::Error;
 use std::fmt::Write;
@@ -11,7 +11,7 @@ use std::time::Instant;
 
 use arrow::array::RecordBatch;
 use thalweg_connectors::Request;
-use thalweg_connectors::format::{self, Input, Layout, Origin, Scan, Writer};
+use thalweg_connectors::format::{self, Input, Layout, Origin, Output, Scan, Writer};
 use thalweg_dsl::{Column, Format, FormatType, Type};
 
 #[global_allocator]
@@ -101,6 +101,20 @@ fn inferred(kind: FormatType, format: &Format, path: &Path) -> Result<Vec<Column
     Ok(found.into_iter().map(|(name, ty)| Column::new(name, ty.unwrap_or(Type::Text))).collect())
 }
 
+fn write_binary(kind: FormatType, layout: &Layout, batches: &[RecordBatch], out: Output) -> Result<()> {
+    let Writer::Binary(writer) = format::writer(kind, layout)? else { return Err("not a binary format".into()) };
+    let load = writer.begin(out, None)?;
+    let mut encoder = load.encoder()?;
+    // Four units, each from as much text as in a flow.
+    for unit in batches.chunks(batches.len().div_ceil(4)) {
+        for batch in unit {
+            encoder.write(batch)?.first().map_or(Ok(()), |refusal| Err(refusal.reason.clone()))?;
+        }
+        encoder.finish()?()?;
+    }
+    Ok(load.commit()?)
+}
+
 /// Hands `take` the text of a file piece by piece.
 fn write(kind: FormatType, layout: &Layout, batches: &[RecordBatch], mut take: impl FnMut(&[u8])) -> Result<()> {
     let Writer::Text(writer) = format::writer(kind, layout)? else { return Err("not a text format".into()) };
@@ -140,6 +154,23 @@ fn table(name: &str, made: &[Made], path: &Path, wanted: &dyn Fn(&str) -> bool) 
     let mut batches = Vec::new();
     std::fs::write(path, csv(made, &columns)?)?;
     read(FormatType::Csv, &Format::default(), path, &columns, Origin::Declared, |batch| batches.push(batch))?;
+
+    for kind in [FormatType::Parquet, FormatType::Arrow, FormatType::Xlsx] {
+        let (writing, reading) = (format!("{name} {kind} write"), format!("{name} {kind} read"));
+        if !wanted(&writing) && !wanted(&reading) {
+            continue;
+        }
+        let (format, extension) = (Format::default(), kind.to_string());
+        let layout = Layout { file: "out".into(), extension, format, columns: columns.clone() };
+        write_binary(kind, &layout, &batches, Box::new(std::fs::File::create(path)?))?;
+        let bytes = path.metadata()?.len() as usize;
+        if wanted(&writing) {
+            time(&writing, bytes, || write_binary(kind, &layout, &batches, Box::new(std::io::sink())))?;
+        }
+        if wanted(&reading) {
+            time(&reading, bytes, || read(kind, &layout.format, path, &columns, Origin::Declared, drop))?;
+        }
+    }
 
     let widths: Vec<u32> = made.iter().map(|(_, width, _)| *width.max(&4)).collect();
     for kind in [FormatType::Csv, FormatType::Jsonl, FormatType::Json, FormatType::Fixed] {
