@@ -100,7 +100,7 @@ pub fn random_array(rng: &mut impl Rng, column: &Column, rows: usize) -> ArrayRe
         2 => true,
         3 => rng.random_ratio(1, 3),
         4 => rng.random_ratio(199, 200),
-        _ => row / 333 % 2 == 0,
+        _ => (row / 333).is_multiple_of(2),
     };
     nullif(&array, &BooleanArray::from_iter((0..rows).map(is_null))).unwrap()
 }

@@ -127,7 +127,7 @@ impl Grid for Table<'_> {
     }
 
     fn texts(&self, row: usize) -> impl Iterator<Item = Cow<'_, str>> {
-        self.cells(&self.rows[row]).map(|cell| -> Cow<str> { cell })
+        self.cells(&self.rows[row])
     }
 
     fn is_set_off(&self, row: usize) -> bool {

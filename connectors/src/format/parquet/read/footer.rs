@@ -14,6 +14,7 @@ use crate::Result;
 use crate::format::contain::contain;
 use crate::format::stored::{self, StoredColumn, StoredType};
 use crate::format::{Input, Ranges};
+use crate::limits::NESTING;
 
 /// So much of a file's end is read at once, in the hope that it holds the metadata.
 const TAIL_BYTES: u64 = 256 * 1024;
@@ -36,6 +37,16 @@ impl Footer {
             let metadata = read_metadata(&ranges)?;
             let rows_before = count_rows(&metadata, ranges.size())
                 .ok_or_else(|| ParquetError::General("its footer does not match its size".into()))?;
+            // A list or a map takes two steps of a path.
+            if metadata
+                .file_metadata()
+                .schema_descr()
+                .columns()
+                .iter()
+                .any(|leaf| leaf.path().parts().len() > 2 * NESTING + 1)
+            {
+                return Err(ParquetError::General(format!("its values are nested deeper than the limit of {NESTING}")));
+            }
             let calendars = Calendars::of(metadata.file_metadata());
             let (mut columns, mut decoders, mut leaf) = (Vec::new(), Vec::new(), 0);
             for node in metadata.file_metadata().schema().get_fields() {

@@ -30,7 +30,7 @@ pub struct GroupBuilder {
 
 enum ColumnEncoder {
     Numbers(Numbers),
-    Text(Text),
+    Text(Box<Text>),
     General(General),
 }
 
@@ -45,7 +45,7 @@ impl GroupBuilder {
                 None | Some((Physical::FIXED_LEN_BYTE_ARRAY, _)) => {
                     ColumnEncoder::General(General::new(field, node.clone(), codec))
                 }
-                Some((Physical::BYTE_ARRAY, leaf)) => ColumnEncoder::Text(Text::new(leaf)),
+                Some((Physical::BYTE_ARRAY, leaf)) => ColumnEncoder::Text(Box::new(Text::new(leaf))),
                 Some((_, leaf)) => ColumnEncoder::Numbers(Numbers::new(leaf)),
             }
         });
