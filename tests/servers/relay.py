@@ -1,6 +1,7 @@
 """Passes HTTP on to the S3 server, with one fault. Prints its own URL.
 
 relay.py URL drop REGEX COUNT     closes the connection halfway through the first COUNT requests that match REGEX
+relay.py URL mute REGEX COUNT     passes those requests on, and closes the connection in place of the reply
 relay.py URL before REGEX SCRIPT  runs SCRIPT before the first request that matches REGEX
 """
 
@@ -18,16 +19,17 @@ matches = count()
 class Relay(BaseHTTPRequestHandler):
     def relay(self) -> None:
         length = int(self.headers.get("Content-Length", 0))
-        if re.search(pattern, self.requestline):
-            earlier = next(matches)
-            if fault == "drop" and earlier < int(argument):
-                self.rfile.read(length // 2)
-                return
-            if fault == "before" and earlier == 0:
-                subprocess.run(["bash", "-c", argument], check=True)
+        earlier = next(matches) if re.search(pattern, self.requestline) else sys.maxsize
+        if fault == "drop" and earlier < int(argument):
+            self.rfile.read(length // 2)
+            return
+        if fault == "before" and earlier == 0:
+            subprocess.run(["bash", "-c", argument], check=True)
         connection = HTTPConnection(upstream.removeprefix("http://"))
         connection.request(self.command, self.path, self.rfile.read(length), dict(self.headers))
         reply = connection.getresponse()
+        if fault == "mute" and earlier < int(argument):
+            return
         self.send_response_only(reply.status)
         for name, value in reply.getheaders():
             if name.lower() != "transfer-encoding":

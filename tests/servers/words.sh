@@ -1,7 +1,7 @@
 # Words for the cases that need a server. They see no credentials, profile or proxy of whoever runs them.
 unset "${!AWS_@}" "${!AZURE_@}" "${!GOOGLE_@}" http_proxy https_proxy all_proxy HTTP_PROXY HTTPS_PROXY ALL_PROXY
 export AWS_ENDPOINT_URL=${TEST_S3:?run this through scripts/test, which starts the S3 server}
-export AWS_ACCESS_KEY_ID=test-key AWS_SECRET_ACCESS_KEY=test-secret AWS_ALLOW_HTTP=true
+export AWS_ACCESS_KEY_ID=test-key AWS_SECRET_ACCESS_KEY=test-secret
 export AWS_SHARED_CREDENTIALS_FILE=$PWD/credentials AWS_CONFIG_FILE=$PWD/config AWS_METADATA_ENDPOINT=$TEST_S3
 
 # s3 PATH CURL_OPTION...: one request to the server itself.

@@ -101,7 +101,11 @@ fn with_profile(mut builder: AmazonS3Builder) -> AmazonS3Builder {
             builder = builder.with_config(key, value);
         }
     }
-    builder
+    // As with the `aws` command, an endpoint that is written with `http://` is meant so.
+    match builder.get_config_value(&Endpoint).is_some_and(|endpoint| endpoint.starts_with("http://")) {
+        true => builder.with_allow_http(true),
+        false => builder,
+    }
 }
 
 fn setting<'a>(file: &'a str, profile: &str, name: &str) -> Option<&'a str> {

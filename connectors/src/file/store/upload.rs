@@ -1,5 +1,6 @@
 //! Writing an object. Nobody sees it before it is complete.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::io::{self, Write};
 use std::mem;
@@ -7,7 +8,8 @@ use std::sync::Arc;
 
 use futures::TryFutureExt;
 use object_store::path::Path;
-use object_store::{MultipartUpload, ObjectStoreExt, PutMode, UpdateVersion};
+use object_store::{Attribute, Attributes, GetOptions, MultipartUpload, PutMode, PutOptions, UpdateVersion};
+use uuid::Uuid;
 
 use super::read::is_same;
 use super::{Change, Object, Pending, Store, explain};
@@ -16,6 +18,8 @@ const PART_BYTES: usize = 8 << 20;
 /// Parts double in size after this many, so that the 10,000 which S3 allows hold its largest object.
 const PARTS_PER_SIZE: usize = 1000;
 const PARALLEL_PARTS: usize = 4;
+/// Names the upload in its object's metadata.
+const SIGNATURE: Attribute = Attribute::Metadata(Cow::Borrowed("thalwegload"));
 
 type Multipart = Arc<tokio::sync::Mutex<Box<dyn MultipartUpload>>>;
 
@@ -25,6 +29,7 @@ pub struct Upload {
     path: Path,
     /// What the upload replaces.
     old: Option<Arc<Object>>,
+    attributes: Attributes,
     buffer: Vec<u8>,
     /// A small object goes in one request, without this.
     multipart: Option<Multipart>,
@@ -35,7 +40,17 @@ pub struct Upload {
 impl Upload {
     pub fn new(store: Store, key: &str, old: Option<Arc<Object>>) -> io::Result<Self> {
         let path = Path::parse(key).map_err(io::Error::other)?;
-        Ok(Self { store, path, old, buffer: Vec::new(), multipart: None, parts: 0, sending: VecDeque::new() })
+        let attributes = Attributes::from_iter([(SIGNATURE, Uuid::new_v4().to_string())]);
+        Ok(Self {
+            store,
+            path,
+            old,
+            attributes,
+            buffer: Vec::new(),
+            multipart: None,
+            parts: 0,
+            sending: VecDeque::new(),
+        })
     }
 
     /// Publishes the object, unless another writer has changed it since the upload began.
@@ -45,8 +60,8 @@ impl Upload {
         });
         let Some(multipart) = self.multipart.clone() else {
             let (client, path, content) = (self.store.client.clone(), self.path.clone(), mem::take(&mut self.buffer));
-            let put = async move { client.put_opts(&path, content.into(), mode.into()).await.map_err(explain) };
-            return Pending::start(put).wait().map(drop);
+            let options = PutOptions { mode, attributes: self.attributes.clone(), ..Default::default() };
+            return self.commit(async move { client.put_opts(&path, content.into(), options).await.map(drop) });
         };
         self.send_part()?;
         while let Some(part) = self.sending.pop_front() {
@@ -59,9 +74,22 @@ impl Upload {
             _ => return Err(io::Error::other(Change)),
         }
         self.store.condition.set(&mode);
-        Pending::start(async move { multipart.lock().await.complete().await.map_err(explain) }).wait()?;
+        self.commit(async move { multipart.lock().await.complete().await.map(drop) })?;
         self.multipart = None;
         Ok(())
+    }
+
+    /// A request whose reply is lost fails although it has worked, and a second run would append the rows again.
+    fn commit(&self, request: impl Future<Output = object_store::Result<()>> + Send + 'static) -> io::Result<()> {
+        let Err(cause) = Pending::start(request.map_err(explain)).wait() else { return Ok(()) };
+        let (client, path, head) = (self.store.client.clone(), self.path.clone(), GetOptions::new().with_head(true));
+        match Pending::start(async move { client.get_opts(&path, head).await.map_err(explain) }).wait() {
+            Ok(found) if found.attributes.get(&SIGNATURE) == self.attributes.get(&SIGNATURE) => Ok(()),
+            Err(unknown) if unknown.kind() != io::ErrorKind::NotFound => Err(io::Error::other(format!(
+                "{cause}; the object may have been written, so look at it before you run again"
+            ))),
+            _ => Err(cause),
+        }
     }
 
     fn part_bytes(&self) -> usize {
@@ -73,7 +101,10 @@ impl Upload {
             Some(multipart) => multipart,
             None => {
                 let (client, path) = (self.store.client.clone(), self.path.clone());
-                let begun = Pending::start(async move { client.put_multipart(&path).await.map_err(explain) }).wait()?;
+                let options = self.attributes.clone().into();
+                let begun =
+                    Pending::start(async move { client.put_multipart_opts(&path, options).await.map_err(explain) })
+                        .wait()?;
                 self.multipart.insert(Arc::new(begun.into())).clone()
             }
         };
