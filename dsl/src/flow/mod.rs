@@ -1,6 +1,7 @@
 //! A flow: sources, then steps, then one target.
 
 mod abap;
+mod deduplicate;
 mod join;
 mod query;
 mod rejects;
@@ -10,10 +11,12 @@ mod step;
 mod table;
 mod target;
 mod transforms;
+mod union;
 
 use std::sync::Arc;
 
 pub use abap::{Abap, ForAllEntries, RangeLine, RangeOption, Sign};
+pub use deduplicate::Deduplicate;
 pub use join::{Expect, Join, JoinKind};
 pub use query::{Query, Selection};
 pub use rejects::{RejectLimit, Rejects};
@@ -22,6 +25,7 @@ pub use source::{FileSource, Source};
 pub use step::{Step, StepKind};
 pub use table::{Empty, ObjectSource, SqlSource};
 pub use target::{History, Missing, Mode, Target, Unmapped};
+pub use union::{MissingColumn, Union};
 
 use self::source::Sources;
 use self::transforms::Transforms;

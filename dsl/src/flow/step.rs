@@ -1,7 +1,7 @@
 //! The steps between the sources and the target.
 
 use super::query::SqlQuery;
-use super::{Abap, Query};
+use super::{Abap, Deduplicate, Query, Union};
 use crate::Name;
 use crate::read::{Kind, kind};
 
@@ -19,6 +19,8 @@ pub enum StepKind {
     Query(Query),
     /// A `query` that is one SELECT.
     Sql(crate::Text),
+    Deduplicate(Deduplicate),
+    Union(Union),
 }
 
 /// The first key holds the step's name and is no field of its type. A second key selects a variant of the kind.
@@ -26,6 +28,8 @@ pub(super) const KINDS: &[Kind<StepKind>] = &[
     kind!(["abap"], Abap, StepKind::Abap),
     kind!(["query"], Query, StepKind::Query),
     kind!(["query", "sql"], SqlQuery, |query| StepKind::Sql(query.sql)),
+    kind!(["union"], Union, StepKind::Union),
+    kind!(["deduplicate"], Deduplicate, StepKind::Deduplicate),
 ];
 
 impl StepKind {
@@ -34,6 +38,8 @@ impl StepKind {
         match self {
             Self::Abap(_) => "abap",
             Self::Query(_) | Self::Sql(_) => "query",
+            Self::Deduplicate(_) => "deduplicate",
+            Self::Union(_) => "union",
         }
     }
 }

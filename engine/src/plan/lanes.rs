@@ -116,6 +116,11 @@ pub fn compact(column: &ArrayRef) -> ArrayRef {
     }
 }
 
+/// The same rows, each column [`compact`].
+pub fn compacted(rows: &RecordBatch) -> Result<RecordBatch> {
+    batch(rows.schema_ref(), rows.columns().iter().map(compact).collect(), rows.num_rows())
+}
+
 #[derive(Clone)]
 struct LanesExec {
     name: &'static str,

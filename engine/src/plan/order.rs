@@ -13,10 +13,10 @@ use datafusion::common::runtime::SpawnedTask;
 use datafusion::execution::TaskContext;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use futures::stream::{self, BoxStream};
-use futures::{StreamExt, TryStreamExt};
+use futures::{StreamExt, TryFutureExt, TryStreamExt};
 use tokio::sync::{Mutex, mpsc};
 
-use super::lanes::{self, Batches, Exec, Lane};
+use super::lanes::{self, Batches, Exec, Lane, Once};
 use crate::Result;
 
 /// The rows of a unit that we cut ourselves.
@@ -38,6 +38,11 @@ impl Turn {
     /// After every numbered turn.
     pub fn last() -> Self {
         Self("~".to_owned())
+    }
+
+    /// The same turn, among those of one of several inputs that follow each other.
+    pub fn within(&self, input: usize) -> Self {
+        Self(format!("{input:08x}{}", self.0))
     }
 
     pub fn of(batch: &RecordBatch) -> Self {
@@ -173,6 +178,49 @@ where
         Ok(done.try_filter(|batch| std::future::ready(batch.num_rows() > 0)).boxed())
     });
     deal(one_lane, lanes::count(input))
+}
+
+/// An operator that must see all rows before it gives any. `prepare` reads the input once, and gives the units in
+/// order. Each is computed by the lane that takes it.
+pub fn after_all<F, Units, Unit>(
+    name: &'static str,
+    input: &Exec,
+    schema: SchemaRef,
+    prepare: impl Fn(Exec, Arc<TaskContext>) -> F + Send + Sync + 'static,
+) -> Exec
+where
+    F: Future<Output = Result<Units>> + Send + 'static,
+    Units: Iterator<Item = Unit> + Send + 'static,
+    Unit: Iterator<Item = Result<RecordBatch>> + Send + 'static,
+{
+    let prepared = Once::new();
+    lanes::operator(name, vec![input.clone()], schema, lanes::count(input), move |lane| {
+        let numbered = |units: Units| parking_lot::Mutex::new(units.fuse().enumerate());
+        let units = prepared.get(|| prepare(lane.inputs[0].clone(), lane.context).map_ok(numbered));
+        let batches = units.map_ok(|units| {
+            let taken = std::iter::from_fn(move || units.lock().next());
+            lanes::paced(taken.flat_map(|(number, unit)| {
+                let turn = Turn::new(number);
+                unit.map(move |batch| Ok(turn.mark(batch?)))
+            }))
+        });
+        Ok(batches.try_flatten_stream().boxed())
+    })
+}
+
+/// Gathers pieces, in order, into units of about [`UNIT_ROWS`].
+pub fn units<T, R: Fn(&T) -> usize>(pieces: Vec<T>, rows: R) -> impl Iterator<Item = Vec<T>> + use<T, R> {
+    let mut pieces = pieces.into_iter();
+    std::iter::from_fn(move || {
+        let (mut unit, mut gathered) = (Vec::new(), 0);
+        while gathered < UNIT_ROWS
+            && let Some(piece) = pieces.next()
+        {
+            gathered += rows(&piece);
+            unit.push(piece);
+        }
+        (gathered > 0).then_some(unit)
+    })
 }
 
 /// Cuts rows that have no turns into units, and deals them to lanes. One input lane keeps its order.
