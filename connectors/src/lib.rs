@@ -13,6 +13,7 @@ mod table;
 mod target;
 pub mod types;
 pub mod value;
+mod vector;
 
 pub use crash::crash_point;
 pub use error::{Error, Place, Result};

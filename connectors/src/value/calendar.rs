@@ -2,6 +2,7 @@
 //!
 //! Years are counted from March inside, so that a leap day comes last.
 
+use std::hint::select_unpredictable as select;
 use std::ops::RangeInclusive;
 
 pub const SECOND: i64 = 1_000_000;
@@ -18,21 +19,23 @@ const DAYS_IN_400_YEARS: i32 = 146_097;
 /// `None` unless the years 1 to 9999 have such a day.
 #[inline(always)]
 pub fn days(year: u32, month: u32, day: u32) -> Option<i32> {
-    const LENGTHS: [u8; 13] = [0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
-    const SINCE_MARCH: [u16; 13] = [0, 306, 337, 0, 31, 61, 92, 122, 153, 184, 214, 245, 275];
-    let length = u32::from(*LENGTHS.get(month as usize)?);
-    if year.wrapping_sub(1) >= 9999 || (day.wrapping_sub(1) >= length && !is_leap_day(year, month, day)) {
-        return None;
-    }
-    let year = year - u32::from(month < 3);
-    let century = year / 100;
-    let days = year * 1461 / 4 - century + century / 4 + u32::from(SINCE_MARCH[month as usize]) + day - 1;
-    Some(days as i32 - EPOCH)
+    let (days, exists) = days_and_existence(year, month, day);
+    exists.then_some(days)
 }
 
-#[cold]
-fn is_leap_day(year: u32, month: u32, day: u32) -> bool {
-    (month, day) == (2, 29) && year.is_multiple_of(4) && (!year.is_multiple_of(100) || year.is_multiple_of(400))
+/// As [`days`], with no branch and no table, so that many dates can be worked out at once.
+#[inline(always)]
+pub fn days_and_existence(year: u32, month: u32, day: u32) -> (i32, bool) {
+    // Exact for numbers of four digits.
+    let hundreds = |number: u32| number.wrapping_mul(5243) >> 19;
+    let is_leap = year & select(hundreds(year).wrapping_mul(100) == year, 15, 3) == 0;
+    let length = select(month == 2, 28 + u32::from(is_leap), 30 + ((month ^ month >> 3) & 1));
+    let exists = (year.wrapping_sub(1) < 9999) & (month.wrapping_sub(1) < 12) & (day.wrapping_sub(1) < length);
+    let (year, month) =
+        (year.wrapping_sub(u32::from(month < 3)) & 0x3fff, select(month < 3, month.wrapping_add(12), month & 15));
+    let century = hundreds(year);
+    let days = year * 1461 / 4 - century + century / 4 + (979 * month).wrapping_sub(2919) / 32 + (day & 31);
+    (days as i32 - 1 - EPOCH, exists)
 }
 
 /// The year, month and day.

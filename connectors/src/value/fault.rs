@@ -139,13 +139,26 @@ impl Gaps {
     }
 
     #[inline]
-    pub fn null(&mut self, row: usize) {
-        let all_valid = || {
+    fn valid(&mut self) -> &mut BooleanBufferBuilder {
+        self.valid.get_or_insert_with(|| {
             let mut valid = BooleanBufferBuilder::new(self.rows);
             valid.append_n(self.rows, true);
             valid
-        };
-        self.valid.get_or_insert_with(all_valid).set_bit(row, false);
+        })
+    }
+
+    #[inline]
+    pub fn null(&mut self, row: usize) {
+        self.valid().set_bit(row, false);
+    }
+
+    /// `nulls` has a bit for each of 64 rows from `first` on, which is a multiple of 8.
+    #[inline]
+    pub fn null_group(&mut self, first: usize, nulls: u64) {
+        if nulls != 0 {
+            let valid = self.valid().as_slice_mut()[first / 8..].iter_mut();
+            valid.zip(nulls.to_le_bytes()).for_each(|(valid, nulls)| *valid &= !nulls);
+        }
     }
 
     #[cold]

@@ -68,6 +68,35 @@ pub(super) fn field_position(fields: &[Column], name: &str, near: usize) -> Opti
     exact.or_else(|| fields.iter().position(|field| same_name(&field.name, name)))
 }
 
+/// The type for two that nest alike, given that for their parts. Structs unite their fields.
+/// A map with text keys also holds a struct.
+pub fn common_nesting(a: &Type, b: &Type, common_type: fn(&Type, &Type) -> Type) -> Option<Type> {
+    let common = |a, b| Box::new(common_type(a, b));
+    Some(match (a, b) {
+        (Type::List(a), Type::List(b)) => Type::List(common(a, b)),
+        (Type::Map(a_key, a), Type::Map(b_key, b)) => Type::Map(common(a_key, b_key), common(a, b)),
+        (Type::Struct(a), Type::Struct(b)) => {
+            let mut fields: Vec<Column> = a.iter().map(|field| Column::new(&field.name, field.ty.clone())).collect();
+            for (near, field) in b.iter().enumerate() {
+                let is_spelled_in_b =
+                    |at: &usize| a[*at].name != field.name && b.iter().any(|other| other.name == a[*at].name);
+                match field_position(a, &field.name, near).filter(|at| !is_spelled_in_b(at)) {
+                    Some(at) => fields[at].ty = common_type(&fields[at].ty, &field.ty),
+                    None => fields.push(Column::new(&field.name, field.ty.clone())),
+                }
+            }
+            Type::Struct(fields)
+        }
+        (Type::Struct(fields), Type::Map(key, value)) | (Type::Map(key, value), Type::Struct(fields))
+            if **key == Type::Text =>
+        {
+            let value = fields.iter().fold(Type::clone(value), |all, field| common_type(&all, &field.ty));
+            Type::Map(key.clone(), Box::new(value))
+        }
+        _ => return None,
+    })
+}
+
 /// The type for a column with values of both types, which at the widest is text.
 ///
 /// A float with an exact number gives double, into which each exact number is still checked.
@@ -77,6 +106,9 @@ pub fn common_type(a: &Type, b: &Type) -> Type {
     }
     if fit(a, b) == Fit::Always {
         return b.clone();
+    }
+    if let Some(nested) = common_nesting(a, b, common_type) {
+        return nested;
     }
     match (a.digits(), b.digits()) {
         (Some((a_precision, a_scale)), Some((b_precision, b_scale))) => {

@@ -15,8 +15,8 @@ mod views;
 
 pub use convert::{convert, text_at};
 pub use fault::{Converted, Fault, Reason, Rounding};
-pub use fit::{Fit, common_type, fit};
+pub use fit::{Fit, common_nesting, common_type, fit};
 pub use notation::{DatePattern, Notation, PatternError};
 pub use print::Printer;
-pub use read::{CellBuffer, ColumnReader, Origin, Sample, Typing, Widen, column_readers};
+pub use read::{Cell, CellBuffer, ColumnReader, Origin, Sample, Typing, Widen, column_readers};
 pub use views::{Views, ascii_in_case, parts_of};

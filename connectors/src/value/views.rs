@@ -7,9 +7,12 @@ use arrow::array::builder::make_view;
 use arrow::array::{Array, ByteView, StringViewArray};
 use arrow::buffer::{Buffer, NullBuffer};
 
+use super::Cell;
+use crate::vector::{self, Kernel, Vectors};
+
 /// The longest text that a view holds in itself.
 const INLINE: usize = 12;
-/// Text up to this length is copied as one piece of fixed size, whatever its length.
+/// Text is copied in pieces of this size, whatever its length.
 const PIECE: usize = 64;
 /// Views address a buffer with 31 bits.
 const FULL: usize = 1 << 30;
@@ -32,6 +35,75 @@ pub struct Views {
     long: Vec<u8>,
 }
 
+struct Extend<'a> {
+    views: &'a mut Views,
+    text: &'a str,
+    cells: &'a [Cell],
+}
+
+impl Kernel for Extend<'_> {
+    type Output = u64;
+
+    /// Looking past a cell's end spares branches on its length.
+    #[inline(always)]
+    fn run<V: Vectors>(self, _: V) -> u64 {
+        let Extend { views, text, cells } = self;
+        let (mut longest, mut last_end, mut any_null) = (0, 0, false);
+        for cell in cells {
+            longest = cell.end.saturating_sub(cell.start).max(longest);
+            (last_end, any_null) = (cell.end.max(last_end), any_null | cell.is_null());
+        }
+        let null_bits =
+            || cells.iter().enumerate().fold(0, |nulls, (at, cell)| nulls | u64::from(cell.is_null()) << at);
+        let nulls = if any_null { null_bits() } else { 0 };
+        let bytes = longest as usize * cells.len();
+        if last_end as usize + PIECE > text.len() || views.long.len() + bytes >= FULL || bytes > 1 << 20 {
+            cells.iter().for_each(|cell| views.push(&text[cell.range().unwrap_or_default()]));
+            return nulls;
+        }
+        let has_long = longest as usize > INLINE;
+        views.long.reserve(if has_long { bytes + PIECE } else { 0 });
+        views.views.reserve(cells.len());
+        let (source, target) = (text.as_ptr(), views.long.as_mut_ptr());
+        let (buffer, mut offset) = (views.full.len() as u64, views.long.len());
+        // The least of the bytes at which cells start or end. Those within a character are below -64.
+        let mut edges = 0;
+        for (view, cell) in views.views.spare_capacity_mut().iter_mut().zip(cells) {
+            let (start, end) = (cell.start.min(cell.end) as usize, cell.end as usize);
+            let length = end - start;
+            // SAFETY: `text` goes on for a piece after the end of each cell, and `start` is not after `end`.
+            let ([first, second], next) =
+                unsafe { (source.add(start).cast::<[[u8; 8]; 2]>().read(), source.add(end).read()) };
+            edges = (first[0] as i8).min(next as i8).min(edges);
+            let kept = KEPT[length.min(PIECE)];
+            let (first, second) =
+                (u64::from_le_bytes(first) & kept as u64, u64::from_le_bytes(second) & (kept >> 64) as u64);
+            let mut high = first >> 32 | second << 32;
+            if has_long {
+                let mut copied = 0;
+                while {
+                    // SAFETY: the piece starts within the cell or at its start, so `text` has it, as above. It is
+                    // written at most `bytes` past the old end of `long`, which has room for those and a piece.
+                    unsafe { target.add(offset + copied).copy_from_nonoverlapping(source.add(start + copied), PIECE) };
+                    copied += PIECE;
+                    copied < length
+                } {}
+                let long = usize::from(length > INLINE).wrapping_neg();
+                high |= (buffer | (offset as u64) << 32) & long as i64 as u64;
+                offset += length & long;
+            }
+            view.write(u128::from(length as u64 | first << 32) | u128::from(high) << 64);
+        }
+        assert!(edges >= -64, "a cell holds whole characters");
+        // SAFETY: a view was written for each cell, and all bytes up to `offset`.
+        unsafe {
+            views.views.set_len(views.views.len() + cells.len());
+            views.long.set_len(offset);
+        }
+        nulls
+    }
+}
+
 impl Views {
     /// `bytes` is an upper bound for all the text.
     pub fn new(rows: usize, bytes: usize) -> Self {
@@ -42,30 +114,9 @@ impl Views {
         }
     }
 
-    /// Takes `text[cell]`. Looking past the cell's end spares a branch on its length.
-    #[inline(always)]
-    pub fn push_cell(&mut self, text: &str, cell: Range<usize>) {
-        let value = &text[cell.clone()];
-        let (length, offset) = (value.len(), self.long.len());
-        match text.as_bytes()[cell.start..].first_chunk::<PIECE>() {
-            Some(piece) if length <= PIECE && offset < FULL => {
-                let head = u128::from_le_bytes(piece.as_chunks().0[0]);
-                let long = usize::from(length > INLINE).wrapping_neg();
-                let place = (self.full.len() as u64 | (offset as u64) << 32) & long as i64 as u64;
-                // A column of short values never copies, and any other always does.
-                if offset | long != 0 {
-                    self.long.extend_from_slice(piece);
-                    self.long.truncate(offset + (length & long));
-                }
-                self.views.push(length as u128 | (head & KEPT[length]) << 32 | u128::from(place) << 64);
-            }
-            _ => self.push(value),
-        }
-    }
-
-    #[inline(always)]
-    pub fn push_empty(&mut self) {
-        self.views.push(0);
+    /// Takes up to 64 cells of `text`, and gives a bit for each that is NULL, which is kept as empty text.
+    pub fn extend(&mut self, text: &str, cells: &[Cell]) -> u64 {
+        vector::run(Extend { views: self, text, cells })
     }
 
     pub fn push(&mut self, value: &str) {

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 use thalweg_dsl::flow::Rest;
-use thalweg_dsl::{Column, Type, fold, same_name};
+use thalweg_dsl::{Column, Type, fold};
 
 use super::{SourceSettings, threads_for};
 use crate::Result;
@@ -10,7 +10,7 @@ use crate::file::input::Input;
 use crate::file::location::mismatch;
 use crate::file::parallel;
 use crate::format::{Description, Origin, Reader, Typing};
-use crate::value::common_type;
+use crate::value::{common_nesting, common_type};
 
 /// Types are inferred from this many files. Of the others only the names are needed, since a late value widens.
 const SAMPLED_FILES: usize = 32;
@@ -131,20 +131,10 @@ impl<'a> Union<'a> {
 /// In formats whose rows have their own names, one file may show more of a nested column than another.
 fn merge(a: &Type, b: &Type) -> Type {
     match (a, b) {
-        (Type::Struct(first), Type::Struct(second)) => {
-            let mut fields = first.clone();
-            for field in second {
-                let exact = fields.iter().position(|other| other.name == field.name);
-                match exact.or_else(|| first.iter().position(|other| same_name(&other.name, &field.name))) {
-                    Some(at) => fields[at].ty = merge(&fields[at].ty, &field.ty),
-                    None => fields.push(field.clone()),
-                }
-            }
-            Type::Struct(fields)
-        }
-        (Type::List(a), Type::List(b)) => Type::List(Box::new(merge(a, b))),
         // In XML a list of one looks like a single value.
-        (Type::List(item), single) | (single, Type::List(item)) => Type::List(Box::new(merge(item, single))),
-        _ => common_type(a, b),
+        (Type::List(item), single) | (single, Type::List(item)) if !matches!(single, Type::List(_)) => {
+            Type::List(Box::new(merge(item, single)))
+        }
+        _ => common_nesting(a, b, merge).unwrap_or_else(|| common_type(a, b)),
     }
 }

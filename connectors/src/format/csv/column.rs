@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use super::dialect::Field;
-use super::rows::{File, Shape};
+use super::rows::{File, Form, Shape};
 use super::tokens::Tokens;
-use crate::format::text::{Cell, read_cells};
+use crate::format::text::Cell;
 use crate::value::{ColumnReader, Converted, Widen};
+use crate::vector::{self, Kernel, Vectors, WORD, filled_up};
 
 pub struct ColumnCells<'a> {
     pub file: &'a File,
@@ -21,75 +22,128 @@ impl ColumnCells<'_> {
         position: usize,
         reader: &ColumnReader,
         cells: &mut Vec<Cell>,
-        copied: &mut String,
+        copied: &mut Vec<u8>,
     ) -> Result<Converted, Widen> {
-        self.gather(position, cells);
-        if self.shape.intricate[position] {
-            copied.clear();
-            for cell in cells.iter_mut() {
-                *cell = cell.range().map_or(Cell::NULL, |range| self.copy(range, copied));
+        let form = self.shape.forms[position];
+        if form == Form::Tidy && !self.file.header.dialect.spaced && self.file.null.is_empty() {
+            match self.tokens.has_quotes {
+                true => self.gather(position, cells, |cell| self.unquoted(cell)),
+                false => self.gather(position, cells, |cell| cell),
             }
-            return read_cells(reader, copied, cells);
+            return reader.read_cells(self.text, cells);
         }
-        let (bytes, null) = (self.text.as_bytes(), self.file.null.as_bytes());
-        let starts_with = |cell: &Cell, byte| u32::from(bytes.get(cell.start as usize) == Some(&byte));
+        self.gather(position, cells, |cell| cell);
+        let mut escaped = Vec::new();
+        if form == Form::Untidy {
+            escaped.extend(cells.iter_mut().map(|cell| self.unwrap_untidy(cell)));
+        } else {
+            if form == Form::Escaped {
+                escaped.extend(cells.iter().map(|cell| self.starts_with(cell, b'"') == 1));
+            }
+            self.unwrap_tidy(cells);
+        }
+        if !escaped.contains(&true) {
+            return reader.read_cells(self.text, cells);
+        }
+        vector::run(Unescape { text: self.text.as_bytes(), cells, escaped: &escaped, out: copied });
+        // Only quotes were left out, so this cannot fail.
+        reader.read_cells(simdutf8::basic::from_utf8(copied).unwrap_or_default(), cells)
+    }
+
+    #[inline]
+    fn starts_with(&self, cell: &Cell, byte: u8) -> u32 {
+        u32::from(self.text.as_bytes().get(cell.start as usize) == Some(&byte))
+    }
+
+    fn unwrap_tidy(&self, cells: &mut [Cell]) {
         if self.file.header.dialect.spaced {
             for cell in cells.iter_mut() {
-                *cell = unless_empty(cell.start + starts_with(cell, b' '), cell.end);
+                *cell = unless_empty(cell.start + self.starts_with(cell, b' '), cell.end);
             }
         }
+        let null = self.file.null.as_bytes();
         if let Some(first) = null.first() {
-            for cell in cells.iter_mut().filter(|cell| starts_with(cell, *first) == 1) {
-                if cell.range().is_some_and(|range| &bytes[range] == null) {
+            for cell in cells.iter_mut().filter(|cell| self.starts_with(cell, *first) == 1) {
+                if cell.range().is_some_and(|range| &self.text.as_bytes()[range] == null) {
                     *cell = Cell::NULL;
                 }
             }
         }
         if self.tokens.has_quotes {
-            for cell in cells.iter_mut() {
-                let quoted = starts_with(cell, b'"');
-                *cell = Cell { start: cell.start + quoted, end: cell.end - quoted };
-            }
-        }
-        read_cells(reader, self.text, cells)
-    }
-
-    /// The fields at a position, with their quotes.
-    fn gather(&self, position: usize, cells: &mut Vec<Cell>) {
-        let ends = self.tokens.ends.get(position..).unwrap_or_default();
-        let around = |first: &u32| ends.get(*first as usize..*first as usize + 2);
-        let firsts = self.shape.firsts.iter().map(around);
-        cells.clear();
-        if position == 0 {
-            let rows = firsts.zip(&self.shape.starts);
-            cells.extend(rows.map(|(ends, start)| ends.map_or(Cell::NULL, |ends| unless_empty(*start, ends[1]))));
-        } else {
-            cells.extend(firsts.map(|ends| ends.map_or(Cell::NULL, |ends| unless_empty(ends[0] + 1, ends[1]))));
+            cells.iter_mut().for_each(|cell| *cell = self.unquoted(*cell));
         }
     }
 
-    fn copy(&self, Range { start, end }: Range<usize>, copied: &mut String) -> Cell {
+    #[inline(always)]
+    fn unquoted(&self, cell: Cell) -> Cell {
+        let quoted = self.starts_with(&cell, b'"');
+        Cell { start: cell.start + quoted, end: cell.end - quoted }
+    }
+
+    /// Says whether the value's quotes are doubled.
+    fn unwrap_untidy(&self, cell: &mut Cell) -> bool {
+        let Some(Range { start, end }) = cell.range() else { return false };
         let dialect = &self.file.header.dialect;
         let ends_row = matches!(self.text.as_bytes()[end], b'\n' | b'\r');
         let field = dialect.field(&self.text[start..if ends_row { end } else { end + 1 - dialect.delimiter.len() }]);
-        let start = copied.len();
-        match field {
-            _ if field.is_null(&self.file.null) => return Cell::NULL,
-            Field::Escaped(text) => {
-                let mut from = 0;
-                for second in memchr::memchr_iter(b'"', text.as_bytes()).skip(1).step_by(2) {
-                    copied.push_str(&text[from..second]);
-                    from = second + 1;
-                }
-                copied.push_str(&text[from..]);
+        let (Field::Bare(value) | Field::Quoted(value) | Field::Escaped(value) | Field::Broken(value)) = field;
+        let start = value.as_ptr().addr() - self.text.as_ptr().addr();
+        *cell = if field.is_null(&self.file.null) { Cell::NULL } else { Cell::new(start..start + value.len()) };
+        matches!(field, Field::Escaped(_))
+    }
+
+    /// The fields at a position, each after `finish`.
+    #[inline(always)]
+    fn gather(&self, position: usize, cells: &mut Vec<Cell>, finish: impl Fn(Cell) -> Cell) {
+        let ends = self.tokens.ends.get(position..).unwrap_or_default();
+        let around = |first: &u32| ends.get(*first as usize..*first as usize + 2);
+        cells.resize(self.shape.firsts.len(), Cell::NULL);
+        let rows = cells.iter_mut().zip(self.shape.firsts.iter().map(around));
+        if position == 0 {
+            for ((cell, ends), start) in rows.zip(&self.shape.starts) {
+                *cell = ends.map_or(Cell::NULL, |ends| finish(unless_empty(*start, ends[1])));
             }
-            Field::Bare(text) | Field::Quoted(text) | Field::Broken(text) => copied.push_str(text),
+        } else {
+            for (cell, ends) in rows {
+                *cell = ends.map_or(Cell::NULL, |ends| finish(unless_empty(ends[0] + 1, ends[1])));
+            }
         }
-        Cell::new(start..copied.len())
     }
 }
 
 #[inline]
 fn unless_empty(start: u32, end: u32) -> Cell {
     std::hint::select_unpredictable(start == end, Cell::NULL, Cell { start, end })
+}
+
+/// Copies a column's values, with one quote for each two in those that are `escaped`.
+struct Unescape<'a> {
+    text: &'a [u8],
+    cells: &'a mut [Cell],
+    escaped: &'a [bool],
+    out: &'a mut Vec<u8>,
+}
+
+impl Kernel for Unescape<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<V: Vectors>(self, vectors: V) {
+        let Unescape { text, cells, escaped, out } = self;
+        out.clear();
+        for (cell, escaped) in cells.iter_mut().zip(escaped) {
+            let Some(Range { start: mut at, end }) = cell.range() else { continue };
+            let start = out.len();
+            while at < end {
+                let word = text[at..].first_chunk().copied().unwrap_or_else(|| filled_up(&text[at..]));
+                let quotes = if *escaped { vectors.equal(&word, b'"') } else { 0 };
+                let taken = (quotes.trailing_zeros() as usize + 1).min(WORD).min(end - at);
+                let len = out.len() + taken;
+                out.extend_from_slice(&word);
+                out.truncate(len);
+                at += taken + usize::from(quotes != 0);
+            }
+            *cell = Cell::new(start..out.len());
+        }
+    }
 }

@@ -55,14 +55,24 @@ impl Rows for File {
     }
 }
 
+/// How the worst field of a column is written.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Form {
+    Tidy,
+    /// With doubled quotes.
+    Escaped,
+    /// With more than its value and its quotes between the ends that the tokens give.
+    Untidy,
+}
+
 /// The rows of a block.
 #[derive(Default)]
 pub struct Shape {
     pub starts: Vec<u32>,
     /// The number of each row's first field. A refused row has [`Shape::REFUSED`].
     pub firsts: Vec<u32>,
-    /// By position: whether some value is not simply the text between its delimiters or quotes.
-    pub intricate: Vec<bool>,
+    /// By position.
+    pub forms: Vec<Form>,
     refused: Vec<Refusal>,
     empty_rows: u64,
 }
@@ -71,9 +81,9 @@ impl Shape {
     /// Lies past all fields.
     const REFUSED: u32 = u32::MAX / 2;
 
-    fn mark_intricate(&mut self, position: usize) {
-        if let Some(intricate) = self.intricate.get_mut(position) {
-            *intricate = true;
+    fn mark(&mut self, position: usize, form: Form) {
+        if let Some(worst) = self.forms.get_mut(position) {
+            *worst = form.max(*worst);
         }
     }
 }
@@ -84,7 +94,7 @@ struct Splitter {
     shape: Shape,
     cells: Vec<Cell>,
     /// The values of a column that could not stay where they were.
-    copied: String,
+    copied: Vec<u8>,
 }
 
 impl Parser for Splitter {
@@ -113,8 +123,8 @@ impl Splitter {
         let width = header.names.len();
         shape.starts.clear();
         shape.firsts.clear();
-        shape.intricate.clear();
-        shape.intricate.resize(width, dialect.delimiter.len() > 1);
+        shape.forms.clear();
+        shape.forms.resize(width, if dialect.delimiter.len() > 1 { Form::Untidy } else { Form::Tidy });
         shape.empty_rows = 0;
         // An empty row before this offset is a NULL.
         let values_end = match (file.has_one_column(), piece.last) {
@@ -131,10 +141,10 @@ impl Splitter {
             }
             let mut fault = None;
             while let Some(position) = take_position(&mut escaped, &row) {
-                shape.mark_intricate(position);
+                shape.mark(position, Form::Escaped);
             }
             while let Some(position) = take_position(&mut untidy, &row) {
-                shape.mark_intricate(position);
+                shape.mark(position, Form::Untidy);
                 fault = fault.or(broken_quote(piece, tokens.raw(text, dialect, &row, position), dialect)?);
             }
             let surplus = row.fields.wrapping_sub(width);

@@ -2,7 +2,7 @@
 
 use super::dialect::Dialect;
 use crate::format::text::after_break;
-use crate::format::text::vector::{self, Kernel, Vectors, for_each_word, room, set_bits};
+use crate::vector::{self, Kernel, Vectors, for_each_word, room, set_bits};
 
 /// The lists keep their length from text to text, so that they are not cleared and filled again.
 #[derive(Debug, Default)]
@@ -146,11 +146,14 @@ fn whole_delimiters(candidates: u64, text: &[u8], base: usize, delimiter: &[u8])
 
 /// Lists the fields that `bits` lie in.
 #[inline(always)]
-fn note_fields(bits: u64, ends: u64, fields_before: usize, list: &mut Vec<u32>) {
-    for at in set_bits(bits) {
-        let field = fields_before as u32 + (ends & ((1 << at) - 1)).count_ones();
+fn note_fields(mut bits: u64, ends: u64, fields_before: usize, list: &mut Vec<u32>) {
+    while bits != 0 {
+        let before = (bits & bits.wrapping_neg()) - 1;
+        let field = fields_before as u32 + (ends & before).count_ones();
         if list.last() != Some(&field) {
             list.push(field);
         }
+        let later_ends = ends & !before;
+        bits &= !(later_ends ^ later_ends.wrapping_sub(1));
     }
 }

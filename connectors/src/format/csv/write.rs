@@ -7,10 +7,10 @@ use thalweg_dsl::{Column, Format, Type, same_name};
 
 use super::CsvReader;
 use super::header::Table;
-use crate::format::text::vector::{self, Kernel, Vectors};
-use crate::format::text::{self, Columns, Texts, printers, rows_without};
+use crate::format::text::{self, Columns, Printed, Texts, printers, rows_without};
 use crate::format::{Continuation, Input, Layout, TextEncoder, TextWriter};
 use crate::value::{Notation, Printer};
+use crate::vector::{self, Kernel, Vectors};
 use crate::{Error, Refusal, Result};
 
 #[derive(Debug, Clone)]
@@ -55,9 +55,11 @@ impl CsvWriter {
             out.insert(start, b'\'');
         }
         let value = &out[start..];
-        let special = memchr::memchr3(b'"', b'\n', b'\r', value).is_some()
-            || value.windows(self.delimiter.len()).any(|window| window.iter().eq(self.delimiter.as_bytes()));
-        if quote || special || value.is_empty() || value == self.null.as_bytes() {
+        let first = self.delimiter.as_bytes()[0];
+        let special = value.iter().enumerate().any(|(at, byte)| {
+            matches!(byte, b'"' | b'\n' | b'\r') || *byte == first && value[at..].starts_with(self.delimiter.as_bytes())
+        });
+        if quote || special || value.is_empty() || value.iter().eq(self.null.as_bytes()) {
             let value = out.split_off(start);
             write_quoted(&value, out);
         }
@@ -120,7 +122,7 @@ impl TextWriter for CsvWriter {
     }
 
     fn encoder(&self) -> Box<dyn TextEncoder> {
-        Box::new(self.clone())
+        Box::new(Encoder { writer: self.clone(), printed: self.columns.iter().map(|_| Printed::default()).collect() })
     }
 
     fn append(&self, old: &Input) -> Result<Continuation> {
@@ -134,33 +136,39 @@ impl TextWriter for CsvWriter {
 /// How a column's values get into a row.
 enum Way<'a> {
     Text(Texts<'a>),
-    /// No value needs quotes.
-    Plain,
-    Checked {
-        is_text: bool,
-    },
+    /// No value needs quotes, and NULL is nothing.
+    Plain(&'a Printed),
+    Checked(&'a Printed),
 }
 
-impl TextEncoder for CsvWriter {
+struct Encoder {
+    writer: CsvWriter,
+    printed: Vec<Printed>,
+}
+
+impl TextEncoder for Encoder {
     fn encode(&mut self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<Vec<Refusal>> {
-        let (printers, refused) = printers(batch, &self.columns, &self.notation);
-        let way = |printer: &Printer<'_>| {
-            let special = |byte| printer.may_contain(byte);
-            let plain = self.null.is_empty() && !self.delimiter.bytes().chain([b'"']).any(special);
-            if plain { Way::Plain } else { Way::Checked { is_text: false } }
-        };
-        let columns = self.order.iter().map(|&index| {
+        let Self { writer, printed } = self;
+        let (printers, refused) = printers(batch, &writer.columns, &writer.notation);
+        let columns = writer.order.iter().zip(printed).map(|(&index, printed)| {
             let printer = &printers[index];
-            let way = match printer.text() {
-                Some(_) if self.guards_formulas() || self.delimiter.len() > 1 => Way::Checked { is_text: true },
-                Some(values) => Way::Text(Texts::new(values)),
-                None if self.columns[index].ty == Type::Binary => Way::Checked { is_text: false },
-                None => way(printer),
-            };
-            (printer, way)
+            if let Some(values) = printer.text().filter(|_| !writer.guards_formulas() && writer.delimiter.len() == 1) {
+                return (printer, Way::Text(Texts::new(values)));
+            }
+            printed.print(printer);
+            let special = writer.delimiter.bytes().chain([b'"']).any(|byte| printer.may_contain(byte));
+            let may_be_empty = writer.columns[index].ty == Type::Binary;
+            (
+                printer,
+                if special || may_be_empty || !writer.null.is_empty() {
+                    Way::Checked(printed)
+                } else {
+                    Way::Plain(printed)
+                },
+            )
         });
         let rows = rows_without(batch.num_rows(), &refused);
-        vector::run(Encode { writer: self, columns: &columns.collect::<Vec<_>>(), rows, out });
+        vector::run(Encode { writer, columns: &columns.collect::<Vec<_>>(), rows, out });
         Ok(refused)
     }
 }
@@ -183,7 +191,7 @@ impl<R: Iterator<Item = usize>> Kernel for Encode<'_, R> {
         for row in rows {
             for (printer, way) in columns {
                 match way {
-                    Way::Plain => printer.write(row, out),
+                    Way::Plain(printed) => printed.copy(row, out),
                     _ if printer.is_null(row) => out.extend_from_slice(null),
                     Way::Text(texts) => {
                         let start = out.len();
@@ -202,10 +210,10 @@ impl<R: Iterator<Item = usize>> Kernel for Encode<'_, R> {
                             write_quoted(texts.value(row), out);
                         }
                     }
-                    Way::Checked { is_text } => {
+                    Way::Checked(printed) => {
                         let start = out.len();
-                        printer.write(row, out);
-                        writer.finish_value(out, start, *is_text, false);
+                        printed.copy(row, out);
+                        writer.finish_value(out, start, printer.text().is_some(), false);
                     }
                 }
                 match delimiter {

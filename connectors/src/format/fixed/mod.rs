@@ -36,7 +36,7 @@ fn widths(format: &Format, columns: &[Column], file: &Arc<str>) -> Result<Vec<us
     match widths.iter().sum() {
         _ if widths.contains(&0) => Err(mismatch(file, "a column has a width of 0".into())),
         0 => Err(mismatch(file, "the widths of its columns are not known".into())),
-        ..ROW_BYTES => Ok(widths),
+        1..ROW_BYTES => Ok(widths),
         _ => Err(mismatch(file, format!("a row would be longer than the limit of {} MiB", ROW_BYTES >> 20))),
     }
 }

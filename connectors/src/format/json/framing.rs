@@ -1,8 +1,8 @@
 //! How the objects of a file are set apart. The content says so, whatever the extension.
 
 use super::scanner::{Flaw, Scanner};
-use crate::format::text::vector::{self, Kernel, Vectors, for_each_word, set_bits};
 use crate::format::text::{after_break, last_line_end};
+use crate::vector::{self, Kernel, Vectors, for_each_word, set_bits};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Framing {

@@ -5,7 +5,7 @@ use thalweg_dsl::Type;
 use super::node::{Built, Misfit, Wider};
 use super::scanner::{Kind, unescape};
 use super::shape::kinds_of;
-use crate::format::text::{Cell, read_cells};
+use crate::format::text::Cell;
 use crate::value::{ColumnReader, Widen};
 
 #[derive(Debug, Clone)]
@@ -65,7 +65,7 @@ impl Leaf {
             }
             source = copied;
         }
-        let converted = read_cells(&self.reader, source, &self.cells).map_err(|Widen { row, value, wider }| Wider {
+        let converted = self.reader.read_cells(source, &self.cells).map_err(|Widen { row, value, wider }| Wider {
             index: row,
             value,
             ty: wider,

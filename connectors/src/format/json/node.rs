@@ -224,7 +224,7 @@ fn finish_struct(
     nulls: Option<NullBuffer>,
     finishing: &mut Finishing,
 ) -> Result<Built, Wider> {
-    let (built, late) = object.finish(len, finishing);
+    let (built, late) = (object.finish(len, finishing), object.late(finishing));
     let (mut fields, mut arrays, mut misfits, mut types, mut cause) =
         (Vec::new(), Vec::new(), Vec::new(), Vec::new(), None);
     let late = late.into_iter().map(|(name, wider)| (name, Err(wider)));

@@ -227,17 +227,18 @@ impl Object {
         }
     }
 
-    /// The fields of `len` objects, and the late keys that have values.
-    pub fn finish(
-        &mut self,
-        len: usize,
-        finishing: &mut Finishing,
-    ) -> (Vec<Result<Built, Wider>>, Vec<(String, Wider)>) {
+    /// The fields of `len` objects.
+    pub fn finish(&mut self, len: usize, finishing: &mut Finishing) -> Vec<Result<Built, Wider>> {
         let finish = |node: &mut Node| {
             node.resize(len);
             node.finish(finishing)
         };
-        (self.nodes.iter_mut().map(finish).collect(), self.late_fields(finishing).unwrap_or_default())
+        self.nodes.iter_mut().map(finish).collect()
+    }
+
+    /// The late keys that have values.
+    pub fn late(&self, finishing: &Finishing) -> Vec<(String, Wider)> {
+        self.late_fields(finishing).unwrap_or_default()
     }
 
     /// The links were read before, so they have no flaw.

@@ -175,16 +175,17 @@ impl Parser for Objects {
         }
         file.missing.check(row.names(), &row.seen, piece, scanner.at, starts.len() > refused.len())?;
 
-        let (built, late) = row.finish(starts.len(), &mut Finishing { scanner, notation: &file.notation, copied });
+        let mut finishing = Finishing { scanner, notation: &file.notation, copied };
         let widen = |column: &str, Wider { index, value, ty }| Error::Widen {
             place: piece.place(starts[index]),
             column: column.into(),
             value,
             wider: ty,
         };
-        if let Some((name, wider)) = late.into_iter().next() {
+        if let Some((name, wider)) = row.late(&finishing).into_iter().next() {
             return Err(widen(&name, wider));
         }
+        let built = row.finish(starts.len(), &mut finishing);
         let mut arrays = Vec::with_capacity(built.len());
         for (field, built) in file.binding.fields().iter().zip(built) {
             arrays.push(refuse_misfits(

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use crate::format::text::Cell;
-use crate::format::text::vector::{self, Kernel, Vectors, WORD, for_each_word};
 use crate::limits::NESTING;
+use crate::vector::{self, Kernel, Vectors, WORD, for_each_word};
 
 /// Why a row is not JSON. The scanner stands at the spot.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]

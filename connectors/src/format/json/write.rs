@@ -9,10 +9,10 @@ use thalweg_dsl::{Column, Format, FormatType};
 
 use super::JsonReader;
 use super::framing::Framing;
-use crate::format::text::vector::{self, Kernel, Vectors, WORD};
-use crate::format::text::{self, Texts, printers, rows_without};
+use crate::format::text::{self, Printed, Texts, printers, rows_without};
 use crate::format::{Continuation, Input, Layout, TextEncoder, TextWriter};
 use crate::value::{Notation, Printer, text_at};
+use crate::vector::{self, Kernel, Vectors, WORD};
 use crate::{Error, Refusal, Result};
 
 #[derive(Debug, Clone)]
@@ -56,7 +56,7 @@ impl TextWriter for JsonWriter {
     }
 
     fn encoder(&self) -> Box<dyn TextEncoder> {
-        Box::new(self.clone())
+        Box::new(Encoder { writer: self.clone(), printed: self.columns.iter().map(|_| Printed::default()).collect() })
     }
 
     fn append(&self, old: &Input) -> Result<Continuation> {
@@ -126,9 +126,22 @@ fn not_finite(values: &dyn Array) -> Vec<usize> {
     found
 }
 
-impl TextEncoder for JsonWriter {
+/// How a column's values get into a row.
+enum Way<'a> {
+    Text(Texts<'a>),
+    Bare(&'a Printed),
+    Quoted(&'a Printed),
+    OneByOne,
+}
+
+struct Encoder {
+    writer: JsonWriter,
+    printed: Vec<Printed>,
+}
+
+impl TextEncoder for Encoder {
     fn encode(&mut self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<Vec<Refusal>> {
-        let (printers, mut refused) = printers(batch, &self.columns, &self.notation);
+        let (printers, mut refused) = printers(batch, &self.writer.columns, &self.writer.notation);
         for (slot, values) in batch.columns().iter().enumerate() {
             refused.extend(not_finite(values).into_iter().map(|row| Refusal {
                 row,
@@ -139,15 +152,30 @@ impl TextEncoder for JsonWriter {
             }));
         }
         refused.sort_by_key(|refusal| refusal.row);
-        let columns: Vec<_> = printers.iter().map(|printer| (printer, printer.text().map(Texts::new))).collect();
-        vector::run(Encode { writer: self, columns: &columns, rows: rows_without(batch.num_rows(), &refused), out });
+        let columns: Vec<_> = printers
+            .iter()
+            .zip(&mut self.printed)
+            .map(|(printer, printed)| {
+                let Some(quote) = printer.json_quote() else {
+                    return (printer, printer.text().map_or(Way::OneByOne, |values| Way::Text(Texts::new(values))));
+                };
+                printed.print(printer);
+                (printer, if quote.is_empty() { Way::Bare(printed) } else { Way::Quoted(printed) })
+            })
+            .collect();
+        vector::run(Encode {
+            writer: &self.writer,
+            columns: &columns,
+            rows: rows_without(batch.num_rows(), &refused),
+            out,
+        });
         Ok(refused)
     }
 }
 
 struct Encode<'a, R> {
     writer: &'a JsonWriter,
-    columns: &'a [(&'a Printer<'a>, Option<Texts<'a>>)],
+    columns: &'a [(&'a Printer<'a>, Way<'a>)],
     rows: R,
     out: &'a mut Vec<u8>,
 }
@@ -163,25 +191,34 @@ impl<R: Iterator<Item = usize>> Kernel for Encode<'_, R> {
                 out.extend_from_slice(if count > 0 { b",\n" } else { b"\n" });
             }
             out.push(b'{');
-            for ((printer, texts), (key, key_len)) in columns.iter().zip(&writer.keys) {
+            for ((printer, way), (key, key_len)) in columns.iter().zip(&writer.keys) {
                 let start = out.len() + key_len;
                 key.as_chunks::<WORD>().0.iter().for_each(|word| out.extend_from_slice(word));
                 out.truncate(start);
-                if let Some(texts) = texts.as_ref().filter(|_| !printer.is_null(row)) {
-                    out.push(b'"');
-                    let escapes = texts.copy(
-                        row,
-                        out,
-                        #[inline(always)]
-                        |word| vectors.equal(word, b'"') | vectors.equal(word, b'\\') | vectors.controls(word),
-                    );
-                    out.push(b'"');
-                    if !escapes {
-                        continue;
+                match way {
+                    _ if printer.is_null(row) => out.extend_from_slice(b"null"),
+                    Way::Bare(printed) => printed.copy(row, out),
+                    Way::Quoted(printed) => {
+                        out.push(b'"');
+                        printed.copy(row, out);
+                        out.push(b'"');
                     }
-                    out.truncate(start);
+                    Way::Text(texts) => {
+                        out.push(b'"');
+                        let escapes = texts.copy(
+                            row,
+                            out,
+                            #[inline(always)]
+                            |word| vectors.equal(word, b'"') | vectors.equal(word, b'\\') | vectors.controls(word),
+                        );
+                        out.push(b'"');
+                        if escapes {
+                            out.truncate(start);
+                            printer.write_json(row, out);
+                        }
+                    }
+                    Way::OneByOne => printer.write_json(row, out),
                 }
-                printer.write_json(row, out);
             }
             out.push(b'}');
             if !writer.array {

@@ -1,7 +1,6 @@
 //! From the cells that a format has found to the columns of a block.
 
 use std::borrow::Cow;
-use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
@@ -14,32 +13,6 @@ use crate::{Block, Error, Refusal, Result};
 
 /// How many rows show a file's notation and types.
 pub const SAMPLE_ROWS: usize = 1000;
-
-/// Where a value lies in a text.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Cell {
-    pub start: u32,
-    pub end: u32,
-}
-
-impl Cell {
-    pub const NULL: Cell = Cell { start: u32::MAX, end: 0 };
-
-    #[inline]
-    pub fn new(range: Range<usize>) -> Self {
-        Self { start: range.start as u32, end: range.end as u32 }
-    }
-
-    #[inline]
-    pub fn range(self) -> Option<Range<usize>> {
-        (self.start <= self.end).then_some(self.start as usize..self.end as usize)
-    }
-}
-
-/// The one place where the conversion loops are compiled for all formats.
-pub fn read_cells(reader: &ColumnReader, text: &str, cells: &[Cell]) -> Result<Converted, Widen> {
-    reader.read(text, cells.iter().map(|cell| cell.range()))
-}
 
 pub fn refusal(fault: Fault, slot: usize) -> Refusal {
     Refusal { row: fault.row, column: Some(slot), value: fault.value, reason: fault.reason.to_string(), place: None }

@@ -1,6 +1,6 @@
 //! Physical lines, which end in LF, CRLF or a lone CR.
 
-use super::vector::{self, Kernel, Vectors, for_each_word};
+use crate::vector::{self, Kernel, Vectors, for_each_word};
 
 /// `text` must not start in the middle of a CRLF.
 pub fn line_breaks(text: &[u8]) -> u64 {

@@ -11,9 +11,8 @@ mod print;
 mod sliced;
 #[cfg(test)]
 pub mod testing;
-pub mod vector;
 
-pub use cells::{Cell, Columns, Conversion, SAMPLE_ROWS, describe, read_cells, refusal, row_refusal};
+pub use cells::{Columns, Conversion, SAMPLE_ROWS, describe, refusal, row_refusal};
 pub use cutter::{Cutter, Sizes};
 pub use grid::{Grid, SEARCHED_ROWS, count_names, folded_names};
 pub use lines::{after_break, last_line_end, line_breaks, lines};
@@ -25,6 +24,7 @@ pub use sliced::{Line, SlicedReader, Slicer, Start};
 
 use thalweg_dsl::Format;
 
+pub use crate::value::Cell;
 use crate::value::Notation;
 use crate::{Error, Result};
 

@@ -7,9 +7,9 @@ use arrow::buffer::Buffer;
 use thalweg_dsl::{Column, Format, Type};
 
 use super::cells::refusal;
-use super::vector::{WORD, Word, filled_up};
 use crate::format::Input;
 use crate::value::{Notation, Printer};
+use crate::vector::{WORD, Word, filled_up};
 use crate::{Error, Refusal, Result};
 
 /// A printer for each column, and by ascending row the values that would not read back.
@@ -40,24 +40,42 @@ pub fn rows_without(rows: usize, mut refused: &[Refusal]) -> impl Iterator<Item 
 /// The values of a column as text, one after another.
 #[derive(Default)]
 pub struct Printed {
-    /// A word can be read from the start of any value.
+    /// A piece can be read from the start of any value.
     text: Vec<u8>,
     /// Where each value starts, and where the last ends.
     bounds: Vec<usize>,
 }
 
 impl Printed {
+    /// A copy of a fixed size needs no call and no branch.
+    const PIECE: usize = 32;
+
     pub fn print(&mut self, printer: &Printer) {
         self.text.clear();
-        self.bounds.clear();
-        self.bounds.push(0);
-        printer.write_all(&mut self.text, |text| self.bounds.push(text.len()));
-        self.text.extend_from_slice(&[0; WORD]);
+        let mut bounds = std::mem::take(&mut self.bounds);
+        bounds.clear();
+        bounds.push(0);
+        printer.write_all(&mut self.text, |text| bounds.push(text.len()));
+        self.text.extend_from_slice(&[0; Self::PIECE]);
+        self.bounds = bounds;
     }
 
     #[inline(always)]
     pub fn value(&self, row: usize) -> &[u8] {
         &self.text[self.bounds[row]..self.bounds[row + 1]]
+    }
+
+    #[inline(always)]
+    pub fn copy(&self, row: usize, out: &mut Vec<u8>) {
+        let bounds = &self.bounds[row..row + 2];
+        let (start, len) = (bounds[0], bounds[1] - bounds[0]);
+        if len <= Self::PIECE {
+            let end = out.len() + len;
+            out.extend_from_slice(&self.text[start..start + Self::PIECE]);
+            out.truncate(end);
+        } else {
+            out.extend_from_slice(&self.text[start..start + len]);
+        }
     }
 }
 

@@ -10,7 +10,7 @@ use thalweg_dsl::{Column, Format};
 
 use super::{
     Cell, Columns, Conversion, Cutter, Parser, Piece, Rows, SAMPLE_ROWS, Sizes, column_names, describe, last_line_end,
-    lines, notation, read_cells, row_refusal,
+    lines, notation, row_refusal,
 };
 use crate::format::{Description, Input, Reader, Scan};
 use crate::value::{Notation, Origin};
@@ -215,7 +215,7 @@ impl<S: Slicer> Parser for Slicing<S> {
             let unindent = !(S::KEEPS_INDENT && reader.ty().is_text());
             cells.clear();
             cells.extend(table.column(piece.text, position, unindent, file.null.as_deref()));
-            read_cells(reader, piece.text, cells)
+            reader.read_cells(piece.text, cells)
         })?;
         Ok((Block { empty_rows: table.skipped, ..block }, taken))
     }

@@ -10,7 +10,7 @@ use thalweg_dsl::{Column, Type, fold};
 
 use super::OWN_TEXT;
 use super::tree::Tree;
-use crate::format::text::{Cell, read_cells};
+use crate::format::text::Cell;
 use crate::types;
 use crate::value::{ColumnReader, Notation, Origin, Sample, Typing, column_readers};
 
@@ -112,7 +112,7 @@ impl Spelling {
                 let cells: Vec<Cell> = found.iter().map(|one| tree.item(one.item).value).collect();
                 let reader = self.reader(known.cloned().map_or(Typing::Unknown, Typing::Inferred), tree, found);
                 return Some(
-                    read_cells(&reader, &tree.values, &cells).map_or_else(|late| late.wider, |_| reader.ty().clone()),
+                    reader.read_cells(&tree.values, &cells).map_or_else(|late| late.wider, |_| reader.ty().clone()),
                 );
             }
         };
@@ -208,7 +208,7 @@ impl Node {
                 let item_of = |owner| found.get(found.partition_point(|one| (one.owner as usize) < owner));
                 let mut misfit =
                     |owner, reason| misfits.extend(item_of(owner).map(|one| Misfit { item: one.item, reason }));
-                match read_cells(reader, &tree.values, &cells) {
+                match reader.read_cells(&tree.values, &cells) {
                     Ok(converted) => {
                         converted.faults.iter().for_each(|fault| misfit(fault.row, fault.reason.to_string()));
                         converted.values

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, StringViewArray};
 use thalweg_dsl::Type;
 
+use crate::value::read::cells_of;
 use crate::value::views::Views;
 use crate::value::{CellBuffer, Converted, Printer, Rounding};
 
@@ -39,9 +40,10 @@ pub fn to_text(values: &ArrayRef, to: &Type) -> Converted {
     Printer::plain(values).write_all(&mut bytes, |bytes| ends.push(bytes.len()));
     let text = String::from_utf8_lossy(&bytes);
     let mut views = Views::new(ends.len(), text.len());
-    let mut start = 0;
-    for end in ends {
-        views.push_cell(&text, std::mem::replace(&mut start, end)..end);
+    let starts = [0].iter().chain(&ends);
+    let cells = cells_of(&text, starts.zip(&ends).map(|(start, end)| Some(*start..*end)));
+    for cells in cells.chunks(64) {
+        views.extend(&text, cells);
     }
     from_text(&(Arc::new(views.finish(values.nulls().cloned())) as ArrayRef), to, Rounding::Refuse)
 }

@@ -226,6 +226,12 @@ pub trait Float: Copy + FromStr + LowerExp + Neg<Output = Self> + Into<f64> + zm
 
     /// `units / 10^scale`, if it is short enough to be the shortest spelling of that float.
     fn from_short(units: i64, scale: usize) -> Option<Self>;
+
+    /// `units / 10^scale`, if that is surely how the float is printed with so many digits.
+    #[inline(always)]
+    fn from_printed(units: u64, scale: usize) -> Option<Self> {
+        Self::from_short(units.try_into().ok()?, scale)
+    }
 }
 
 impl Float for f32 {
@@ -243,6 +249,24 @@ impl Float for f64 {
     #[inline(always)]
     fn from_short(units: i64, scale: usize) -> Option<Self> {
         (units.unsigned_abs() < POWERS[15] && scale <= 18).then(|| units as f64 / POWERS[scale] as i64 as f64)
+    }
+
+    #[inline(always)]
+    fn from_printed(units: u64, scale: usize) -> Option<Self> {
+        let power = *POWERS.get(scale)?;
+        let near = units as f64 / power as f64;
+        if units < POWERS[15] {
+            return Some(near);
+        }
+        // `near` is `mantissa / 2^shift`, and may be one step off. Whole numbers tell exactly by how much.
+        let (mantissa, shift) =
+            (near.to_bits() & ((1 << 52) - 1) | 1 << 52, 1075_u64.checked_sub(near.to_bits() >> 52)?);
+        let (power, last_place) = (i128::from(power), 1_i128 << shift);
+        let excess = 2 * (i128::from(units) * last_place - i128::from(mantissa) * power);
+        let step = i64::from(excess > power) - i64::from(excess < -power);
+        let is_nearest = (excess - 2 * power * i128::from(step)).abs() < power.min(last_place);
+        let has_even_steps = ((1 << 52) + 2..(1 << 53) - 1).contains(&mantissa);
+        (is_nearest && has_even_steps).then(|| f64::from_bits(near.to_bits().wrapping_add_signed(step)))
     }
 }
 

@@ -73,20 +73,30 @@ fn string(text: &str, out: &mut Vec<u8>) {
 }
 
 impl Printer<'_> {
+    /// The quote, or nothing, around what [`Self::write`] gives, if that makes JSON of every finite value.
+    pub fn json_quote(&self) -> Option<&'static str> {
+        match self.values {
+            Values::Text(_) | Values::Foreign(_) => None,
+            Values::Date(_) | Values::Timestamp { .. } => self.pattern.is_none().then_some("\""),
+            Values::Binary(_) | Values::Dats(_) | Values::Time(_) | Values::Tims(_) | Values::Interval(_) => Some("\""),
+            Values::Boolean(_) | Values::SmallInt(_) | Values::Int(_) | Values::BigInt(_) | Values::Nested(_) => {
+                Some("")
+            }
+            Values::Decimal(..) | Values::WideDecimal(..) | Values::Real(_) | Values::Double(_) => Some(""),
+        }
+    }
+
     /// Appends one value as JSON. Numbers have a point in any notation; NaN and infinities, which JSON lacks, are strings.
     pub fn write_json(&self, row: usize, out: &mut Vec<u8>) {
         let quoted = match self.values {
             _ if self.is_null(row) => return out.extend_from_slice(b"null"),
             Values::Text(text) => return string(text.value(row), out),
-            Values::Date(_) | Values::Timestamp { .. } if self.pattern.is_none() => true,
-            Values::Date(_) | Values::Timestamp { .. } | Values::Foreign(_) => {
-                return string(&self.spell(row).unwrap_or_default(), out);
-            }
             Values::Real(all) => !all[row].is_finite(),
             Values::Double(all) => !all[row].is_finite(),
-            Values::Binary(_) | Values::Dats(_) | Values::Time(_) | Values::Tims(_) | Values::Interval(_) => true,
-            Values::Boolean(_) | Values::SmallInt(_) | Values::Int(_) | Values::BigInt(_) => false,
-            Values::Decimal(..) | Values::WideDecimal(..) | Values::Nested(_) => false,
+            _ => match self.json_quote() {
+                Some(quote) => !quote.is_empty(),
+                None => return string(&self.spell(row).unwrap_or_default(), out),
+            },
         };
         out.extend(quoted.then_some(b'"'));
         self.write_rows(row..row + 1, b'.', out, |out| out.extend(quoted.then_some(b'"')));

@@ -1,5 +1,6 @@
 //! Text to value: a column of cells at a time, straight into an Arrow array.
 
+mod group;
 mod infer;
 mod quick;
 mod sample;
@@ -15,10 +16,37 @@ use super::notation::date::Dates;
 use super::notation::number::Numbers;
 use super::{Converted, Rounding};
 
-/// Byte ranges of one text, in the order of their rows. `None` is NULL.
-trait Cells: ExactSizeIterator<Item = Option<Range<usize>>> {}
+/// Where a value lies in a text of less than 4 GiB.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Cell {
+    pub start: u32,
+    pub end: u32,
+}
 
-impl<I: ExactSizeIterator<Item = Option<Range<usize>>>> Cells for I {}
+impl Cell {
+    pub const NULL: Cell = Cell { start: u32::MAX, end: 0 };
+
+    #[inline]
+    pub fn new(range: Range<usize>) -> Self {
+        Self { start: range.start as u32, end: range.end as u32 }
+    }
+
+    #[inline]
+    pub fn range(self) -> Option<Range<usize>> {
+        (!self.is_null()).then_some(self.start as usize..self.end as usize)
+    }
+
+    #[inline(always)]
+    pub fn is_null(self) -> bool {
+        self.start > self.end
+    }
+}
+
+/// `None` is NULL.
+pub(super) fn cells_of(text: &str, ranges: impl Iterator<Item = Option<Range<usize>>>) -> Vec<Cell> {
+    assert!(u32::try_from(text.len()).is_ok(), "the text of one batch is less than 4 GiB");
+    ranges.map(|range| range.map_or(Cell::NULL, Cell::new)).collect()
+}
 
 /// Reads the cells of one column of one file.
 #[derive(Debug, Clone)]
@@ -52,15 +80,16 @@ impl ColumnReader {
         &self.ty
     }
 
-    /// Reads the `cells`, which are ranges of `text`. The result keeps no reference to `text`.
+    /// As [`Self::read_cells`], where `None` is NULL.
+    pub fn read(&self, text: &str, cells: impl Iterator<Item = Option<Range<usize>>>) -> Result<Converted, Widen> {
+        self.read_cells(text, &cells_of(text, cells))
+    }
+
+    /// The result keeps no reference to `text`.
     ///
-    /// `None` is NULL, except in a `char(n)`, where it is `''`. A blank cell is NULL unless the type is text.
-    /// A cell that starts at least 64 bytes before the end of `text` is read fastest.
-    pub fn read(
-        &self,
-        text: &str,
-        cells: impl ExactSizeIterator<Item = Option<Range<usize>>>,
-    ) -> Result<Converted, Widen> {
+    /// A NULL cell is `''` in a `char(n)`. A blank cell is NULL unless the type is text.
+    /// A cell that has 64 bytes of `text` on either side is read fastest.
+    pub fn read_cells(&self, text: &str, cells: &[Cell]) -> Result<Converted, Widen> {
         let converted = self.convert(text, cells);
         match (self.mode, converted.faults.first()) {
             (Mode::Inferred, Some(first)) => {
@@ -111,7 +140,7 @@ impl CellBuffer {
     pub(super) fn cast(&self, ty: &Type, rounding: Rounding) -> Converted {
         let reader =
             ColumnReader { ty: ty.clone(), numbers: Numbers::PLAIN, dates: Dates::OPEN, mode: Mode::Cast(rounding) };
-        reader.convert(&self.text, self.cells.iter().cloned())
+        reader.convert(&self.text, &cells_of(&self.text, self.cells.iter().cloned()))
     }
 }
 

@@ -2,15 +2,13 @@
 //!
 //! Each function gives the value that the general way in `notation` gives, or `None` to leave the cell to it.
 
-use std::hint::select_unpredictable;
-
 use crate::value::calendar;
 use crate::value::notation::number::{Doubt, Numbers, POWERS};
 
 /// The bytes from a cell's start on. Those past its end are loaded, but never count.
 pub type Window = [u8; 32];
 
-const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
+pub const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
 
 #[inline(always)]
 fn load<const N: usize>(window: &Window, at: usize) -> [u8; N] {
@@ -19,7 +17,7 @@ fn load<const N: usize>(window: &Window, at: usize) -> [u8; N] {
 
 /// Sets the high bit of the first byte that is above 9, and of none before it.
 #[inline(always)]
-fn above_nine(word: u64) -> u64 {
+pub fn above_nine(word: u64) -> u64 {
     (word.wrapping_add(0x7676_7676_7676_7676) | word) & 0x8080_8080_8080_8080
 }
 
@@ -38,18 +36,6 @@ fn value(digits: u64) -> u64 {
 #[inline(always)]
 fn byte_of(word: u64, at: u32) -> u32 {
     u32::from((word >> (8 * at)) as u8)
-}
-
-/// One to eight bytes at `at`, moved to the end of a word, in which digits are 0 to 9.
-#[inline(always)]
-fn aligned(window: &Window, at: usize, count: usize) -> Option<u64> {
-    let spare = 8_usize.checked_sub(count).filter(|spare| *spare < 8)?;
-    Some((u64::from_le_bytes(load(window, at)) ^ ZEROS) << (8 * spare))
-}
-
-#[inline(always)]
-fn checked_value(word: u64) -> Option<u64> {
-    (above_nine(word) == 0).then(|| value(word))
 }
 
 /// The value and count of up to eight digits that start at `at` and stop before `end`.
@@ -80,43 +66,6 @@ pub struct Short {
     pub negative: bool,
     pub units: u64,
     pub scale: usize,
-}
-
-/// `-1234` or `-1234.56`, with up to eight bytes on either side of the mark, in units of `scale`.
-///
-/// Knowing the scale tells where each part is, so none has to be searched for. With `SAP`, which is only for a settled
-/// mark, it also takes `1.234,56-`.
-#[inline(always)]
-pub fn at_scale<const SAP: bool>(
-    window: &Window,
-    length: usize,
-    scale: usize,
-    numbers: Numbers,
-    inferred: bool,
-) -> Option<i64> {
-    let factor = *POWERS[..=8].get(scale)?;
-    let start = usize::from(window[0] == b'-');
-    let trailing = usize::from(SAP && (*window.get(length.wrapping_sub(1))? == b'-') & (start == 0));
-    let length = length - trailing;
-    let mark = length.wrapping_sub(scale + 1);
-    let (end, fraction) = if scale > 0 && window.get(mark) == Some(&numbers.mark) {
-        let fraction = checked_value(aligned(window, mark + 1, scale)?);
-        (mark, fraction.filter(|_| scale != 3 || numbers.doubt != Doubt::Both)?)
-    } else {
-        (length, 0)
-    };
-    let count = end.wrapping_sub(start);
-    let mut whole = aligned(window, start, count)?;
-    let (negative, leading_zero) = (start | trailing, window[start] == b'0');
-    if SAP {
-        let has_group = byte_of(whole, 4) == u32::from(numbers.other_mark() ^ b'0');
-        let grouped = has_group & (5..=7).contains(&count) & !leading_zero & (end < length);
-        whole = select_unpredictable(grouped, whole >> 40 << 40 | (whole & 0xffff_ffff) << 8, whole);
-    }
-    let units = (checked_value(whole)? * factor + fraction) as i64;
-    let may_be_code = inferred && (leading_zero & ((count > 1) | ((negative == 1) & (end == length))));
-    let sign = -(negative as i64);
-    (!may_be_code).then_some((units ^ sign) - sign)
 }
 
 /// `-1234.56`, `1.234,56-` and the like. An `inferred` column takes no spelling that may be a code.
@@ -158,8 +107,8 @@ pub fn number(window: &Window, length: usize, numbers: Numbers, inferred: bool) 
     (first > 0 && !may_be_code).then_some(Short { negative, units, scale })
 }
 
-/// Any [`number`], in units of `scale`. It is a call of its own to keep the loop around [`at_scale`] in registers.
-#[inline(never)]
+/// Any [`number`], in units of `scale`.
+#[inline(always)]
 pub fn units(window: &Window, length: usize, scale: usize, numbers: Numbers, inferred: bool) -> Option<i128> {
     let short = number(window, length, numbers, inferred)?;
     let size = u128::from(short.units) * u128::from(*POWERS.get(scale.wrapping_sub(short.scale))?);
@@ -170,13 +119,13 @@ pub fn units(window: &Window, length: usize, scale: usize, numbers: Numbers, inf
 /// Where the parts of a date of fixed width are.
 #[derive(Debug, Clone, Copy)]
 pub struct Shape {
-    length: usize,
-    year: usize,
-    month: usize,
-    day: usize,
+    pub length: usize,
+    pub year: usize,
+    pub month: usize,
+    pub day: usize,
     /// The separators in their places, and a mask of those places.
-    marks: u128,
-    mask: u128,
+    pub marks: u64,
+    pub mask: u64,
 }
 
 impl Shape {
@@ -184,12 +133,16 @@ impl Shape {
     pub fn new(pattern: &str) -> Option<Self> {
         let (year, month, day) = (pattern.find("YYYY")?, pattern.find("MM")?, pattern.find("DD")?);
         let marks = || pattern.bytes().enumerate().filter(|(_, byte)| b"-/. ".contains(byte));
-        (pattern.len() <= 10 && marks().count() + 8 == pattern.len() && pattern.trim() == pattern).then(|| Self {
+        (pattern.len() <= 10
+            && marks().count() + 8 == pattern.len()
+            && pattern.trim() == pattern
+            && marks().all(|(at, _)| at < 8))
+        .then(|| Self {
             length: pattern.len(),
             year,
             month,
             day,
-            marks: marks().map(|(at, byte)| u128::from(byte) << (8 * at)).sum(),
+            marks: marks().map(|(at, byte)| u64::from(byte) << (8 * at)).sum(),
             mask: marks().map(|(at, _)| 0xff << (8 * at)).sum(),
         })
     }
@@ -201,7 +154,7 @@ impl Shape {
         let word = (year | two(self.month) << 32 | two(self.day) << 48) ^ ZEROS;
         if length != self.length
             || above_nine(word) != 0
-            || u128::from_le_bytes(load(window, 0)) & self.mask != self.marks
+            || u64::from_le_bytes(load(window, 0)) & self.mask != self.marks
         {
             return None;
         }

@@ -1,5 +1,6 @@
 //! One tight loop for each type: a quick way for the usual spelling, and a general way for every other cell.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{ArrowPrimitiveType, BinaryViewArray, BooleanArray, new_null_array};
@@ -9,20 +10,22 @@ use arrow::datatypes::{
 };
 use thalweg_dsl::Type;
 
-use super::quick::{self, Shape, Window, at_scale};
-use super::{Cells, ColumnReader, Mode};
+use super::group::{CELLS, Group, Usual};
+use super::quick::{self, Shape, Window};
+use super::{Cell, ColumnReader, Mode};
 use crate::types::to_arrow;
 use crate::value::fault::{Gaps, primitive};
 use crate::value::notation::date::{self, Dates, Layout, Moment};
-use crate::value::notation::number::{self, Doubt, Exact, Float, Numbers};
+use crate::value::notation::number::{self, Exact, Float};
 use crate::value::notation::{interval, time, word};
 use crate::value::{Converted, Reason};
+use crate::vector::set_bits;
 
 /// Reads a cell that is not blank, given without the blanks around it.
 type General<'a, T> = &'a dyn Fn(&str) -> Result<T, Reason>;
 
 impl ColumnReader {
-    pub(super) fn convert(&self, text: &str, cells: impl Cells) -> Converted {
+    pub(super) fn convert(&self, text: &str, cells: &[Cell]) -> Converted {
         match self.ty {
             Type::Text | Type::Varchar(_) | Type::Char(_) | Type::Numc(_) => self.texts(text, cells),
             Type::SmallInt => self.exact::<Int16Type>(text, cells, |units| units.as_i128() as i16),
@@ -66,41 +69,28 @@ impl ColumnReader {
         }
     }
 
-    fn exact<T: ArrowPrimitiveType>(
-        &self,
-        text: &str,
-        cells: impl Cells,
-        store: impl Fn(i256) -> T::Native,
-    ) -> Converted {
+    fn exact<T: ArrowPrimitiveType>(&self, text: &str, cells: &[Cell], store: impl Fn(i256) -> T::Native) -> Converted {
         let to = Exact::of(&self.ty);
         let most = to.range.end().to_i128().unwrap_or(i128::MAX) as u128;
         let (scale, numbers, inferred) = (usize::from(to.scale), self.numbers, self.mode == Mode::Inferred);
-        let short_most = u64::try_from(most).unwrap_or(u64::MAX);
-        let quick = |found: Option<i64>, window: &Window, length| match found {
-            Some(units) => (units.unsigned_abs() <= short_most).then(|| store(i256::from_i128(units.into()))),
-            None => quick::units(window, length, scale, numbers, inferred)
-                .filter(|units| units.unsigned_abs() <= most)
-                .map(|units| store(i256::from_i128(units))),
+        let quick = |window: &Window, length| {
+            let units = quick::units(window, length, scale, numbers, inferred)?;
+            (units.unsigned_abs() <= most).then(|| store(i256::from_i128(units)))
         };
-        let plain = |window: &Window, length| {
-            quick(at_scale::<false>(window, length, scale, numbers, inferred), window, length)
-        };
-        let sap =
-            |window: &Window, length| quick(at_scale::<true>(window, length, scale, numbers, inferred), window, length);
         let whole = self.mode == Mode::Declared && scale == 0;
         let general = |cell: &str| numbers.split(cell, whole)?.exact(&to, self.rounding()).map(&store);
-        if scale > 0 && numbers == (Numbers { mark: b',', doubt: Doubt::None }) {
-            self.primitives::<T>(text, cells, sap, &general)
-        } else {
-            self.primitives::<T>(text, cells, plain, &general)
+        if scale >= 8 {
+            return self.primitives::<T>(text, cells, quick, &general);
         }
+        let usual = Usual::Number { scale: scale as u32, most: most.try_into().unwrap_or(u64::MAX), numbers, inferred };
+        self.grouped::<T>(text, cells, &usual, |units| store(i256::from_i128(units.into())), quick, &general)
     }
 
-    fn floats<T: ArrowPrimitiveType<Native: Float>>(&self, text: &str, cells: impl Cells) -> Converted {
+    fn floats<T: ArrowPrimitiveType<Native: Float>>(&self, text: &str, cells: &[Cell]) -> Converted {
         let (numbers, inferred) = (self.numbers, self.mode == Mode::Inferred);
         let quick = |window: &Window, length| {
             let short = quick::number(window, length, numbers, inferred)?;
-            let size = T::Native::from_short(short.units.try_into().ok()?, short.scale)?;
+            let size = T::Native::from_printed(short.units, short.scale)?;
             Some(if short.negative { -size } else { size })
         };
         self.primitives::<T>(text, cells, quick, &|cell| match number::not_finite(cell)
@@ -111,20 +101,22 @@ impl ColumnReader {
         })
     }
 
-    fn dates(&self, text: &str, cells: impl Cells) -> Converted {
+    fn dates(&self, text: &str, cells: &[Cell]) -> Converted {
         const ABAP: Dates = Dates::Shown { layout: Some(Layout::Compact), order: None };
         let is_dats = self.ty == Type::Dats;
         let usual =
             if is_dats && matches!(self.dates, Dates::Shown { layout: None, .. }) { &ABAP } else { &self.dates };
         let shape = usual.usual().and_then(|pattern| Shape::new(&pattern));
-        let quick = |window: &Window, length| shape.as_ref()?.date(window, length);
-        self.primitives::<Date32Type>(text, cells, quick, &|cell| {
+        let general = |cell: &str| {
             let or_abap = |reason| ABAP.parse(cell).ok().filter(|_| is_dats).ok_or(reason);
             self.dates.parse(cell).or_else(or_abap)?.date()
-        })
+        };
+        let Some(shape) = shape else { return self.primitives::<Date32Type>(text, cells, |_, _| None, &general) };
+        let usual = Usual::Date { shape, zeros: is_dats && shape.length == 8 };
+        self.grouped::<Date32Type>(text, cells, &usual, |days| days as i32, |_, _| None, &general)
     }
 
-    fn timestamps(&self, text: &str, cells: impl Cells) -> Converted {
+    fn timestamps(&self, text: &str, cells: &[Cell]) -> Converted {
         let zoned = self.ty == Type::TimestampTz;
         let shape = self.dates.usual().and_then(|pattern| Shape::new(&pattern));
         let quick = |window: &Window, length: usize| {
@@ -139,7 +131,7 @@ impl ColumnReader {
     fn primitives<T: ArrowPrimitiveType>(
         &self,
         text: &str,
-        cells: impl Cells,
+        cells: &[Cell],
         quick: impl Fn(&Window, usize) -> Option<T::Native>,
         general: General<T::Native>,
     ) -> Converted {
@@ -147,25 +139,63 @@ impl ColumnReader {
         gaps.finish(None, |nulls| primitive::<T>(values, nulls, &self.ty))
     }
 
+    /// Tries the `usual` spelling on many cells at once, before the other two ways.
+    #[inline(never)]
+    fn grouped<T: ArrowPrimitiveType>(
+        &self,
+        text: &str,
+        cells: &[Cell],
+        usual: &Usual,
+        store: impl Fn(i64) -> T::Native,
+        quick: impl Fn(&Window, usize) -> Option<T::Native>,
+        general: General<T::Native>,
+    ) -> Converted {
+        let (mut gaps, mut values) = (Gaps::new(cells.len()), Vec::with_capacity(cells.len()));
+        let mut group = Group::new();
+        for cells in cells.chunks(CELLS) {
+            let first = values.len();
+            group.read(text.as_bytes(), cells, usual);
+            values.extend(group.values[..cells.len()].iter().map(|value| store(*value)));
+            gaps.null_group(first, group.nulls);
+            for at in set_bits(group.unread) {
+                let cell = cells[at].range().unwrap_or_default();
+                values[first + at] = self.one(first + at, text, cell, &mut gaps, &quick, general);
+            }
+        }
+        gaps.finish(None, |nulls| primitive::<T>(values, nulls, &self.ty))
+    }
+
+    #[inline(always)]
+    fn one<T: Default>(
+        &self,
+        row: usize,
+        text: &str,
+        cell: Range<usize>,
+        gaps: &mut Gaps,
+        quick: &impl Fn(&Window, usize) -> Option<T>,
+        general: General<T>,
+    ) -> T {
+        let window = text.as_bytes().get(cell.start..).and_then(<[u8]>::first_chunk);
+        match window.and_then(|window| quick(window, cell.end - cell.start)) {
+            Some(found) => found,
+            None => self.unusual(row, &text[cell], gaps, general),
+        }
+    }
+
     #[inline(never)]
     fn collect<T: Clone + Default>(
         &self,
         text: &str,
-        cells: impl Cells,
+        cells: &[Cell],
         quick: impl Fn(&Window, usize) -> Option<T>,
         general: General<T>,
     ) -> (Vec<T>, Gaps) {
         let mut gaps = Gaps::new(cells.len());
         let mut values = vec![T::default(); cells.len()];
         for (row, (value, cell)) in values.iter_mut().zip(cells).enumerate() {
-            let Some(cell) = cell else {
-                gaps.null(row);
-                continue;
-            };
-            let window = text.as_bytes().get(cell.start..).and_then(<[u8]>::first_chunk);
-            match window.and_then(|window| quick(window, cell.end - cell.start)) {
-                Some(found) => *value = found,
-                None => *value = self.unusual(row, &text[cell], &mut gaps, general),
+            match cell.range() {
+                Some(cell) => *value = self.one(row, text, cell, &mut gaps, &quick, general),
+                None => gaps.null(row),
             }
         }
         (values, gaps)

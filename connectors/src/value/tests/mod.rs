@@ -33,9 +33,9 @@ fn shown(converted: &Converted) -> Vec<String> {
     (0..converted.values.len()).map(show).collect()
 }
 
-/// Reads each cell both ways: with digits behind it, which opens the quick path, and alone, which closes it.
+/// Reads each cell both ways: with digits around it, which opens the quick paths, and alone, which closes them.
 fn read(reader: &ColumnReader, cells: &[&str]) -> Result<Vec<String>, Widen> {
-    let mut text = String::new();
+    let mut text = "1".repeat(16);
     let mut place = |cell: &&str| {
         text.push_str(cell);
         Some(text.len() - cell.len()..text.len())

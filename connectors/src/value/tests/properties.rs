@@ -105,6 +105,11 @@ fn nearly_usual() -> impl Strategy<Value = String> {
         "123.456",
         "12.345.678",
         "0.30000000000000004",
+        "123456.78901234567",
+        "9007199254740993",
+        "-123456789012.345",
+        "00000000",
+        "1900-02-28",
         "2024-02-29",
         "20241231",
         "31.12.2024",
@@ -159,6 +164,23 @@ proptest! {
             prop_assert!(read(&declared, &[cell]).is_ok());
             prop_assert!(read(&inferred, &[cell]).err().is_none_or(|widen| &widen.wider != inferred.ty()));
         }
+    }
+
+    #[test]
+    fn a_long_double_is_read_quickly_as_it_is_in_general(
+        floats in vec((1..u64::MAX, 0..64_u32, 0..19_i32, 0..21_usize), 130),
+    ) {
+        let spell = |(bits, shift, scale, places): (u64, u32, i32, usize)| {
+            let float = (bits >> shift) as f64 / 10_f64.powi(scale);
+            match places {
+                0..6 => format!("{float}"),
+                6..9 => format!("{}.{}", bits >> shift, bits % 10),
+                _ => format!("{float:.places$}"),
+            }
+        };
+        let cells: Vec<String> = floats.into_iter().map(spell).collect();
+        let doubles = reader(Typing::Declared(Type::Double), &["0.5"], Notation::PLAIN, Origin::CommaSeparated);
+        prop_assert!(read(&doubles, &cells.iter().map(String::as_str).collect::<Vec<_>>()).is_ok());
     }
 
     #[test]

@@ -155,7 +155,7 @@ mod x86 {
     }
 
     instruction_set!(Avx2: "avx2", "bmi1", "bmi2", "lzcnt", "popcnt", "pclmulqdq");
-    instruction_set!(Avx512: "avx512f", "avx512bw", "avx512vbmi2", "avx2", "bmi1", "bmi2", "lzcnt", "popcnt", "pclmulqdq");
+    instruction_set!(Avx512: "avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512vbmi2", "avx2", "bmi1", "bmi2", "lzcnt", "popcnt", "pclmulqdq");
 
     impl Avx2 {
         #[inline(always)]
@@ -250,9 +250,9 @@ mod x86 {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
 
     use super::*;
-    use crate::format::text::testing::seeded;
 
     #[derive(Clone, Copy)]
     struct Probe(Word, u8, u64);
@@ -271,7 +271,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(seeded(500))]
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
         #[test]
         fn every_instruction_set_agrees_with_a_loop(word: Word, at in 0..WORD, bits: [u64; 3], density in 0..4usize) {
