@@ -9,8 +9,6 @@ use std::path::Path;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::compute::BatchCoalescer;
-use arrow::error::ArrowError;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use thalweg_dsl::flow::Mode;
@@ -117,19 +115,6 @@ impl Held {
     fn bytes(&self) -> usize {
         self.batches.iter().map(RecordBatch::get_array_memory_size).sum()
     }
-
-    /// Empties it into one batch that shares no memory with other partitions' rows.
-    pub fn take(&mut self) -> Result<Option<RecordBatch>, ArrowError> {
-        let Held { batches, rows } = mem::take(self);
-        let Some(first) = batches.first() else { return Ok(None) };
-        let mut joined = BatchCoalescer::new(first.schema(), rows);
-        batches.into_iter().try_for_each(|batch| joined.push_batch(batch))?;
-        joined.finish_buffered_batch()?;
-        let Some(batch) = joined.next_completed_batch() else { return Ok(None) };
-        let (schema, mut arrays, _) = batch.into_parts();
-        arrays.iter_mut().for_each(arrow::array::Array::shrink_to_fit);
-        RecordBatch::try_new(schema, arrays).map(Some)
-    }
 }
 
 impl Partitions {
@@ -167,11 +152,9 @@ impl Partitions {
     }
 
     /// Adds a partition's rows of one unit: encoded, or to be held.
-    pub fn append(&self, partition: &mut Partition, part: Option<Part>, batch: Option<RecordBatch>) -> Result<()> {
-        if let Some(batch) = batch {
-            *self.held_bytes.lock() += batch.get_array_memory_size();
-            partition.held.push(batch);
-        }
+    pub fn append(&self, partition: &mut Partition, part: Option<Part>, held: Held) -> Result<()> {
+        *self.held_bytes.lock() += held.bytes();
+        held.batches.into_iter().for_each(|batch| partition.held.push(batch));
         if part.is_some() || partition.held.rows >= HELD_ROWS {
             self.write_held(partition)?;
         }
