@@ -117,8 +117,8 @@ impl FileSource {
                 Typing::Header => scan.bind(file, &names).map(drop),
                 // Reading starts by binding the header, and also knows what the format can convert.
                 Typing::Sampled | Typing::Stored => {
-                    let all = Request { columns: (0..self.columns.len()).collect(), hints: Vec::new() };
-                    self.reader.read(file, &self.scan(all)).map(drop)
+                    let columns = (0..self.columns.len()).filter(|&at| self.origins[at] == Origin::Declared).collect();
+                    self.reader.read(file, &self.scan(Request { columns, hints: Vec::new() })).map(drop)
                 }
             }
         };

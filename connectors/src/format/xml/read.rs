@@ -13,7 +13,6 @@ use super::tree::{Flaw, Tree};
 use super::write::unfit;
 use crate::format::text::{self, Cutter, Missing, Parser, Piece, Rows, SAMPLE_ROWS, Sizes, line_breaks};
 use crate::format::{Binding, Description, Input, Reader, Scan, Typing};
-use crate::limits::COLUMNS;
 use crate::value::Origin;
 use crate::{Block, Error, Place, Refusal, Result, Units};
 
@@ -82,9 +81,6 @@ impl XmlReader {
 impl Reader for XmlReader {
     fn describe(&self, input: &Input, declared: &[Column], infer: bool) -> Result<Description> {
         let Start { tree, bytes, .. } = self.start(input, declared)?;
-        if tree.names.len() > COLUMNS {
-            return Err(text::too_many_columns(input));
-        }
         let Fields { names, occurrences } = Fields::of(&tree, &column::rows(&tree), [], |_| false);
         let types = occurrences.iter().map(|found| infer.then(|| self.spelling.infer(None, &tree, found)).flatten());
         let rows = input.size().and_then(|size| size.checked_div(bytes.checked_div(tree.rows.len())? as u64));
@@ -132,7 +128,14 @@ impl Rows for File {
     }
 
     fn columns(&self) -> usize {
-        self.names.len()
+        fn leaves(ty: &Type) -> usize {
+            match ty {
+                Type::Struct(fields) => fields.iter().map(|field| leaves(&field.ty)).sum(),
+                Type::List(item) => leaves(item),
+                _ => 1,
+            }
+        }
+        self.binding.fields().iter().map(|field| leaves(&field.column.ty)).sum()
     }
 
     fn parser(self: Arc<Self>) -> impl Parser {

@@ -12,7 +12,7 @@ use thalweg_dsl::same_name;
 use super::name::{local, unescape};
 use super::outline::Outline;
 use crate::format::text::Cell;
-use crate::limits::NESTING;
+use crate::limits::{COLUMNS, NESTING};
 
 /// An element or an attribute. Its attributes and children follow it in the list.
 #[derive(Debug, Clone, Copy)]
@@ -91,6 +91,9 @@ impl Tree {
                         self.rows.push((self.items.len() as u32, at));
                     }
                     self.start(tag).map_err(|cause| flaw(cause, CORRECT))?;
+                    if self.names.len() > COLUMNS {
+                        return Err(flaw(format!("the rows have more names than the limit of {COLUMNS}"), CORRECT));
+                    }
                     if matches!(event, Event::Empty(_)) {
                         self.end();
                     }
