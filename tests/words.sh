@@ -98,3 +98,30 @@ loading() {
 
 # holds_only FOLDER NAME...: the folder has these entries, hidden ones too, and no others.
 holds_only() { printf '%s\n' "${@:2}" | diff --unified - <(LC_ALL=C ls --almost-all "$1"); }
+
+# selecting PATH ENTRY...: writes a flow.yaml that selects these entries from PATH into out.csv.
+selecting() {
+  cat >flow.yaml <<YAML
+flow: select
+sources: {input: {file: "$1"}}
+transforms:
+  - query: q
+    select:
+$(printf '      - %s\n' "${@:2}")
+  - {target: output, file: out.csv}
+YAML
+}
+
+# Constants.
+
+# evaluates EXPRESSION VALUE
+evaluates() {
+  ok eval "$1"
+  [[ $(<.stdout) == "$2" ]] || stop "$1 is $(<.stdout) instead of $2"
+}
+
+# fails EXPRESSION TEXT...: it passes the check, and then fails with these words.
+fails() {
+  exits 1 eval "$1"
+  says "${@:2}"
+}
