@@ -1,0 +1,59 @@
+"""What a job is. Each module in jobs/ is one family, and lists its jobs in JOBS."""
+
+import importlib
+import pkgutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+
+@dataclass(frozen=True)
+class Input:
+    """A file of made-up data, kept between runs."""
+
+    file: str
+    # A DuckDB query, where {rows} is the size asked for and pick(i, salt, n) is a steady random number below n.
+    # Or a function that writes so many rows to a path.
+    make: str | Callable[[Path, int], None]
+
+    @property
+    def name(self) -> str:
+        return self.file.partition(".")[0]
+
+
+@dataclass(frozen=True)
+class Job:
+    """One piece of work, from files to a file. In any text, ${DATA} is the inputs' folder and ${ROWS} the size."""
+
+    name: str
+    inputs: tuple[Input, ...]
+    # The flow's steps as YAML, without the target. Each input is a source of its name.
+    steps: str = ""
+    # SQL, where each input is a view of its name. The last statement gives the rows.
+    duckdb: str | None = None
+    # Gets a scan of each input, in order.
+    polars: Callable[..., pl.LazyFrame] | None = None
+    # Entries of `sources` as YAML, in place of those made from the inputs.
+    sources: str | None = None
+    # Its extension chooses the format: parquet, csv or jsonl.
+    output: str = "out.parquet"
+    # Whether the rows must also come in the same order.
+    ordered: bool = False
+
+    @property
+    def peers(self) -> list[str]:
+        return [peer for peer, work in [("DuckDB", self.duckdb), ("Polars", self.polars)] if work]
+
+
+def filled(text: str, data: Path, rows: int) -> str:
+    return text.replace("${DATA}", str(data)).replace("${ROWS}", str(rows))
+
+
+def all_jobs() -> dict[str, Job]:
+    """By the name FAMILY.JOB."""
+    families = [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent / "jobs")])]
+    return {
+        f"{family}.{job.name}": job for family in families for job in importlib.import_module(f"jobs.{family}").JOBS
+    }

@@ -1,0 +1,117 @@
+"""Times whole jobs, from file to durable file, with Thalweg and its peers in turn. Prints a Markdown table."""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+import textwrap
+from pathlib import Path
+from typing import NamedTuple
+
+import duckdb
+from data import make
+from job import Job, all_jobs, filled
+
+HERE = Path(__file__).parent
+ENGINES = ["Thalweg", "DuckDB", "Polars"]
+
+
+class JobFailed(Exception):
+    pass
+
+
+class Cost(NamedTuple):
+    seconds: float
+    peak_bytes: int
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.2f} s, {self.peak_bytes / 1e6:.0f} MB"
+
+
+def flow(job: Job, data: Path, rows: int) -> str:
+    sources = job.sources or "\n".join(f"{i.name}: {{file: {json.dumps(str(data / i.file))}}}" for i in job.inputs)
+    steps = [job.steps, f"- {{target: output, file: {job.output}}}"]
+    blocks = [textwrap.indent(textwrap.dedent(block), "  ") for block in [sources, *steps]]
+    return filled("\n".join(["flow: job", "sources:", blocks[0], "transforms:", *blocks[1:], ""]), data, rows)
+
+
+def measure(command: list[str], folder: Path, times_itself: bool) -> Cost:
+    launcher = [sys.executable, "-S", str(HERE / "measure.py")]
+    done = subprocess.run([*launcher, *command], cwd=folder, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise JobFailed(f"{folder.name} failed:\n{done.stderr}")
+    *printed, seconds, peak_bytes = done.stdout.split()
+    return Cost(float(printed[-1] if times_itself else seconds), int(peak_bytes))
+
+
+def compare(job: Job, ours: Path, theirs: Path) -> None:
+    """Stacking the two gives each column one type, so that equal values have equal hashes."""
+    position = ", row_number() over () as _position" if job.ordered else ""
+    sides = " union all by name ".join(
+        f"select {side} as _side, *{position} from '{path}'" for side, path in enumerate([ours, theirs])
+    )
+    sums = "select count(*), sum(hash(row(*columns(* exclude (_side)))))"
+    found = duckdb.sql(f"{sums} from ({sides}) group by _side order by _side").fetchall()
+    if len(found) != 2 or found[0] != found[1]:
+        raise JobFailed(f"Thalweg and {theirs.parent.name} give other rows; their counts and checksums are {found}")
+
+
+def race(name: str, job: Job, options: argparse.Namespace) -> dict[str, Cost]:
+    data = options.cache.resolve() / str(options.rows)
+    data.mkdir(parents=True, exist_ok=True)
+    for each in job.inputs:
+        make(each, data, options.rows)
+    commands = {"Thalweg": [str(options.thalweg.resolve()), "run", "flow.yaml"]}
+    for peer in job.peers:
+        if peer.lower() not in options.without:
+            commands[peer] = [sys.executable, "-B", str(HERE / "peer.py"), peer, name, str(data), str(options.rows)]
+    with tempfile.TemporaryDirectory(dir=data) as scratch:
+        outputs = {engine: Path(scratch, engine, job.output) for engine in commands}
+        for output in outputs.values():
+            output.parent.mkdir()
+        outputs["Thalweg"].with_name("flow.yaml").write_text(flow(job, data, options.rows))
+        costs: dict[str, list[Cost]] = {engine: [] for engine in commands}
+        for _ in range(options.turns):
+            for engine, command in commands.items():
+                outputs[engine].unlink(missing_ok=True)
+                costs[engine].append(measure(command, outputs[engine].parent, times_itself=engine != "Thalweg"))
+        for peer in list(commands)[1:]:
+            compare(job, outputs["Thalweg"], outputs[peer])
+    return {engine: min(turns) for engine, turns in costs.items()}
+
+
+def line(name: str, costs: dict[str, Cost]) -> str:
+    peers = [cost.seconds for engine, cost in costs.items() if engine != "Thalweg"]
+    ratio = f"{min(peers) / costs['Thalweg'].seconds:.2f}" if peers else ""
+    return "| " + " | ".join([f"`{name}`", *(str(costs.get(engine, "")) for engine in ENGINES), ratio]) + " |"
+
+
+def main() -> int:
+    jobs = all_jobs()
+    parser = argparse.ArgumentParser("benches/peers/run", description=__doc__, epilog="Jobs: " + ", ".join(jobs))
+    parser.add_argument("jobs", nargs="*", metavar="JOB", help="a job or a family; by default all")
+    parser.add_argument("--thalweg", type=Path, required=True, metavar="BINARY", help="a release build")
+    parser.add_argument("--rows", type=int, default=5_000_000, help="the size of the main input")
+    parser.add_argument("--turns", type=int, default=3, help="the best of so many runs counts")
+    parser.add_argument("--without", choices=["duckdb", "polars"], action="append", default=[], help="skips a peer")
+    parser.add_argument("--cache", type=Path, required=True, help="where inputs are kept; `run` has a default")
+    options = parser.parse_intermixed_args()
+    chosen = []
+    for word in options.jobs:
+        chosen += [name for name in jobs if word in (name, *name.split("."))] or parser.error(f"no job is `{word}`")
+
+    duckdb.execute("set enable_progress_bar = false")
+    print(f"| Job | {' | '.join(ENGINES)} | Fastest peer / Thalweg |\n|---|--:|--:|--:|--:|")
+    status = 0
+    for name in chosen or jobs:
+        try:
+            print(line(name, race(name, jobs[name], options)), flush=True)
+        except JobFailed as failure:
+            print(f"{name}: {failure}", file=sys.stderr)
+            status = 1
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())

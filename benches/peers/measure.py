@@ -1,0 +1,15 @@
+"""Runs a command, and prints its seconds and peak bytes.
+
+A child's peak starts at its parent's size, so this must be a small process of its own.
+"""
+
+import resource
+import subprocess
+import sys
+import time
+
+start = time.perf_counter()
+status = subprocess.call(sys.argv[1:])
+unit = 1 if sys.platform == "darwin" else 1024
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * unit)
+sys.exit(status)
