@@ -52,7 +52,7 @@ def compare(job: Job, ours: Path, theirs: Path) -> None:
         f"select {side} as _side, *{position} from '{path}'" for side, path in enumerate([ours, theirs])
     )
     sums = "select count(*), sum(hash(row(*columns(* exclude (_side)))))"
-    found = duckdb.sql(f"{sums} from ({sides}) group by _side order by _side").fetchall()
+    found = duckdb.execute(f"{sums} from ({sides}) group by _side order by _side").fetchall()
     if len(found) != 2 or found[0] != found[1]:
         raise JobFailed(f"Thalweg and {theirs.parent.name} give other rows; their counts and checksums are {found}")
 

@@ -24,7 +24,7 @@ pub use diagnostic::{Diagnostic, Severity};
 pub use file::{file_kind, flow_schema, is_flow};
 pub use flow::parse_flow;
 pub use format::{Compression, Format, FormatType};
-pub use name::{Name, fold, nearest, same_name};
+pub use name::{Name, fold, nearest, quoted, same_name};
 pub use project::{Project, parse_project};
 pub use render::printable;
 pub use span::{Document, Span, Spanned, Text};

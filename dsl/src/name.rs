@@ -32,6 +32,6 @@ pub(crate) fn is_word(name: &str) -> bool {
 }
 
 /// A name in SQL's quotes.
-pub(crate) fn quoted(name: &str) -> String {
+pub fn quoted(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }

@@ -2,7 +2,11 @@
 
 mod abap;
 mod deduplicate;
+mod generated;
+mod hierarchy;
 mod join;
+mod nest;
+mod pivot;
 mod query;
 mod rejects;
 mod schema;
@@ -12,12 +16,19 @@ mod table;
 mod target;
 mod transforms;
 mod union;
+mod unnest;
+mod unpivot;
+mod validate;
 
 use std::sync::Arc;
 
 pub use abap::{Abap, ForAllEntries, RangeLine, RangeOption, Sign};
 pub use deduplicate::Deduplicate;
+pub use generated::{DatesSource, Period, RowsSource, Stride};
+pub use hierarchy::{Hierarchy, Layout};
 pub use join::{Expect, Join, JoinKind};
+pub use nest::Nest;
+pub use pivot::{Cell, Headings, Pivot, Unlisted};
 pub use query::{Query, Selection};
 pub use rejects::{RejectLimit, Rejects};
 pub use schema::{Rest, Schema};
@@ -26,6 +37,9 @@ pub use step::{Step, StepKind};
 pub use table::{Empty, ObjectSource, SqlSource};
 pub use target::{History, Missing, Mode, Target, Unmapped};
 pub use union::{MissingColumn, Union};
+pub use unnest::Unnest;
+pub use unpivot::{Unpivot, UnpivotSet, Vacant};
+pub use validate::Validate;
 
 use self::source::Sources;
 use self::transforms::Transforms;

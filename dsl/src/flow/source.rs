@@ -1,6 +1,6 @@
 //! Where a flow's rows come from.
 
-use super::{Empty, Entries, ObjectSource, Schema, SqlSource};
+use super::{DatesSource, Empty, Entries, ObjectSource, RowsSource, Schema, SqlSource};
 use crate::read::{JsonSchema, Kind, Previous, Read, Reader, json_schema, kind, mapping};
 use crate::yaml::Node;
 use crate::{Code, Diagnostic, Format, Name, Text, nearest};
@@ -10,6 +10,8 @@ pub enum Source {
     File(FileSource),
     Object(ObjectSource),
     Sql(SqlSource),
+    Rows(RowsSource),
+    Dates(DatesSource),
 }
 
 impl Source {
@@ -19,6 +21,8 @@ impl Source {
             self,
             Self::File(FileSource { empty: Empty::Allow, .. })
                 | Self::Object(ObjectSource { empty: Empty::Allow, .. })
+                | Self::Rows(RowsSource { empty: Empty::Allow, .. })
+                | Self::Dates(DatesSource { empty: Empty::Allow, .. })
                 | Self::Sql(SqlSource { empty: Empty::Allow, .. })
         )
     }
@@ -29,6 +33,8 @@ const KINDS: &[Kind<Source>] = &[
     kind!(["file"], FileSource, Source::File),
     kind!(["datastore", "object"], ObjectSource, Source::Object),
     kind!(["datastore", "sql"], SqlSource, Source::Sql),
+    kind!(["rows"], RowsSource, Source::Rows),
+    kind!(["dates"], DatesSource, Source::Dates),
 ];
 
 mapping! {

@@ -1,7 +1,7 @@
 //! The steps between the sources and the target.
 
 use super::query::SqlQuery;
-use super::{Abap, Deduplicate, Query, Union};
+use super::{Abap, Deduplicate, Hierarchy, Nest, Pivot, Query, Union, Unnest, Unpivot, Validate};
 use crate::Name;
 use crate::read::{Kind, kind};
 
@@ -19,6 +19,12 @@ pub enum StepKind {
     Query(Query),
     /// A `query` that is one SELECT.
     Sql(crate::Text),
+    Nest(Nest),
+    Unnest(Unnest),
+    Hierarchy(Hierarchy),
+    Pivot(Pivot),
+    Unpivot(Unpivot),
+    Validate(Validate),
     Deduplicate(Deduplicate),
     Union(Union),
 }
@@ -30,6 +36,12 @@ pub(super) const KINDS: &[Kind<StepKind>] = &[
     kind!(["query", "sql"], SqlQuery, |query| StepKind::Sql(query.sql)),
     kind!(["union"], Union, StepKind::Union),
     kind!(["deduplicate"], Deduplicate, StepKind::Deduplicate),
+    kind!(["validate"], Validate, StepKind::Validate),
+    kind!(["unpivot"], Unpivot, StepKind::Unpivot),
+    kind!(["pivot"], Pivot, StepKind::Pivot),
+    kind!(["hierarchy"], Hierarchy, StepKind::Hierarchy),
+    kind!(["unnest"], Unnest, StepKind::Unnest),
+    kind!(["nest"], Nest, StepKind::Nest),
 ];
 
 impl StepKind {
@@ -38,6 +50,12 @@ impl StepKind {
         match self {
             Self::Abap(_) => "abap",
             Self::Query(_) | Self::Sql(_) => "query",
+            Self::Nest(_) => "nest",
+            Self::Unnest(_) => "unnest",
+            Self::Hierarchy(_) => "hierarchy",
+            Self::Pivot(_) => "pivot",
+            Self::Unpivot(_) => "unpivot",
+            Self::Validate(_) => "validate",
             Self::Deduplicate(_) => "deduplicate",
             Self::Union(_) => "union",
         }

@@ -15,6 +15,7 @@ use thalweg_dsl::{Code, Diagnostic, Span, Text, Type, same_name};
 
 pub use literal::type_named;
 pub use operand::{Operand, cast_advice, comparable, typed_constant, unify};
+pub use operators::field_at;
 pub use select::{Item, Select, SortTerm};
 pub use sql::{Sql, Term};
 

@@ -245,11 +245,18 @@ pub fn field_of(value: &Expression, name: &str, span: &Span) -> Checked<Expressi
         let unknown = Diagnostic::error(Code::UnknownColumn, span, format!("there is no field `{name}`"));
         return Err(unknown.suggest(name, fields.iter().map(|field| &*field.name)).into());
     };
-    let kernel = Kernel::new(&format!("field_{}", fields[position].name), move |arguments| {
+    Ok(field_at(value, position, &fields[position]))
+}
+
+pub fn field_at(value: &Expression, position: usize, field: &thalweg_dsl::Column) -> Expression {
+    let kernel = Kernel::new(&format!("field_{}", field.name), move |arguments| {
         let structs = arguments.array(0)?;
         let field = structs.as_struct().column(position);
+        if structs.null_count() == 0 {
+            return Ok(field.clone());
+        }
         let known = NullBuffer::union(structs.nulls(), field.nulls());
         Ok(make_array(field.to_data().into_builder().nulls(known).build()?))
     });
-    Ok(kernel.apply([value.clone()], fields[position].ty.clone()))
+    kernel.apply([value.clone()], field.ty.clone())
 }

@@ -76,6 +76,26 @@ pub fn map(
     })
 }
 
+/// An operator that turns each batch into any number of others, which keep its turn.
+pub fn expand<I: Iterator<Item = Result<RecordBatch>> + Send + 'static>(
+    name: &'static str,
+    input: Exec,
+    schema: SchemaRef,
+    work: impl Fn(RecordBatch) -> Result<I> + Send + Sync + 'static,
+) -> Exec {
+    let (lanes, work, nothing) = (count(&input), Arc::new(work), RecordBatch::new_empty(schema.clone()));
+    operator(name, vec![input], schema, lanes, move |lane| {
+        let (work, nothing) = (work.clone(), nothing.clone());
+        let each = move |batch: Result<RecordBatch>| -> Result<_> {
+            let batch = batch?;
+            let (turn, mut batches) = (Turn::of(&batch), work(batch)?);
+            let first = batches.next().unwrap_or_else(|| Ok(nothing.clone()));
+            Ok(paced([first].into_iter().chain(batches).map(move |batch| Ok(turn.mark(batch?)))))
+        };
+        Ok(lane.input(0)?.map(each).try_flatten().boxed())
+    })
+}
+
 /// The batches of an iterator, with a pause after each, so that other tasks and cancellation get their chance.
 pub fn paced(batches: impl Iterator<Item = Result<RecordBatch>>) -> impl Stream<Item = Result<RecordBatch>> {
     futures::stream::iter(batches).then(|batch| tokio::task::yield_now().map(|()| batch))

@@ -5,6 +5,7 @@
 //! after the costly work was done on them. DataFusion's operators know no turns: [`deal`] numbers their output anew.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
@@ -208,12 +209,22 @@ where
     })
 }
 
-/// Gathers pieces, in order, into units of about [`UNIT_ROWS`].
-pub fn units<T, R: Fn(&T) -> usize>(pieces: Vec<T>, rows: R) -> impl Iterator<Item = Vec<T>> + use<T, R> {
+/// Cuts rows into runs of at most `size`.
+pub fn pieces(rows: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
+    let end = rows.end;
+    rows.step_by(size).map(move |start| start..end.min(start.saturating_add(size)))
+}
+
+/// Gathers pieces, in order, into runs of about `enough` rows.
+pub fn gathered<T, R: Fn(&T) -> usize>(
+    pieces: Vec<T>,
+    enough: usize,
+    rows: R,
+) -> impl Iterator<Item = Vec<T>> + use<T, R> {
     let mut pieces = pieces.into_iter();
     std::iter::from_fn(move || {
         let (mut unit, mut gathered) = (Vec::new(), 0);
-        while gathered < UNIT_ROWS
+        while gathered < enough
             && let Some(piece) = pieces.next()
         {
             gathered += rows(&piece);

@@ -4,8 +4,8 @@ use datafusion::logical_expr::Operator;
 use thalweg_dsl::flow::{self as syntax, JoinKind};
 use thalweg_dsl::{Code, Diagnostic, Name};
 
-use crate::bind::{Binder, Operand, Term, comparable, unify, unsupported};
-use crate::compile::{self, Checked, Compiler, both};
+use crate::bind::{Binder, Operand, Term, comparable, unify};
+use crate::compile::{self, Checked, Compiler, Mistakes, both};
 use crate::expression::Expression;
 use crate::operators::join::{Join, Partners};
 use crate::plan::{Field, Relation};
@@ -38,6 +38,16 @@ pub struct Joining<'a> {
 }
 
 impl Joining<'_> {
+    fn not_asof(&self) -> Diagnostic {
+        let spot = self.on.as_ref().map_or_else(|| self.name.span.clone(), Term::span);
+        Diagnostic::error(
+            Code::BadExpression,
+            &spot,
+            "an `asof` join needs exactly one inequality between its two sides",
+        )
+        .help("write `on` as equalities and one of `>=`, `>`, `<=` or `<`, joined by `and`")
+    }
+
     pub fn plan(&self, compiler: &mut Compiler, left: Relation, right: Relation) -> Checked<Relation> {
         let (step, name) = (compiler.step, self.name);
         if left.fields.iter().any(|field| field.belongs_to(name)) {
@@ -57,6 +67,7 @@ impl Joining<'_> {
         let shared = compiler.report(shared).unwrap_or_default();
         let on = self.on.as_ref().map(|on| Binder::new(compiler, &fields).row_wise_term(on)?.condition());
         let on = on.and_then(|on| compiler.report(on));
+        let flawed = on.is_none() && self.using.is_empty();
         let condition = Expression::all(&shared.iter().map(|(equal, _)| equal.clone()).chain(on).collect::<Vec<_>>());
 
         let mut join = Join::new(step, self.kind);
@@ -71,10 +82,11 @@ impl Joining<'_> {
             }
             join.partners = Partners::AtMostOne(input.clone());
         }
-        if self.kind == JoinKind::Asof {
-            return Err(unsupported(&name.span));
-        }
-        let plan = join.of(&left.plan, &right.plan, &condition);
+        let plan = match self.kind {
+            JoinKind::Asof => left.plan.asof(step, &right.plan, &condition, self.expect_one.clone()),
+            _ => Some(join.of(&left.plan, &right.plan, &condition)),
+        };
+        let plan = plan.ok_or_else(|| if flawed { Mistakes::reported() } else { self.not_asof().into() })?;
         if matches!(self.kind, JoinKind::Semi | JoinKind::Anti) {
             return Ok(Relation { plan, fields: left.fields });
         }

@@ -2,13 +2,21 @@
 
 mod abap;
 mod automap;
+mod columns;
 mod deduplicate;
+mod generated;
+mod hierarchy;
 mod join;
+mod nest;
+mod pivot;
 mod query;
 mod ranges;
 pub mod source;
 pub mod target;
 mod union;
+mod unnest;
+mod unpivot;
+mod validate;
 
 use thalweg_dsl::flow::{Step, StepKind};
 
@@ -20,6 +28,12 @@ pub fn plan(compiler: &mut Compiler, step: &Step) -> Checked<Relation> {
     match step.kind.as_ref().ok_or_else(Mistakes::reported)? {
         StepKind::Union(union) => union::plan(compiler, union),
         StepKind::Deduplicate(deduplicate) => deduplicate::plan(compiler, deduplicate),
+        StepKind::Validate(validate) => validate::plan(compiler, validate),
+        StepKind::Unpivot(unpivot) => unpivot::plan(compiler, unpivot),
+        StepKind::Pivot(pivot) => pivot::plan(compiler, pivot),
+        StepKind::Hierarchy(hierarchy) => hierarchy::plan(compiler, hierarchy),
+        StepKind::Unnest(unnest) => unnest::plan(compiler, unnest),
+        StepKind::Nest(nest) => nest::plan(compiler, nest),
         StepKind::Abap(abap) => abap::plan(compiler, abap),
         StepKind::Query(query) => query::plan(compiler, query),
         StepKind::Sql(sql) => Err(unsupported(&sql.span)),

@@ -30,6 +30,8 @@ pub fn open(
     outputs: &[String],
 ) -> Checked<Relation> {
     let opened = match source.ok_or_else(Mistakes::reported)? {
+        syntax::Source::Rows(rows) => super::generated::rows(compiler, rows)?,
+        syntax::Source::Dates(dates) => super::generated::dates(compiler, dates)?,
         syntax::Source::File(files) => open_files(compiler, files, outputs)?,
         syntax::Source::Object(_) | syntax::Source::Sql(_) => return Err(crate::bind::unsupported(&name.span)),
     };

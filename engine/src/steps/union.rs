@@ -2,12 +2,11 @@
 
 use indexmap::IndexMap;
 use thalweg_dsl::flow::{MissingColumn, Union};
-use thalweg_dsl::{Code, Diagnostic, Name, Type, fold, nearest};
+use thalweg_dsl::{Code, Diagnostic, Name, fold, nearest};
 
-use crate::bind::cast_advice;
-use crate::compile::{Checked, Compiler, Mistakes, all};
+use super::columns::shared_type;
+use crate::compile::{Checked, Compiler, all};
 use crate::expression::Expression;
-use crate::expression::convert::common_type;
 use crate::plan::{Plan, Relation, Slot};
 
 /// One column of the result, as each input has it.
@@ -32,7 +31,7 @@ pub fn plan(compiler: &mut Compiler, union: &Union) -> Checked<Relation> {
     let slots = all(stacks.values().map(|stack| {
         let present = || stack.iter().flatten().copied();
         let name = present().next().map_or("", Slot::name);
-        let ty = shared_type(stack.iter().zip(&union.from).filter_map(|(slot, input)| Some((input, (*slot)?))))?;
+        let ty = shared_type(stack.iter().zip(&union.from).filter_map(|(slot, input)| Some((&input.span, (*slot)?))))?;
         Ok(Slot::derived(name, ty, present()))
     }))?;
     let values = |input: usize| {
@@ -58,21 +57,4 @@ fn complete(input: usize, name: &Name, stacks: &IndexMap<String, Stack>) -> Chec
     };
     let message = format!("`{}` lacks `{}`, which another input has", name.value, lacking.join("`, `"));
     Err(Diagnostic::error(Code::UnknownColumn, &name.span, message).help(help).into())
-}
-
-/// The type that holds the values of all these columns. Each comes with the name at which a clash is shown.
-pub fn shared_type<'a>(columns: impl IntoIterator<Item = (&'a Name, &'a Slot)>) -> Checked<Type> {
-    let columns: Vec<_> = columns.into_iter().collect();
-    let sound = columns.first().filter(|_| !columns.iter().any(|(_, slot)| slot.is_broken()));
-    let (first_place, first) = sound.ok_or_else(Mistakes::reported)?;
-    columns.iter().try_fold(first.ty().clone(), |ty, (place, slot)| {
-        let shared = if ty == *slot.ty() { Some(ty.clone()) } else { common_type(&ty, slot.ty()) };
-        shared.ok_or_else(|| {
-            let message = format!("`{}` is {} here, which does not mix with {ty}", slot.name(), slot.ty());
-            Diagnostic::error(Code::TypeMismatch, &place.span, message)
-                .related(&first_place.span, format!("here `{}` is {}", first.name(), first.ty()))
-                .help(format!("in a `query` step, {}", cast_advice(slot.name(), slot.ty(), &ty)))
-                .into()
-        })
-    })
 }

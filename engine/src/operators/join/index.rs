@@ -1,6 +1,6 @@
 //! Finds the held rows that have a key.
 
-use arrow::array::{Array, ArrayRef, AsArray, DynComparator, make_comparator};
+use arrow::array::{Array, ArrayRef, AsArray, DynComparator, Int64Array, make_comparator};
 use arrow::buffer::{NullBuffer, ScalarBuffer};
 use arrow::compute::{SortOptions, cast};
 use arrow::datatypes::{DataType, Int64Type};
@@ -111,15 +111,23 @@ impl KeyIndex {
 
 /// A number for each key, and whether it is the key itself rather than a hash.
 fn codes(keys: &[ArrayRef], rows: usize) -> Result<(ScalarBuffer<i64>, bool)> {
-    use DataType::{Date32, Int16, Int32, Int64, Time64, Timestamp};
     if let [key] = keys
-        && matches!(key.data_type(), Int16 | Int32 | Int64 | Date32 | Time64(_) | Timestamp(..))
+        && let Some(numbers) = whole_numbers(key)?
     {
-        return Ok((cast(key, &Int64)?.as_primitive::<Int64Type>().values().clone(), true));
+        return Ok((numbers.values().clone(), true));
     }
     let mut hashes = vec![0; rows];
     create_hashes(keys, &RandomState::default(), &mut hashes)?;
     Ok((hashes.into_iter().map(u64::cast_signed).collect(), keys.is_empty()))
+}
+
+/// Values that are whole numbers underneath, as those numbers.
+pub fn whole_numbers(values: &ArrayRef) -> Result<Option<Int64Array>> {
+    use DataType::{Date32, Int16, Int32, Int64, Time64, Timestamp};
+    if !matches!(values.data_type(), Int16 | Int32 | Int64 | Date32 | Time64(_) | Timestamp(..)) {
+        return Ok(None);
+    }
+    Ok(Some(cast(values, &Int64)?.as_primitive::<Int64Type>().clone()))
 }
 
 fn spread(code: i64) -> u64 {

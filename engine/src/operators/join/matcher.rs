@@ -142,7 +142,8 @@ impl Layout {
     }
 }
 
-fn indices(rows: &[u32]) -> UInt32Array {
+/// [`NONE`] becomes NULL.
+pub fn indices(rows: &[u32]) -> UInt32Array {
     if rows.contains(&NONE) {
         rows.iter().map(|row| (*row != NONE).then_some(*row)).collect()
     } else {
@@ -150,7 +151,7 @@ fn indices(rows: &[u32]) -> UInt32Array {
     }
 }
 
-fn pick(values: &ArrayRef, rows: &UInt32Array) -> Result<ArrayRef> {
+pub fn pick(values: &ArrayRef, rows: &UInt32Array) -> Result<ArrayRef> {
     if values.is_empty() {
         return Ok(arrow::array::new_null_array(values.data_type(), rows.len()));
     }

@@ -137,7 +137,7 @@ impl Probe {
     }
 }
 
-fn several_partners(row: usize, input: &str) -> Refusal {
+pub fn several_partners(row: usize, input: &str) -> Refusal {
     let reason = format!("it matches more than one row of `{input}`; narrow the condition, or deduplicate `{input}`");
     Refusal { row, column: None, value: None, reason, place: None }
 }

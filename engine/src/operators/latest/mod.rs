@@ -55,7 +55,7 @@ impl Operator for Latest {
                 let winners = winners?;
                 let holder = || Ok(Holder::new(winners.clone(), kept.clone(), memory.clone()));
                 let chunks: Vec<Arc<Chunk>> = order::collect(&input, &context, holder).try_concat().await?;
-                let units = order::units(chunks, |chunk| chunk.survivors());
+                let units = order::gathered(chunks, UNIT_ROWS, |chunk| chunk.survivors());
                 Ok(units.map(|unit| unit.into_iter().map(|chunk| chunk.release())))
             }
         }))
