@@ -34,15 +34,21 @@ CUSTOMERS = Input(
 )
 
 
+def connect() -> duckdb.DuckDBPyConnection:
+    """A database in which the queries of inputs can run."""
+    database = duckdb.connect()
+    database.execute("set enable_progress_bar = false")
+    database.execute("create macro pick(i, salt, n) as (hash(i * 64 + salt) % n::ubigint)::bigint")
+    return database
+
+
 def make(wanted: Input, folder: Path, rows: int) -> None:
     path = folder / wanted.file
     if path.exists():
         return
     unfinished = path.with_name(f"unfinished-{path.name}")
     if isinstance(wanted.make, str):
-        with duckdb.connect() as database:
-            database.execute("set enable_progress_bar = false")
-            database.execute("create macro pick(i, salt, n) as (hash(i * 64 + salt) % n::ubigint)::bigint")
+        with connect() as database:
             database.execute(f"copy ({wanted.make.replace('{rows}', str(rows))}) to '{unfinished}'")
     else:
         wanted.make(unfinished, rows)

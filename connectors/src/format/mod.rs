@@ -116,6 +116,11 @@ pub trait Reader: Debug + Send + Sync {
     /// Reads the file's own header, binds it with [`Scan::bind`], and makes each block with [`Binding::block`].
     /// For a small file this is called on a lane, with no `describe` before it.
     fn read(&self, input: &Input, scan: &Arc<Scan>) -> Result<Units>;
+
+    /// Goes through all rows for the columns that [`Scan::is_late`] names, where only rows can show them.
+    fn late_columns(&self, _input: &Input, _scan: &Arc<Scan>) -> Result<Vec<Column>> {
+        Ok(Vec::new())
+    }
 }
 
 #[derive(Debug, Clone, Default)]

@@ -45,6 +45,23 @@ fn bars(line: &str, measure: fn(char) -> usize) -> impl Iterator<Item = (usize, 
 }
 
 impl SapList {
+    /// Whether a file starts as only a list does: with a rule above a header between bars, or with a header and rows
+    /// that begin with a tab and have an empty line between them.
+    pub fn is_at_start_of(text: &str) -> bool {
+        let first: Vec<&str> =
+            lines(text).map(|(_, line)| line).take_while(|line| !line.contains('"')).take(12).collect();
+        let is_barred = |line: &str| line.starts_with('|') && line.trim_end().ends_with('|') && !is_rule(line);
+        let is_dashes = |line: &str| line.contains("-----") && is_rule(line);
+        let is_indented = |line: &str| line.starts_with('\t') && !line.trim().is_empty();
+        let table = &first[first.iter().position(|line| is_barred(line) || is_indented(line)).unwrap_or(first.len())..];
+        let above = &first[..first.len() - table.len()];
+        match (above.last(), table) {
+            (Some(above), [header, ..]) if is_barred(header) => is_dashes(above),
+            (None | Some(&""), [header, "", row, ..]) => is_indented(header) && is_indented(row),
+            _ => false,
+        }
+    }
+
     fn cells(line: &str, barred: bool) -> Vec<&str> {
         let inner = line.trim().strip_prefix('|').map(|line| line.strip_suffix('|').unwrap_or(line));
         match inner {

@@ -5,11 +5,12 @@ use thalweg_dsl::flow::Rest;
 use thalweg_dsl::{Column, Type, fold};
 
 use super::{SourceSettings, threads_for};
+use crate::Request;
 use crate::Result;
 use crate::file::input::Input;
 use crate::file::location::mismatch;
 use crate::file::parallel;
-use crate::format::{Description, Origin, Reader, Typing};
+use crate::format::{Description, Origin, Reader, Scan, Typing};
 use crate::value::{common_nesting, common_type};
 
 /// Types are inferred from this many files. Of the others only the names are needed, since a late value widens.
@@ -53,6 +54,17 @@ pub fn unite(
             rows = rows.zip(description.rows).map(|(sum, rows)| sum.saturating_add(rows));
             described += usize::from(!description.columns.is_empty());
             union.take(file, description, if infers { listed.len() } else { usize::MAX })?;
+        }
+    }
+    // Each late column starts the run over, so after the second all others are looked for at once.
+    if settings.widened.iter().filter(|column| union.find(&column.name).is_none()).count() > 1 {
+        let known = union.seen.iter().map(|seen| (Column::new(&seen.name, Type::Text), Origin::Inferred));
+        let scan = Scan::new(known.collect(), true, Request::default());
+        for Column { name, ty, .. } in
+            parallel::map(files, threads_for(files), |file| reader.late_columns(file, &scan))?.concat()
+        {
+            let at = union.find(&name).unwrap_or_else(|| union.add(&name));
+            union.seen[at].ty.get_or_insert(ty);
         }
     }
     for Column { name, ty, .. } in &settings.widened {

@@ -196,7 +196,8 @@ pub fn find<'a>(
             let line = 1 + line_breaks(&text.as_bytes()[..table.offset + quote]);
             return Err(unclosed(Place { file: input.name().clone(), line }));
         }
-        (Vec::new(), 0, 0)
+        let named = declared.iter().filter(|_| format.header == Some(false));
+        (named.map(|column| column.name.clone()).collect(), 0, 0)
     } else if format.header == Some(false) {
         (table.unnamed(declared), 0, 0)
     } else {

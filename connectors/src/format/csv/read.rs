@@ -6,7 +6,8 @@ use thalweg_dsl::{Column, Format};
 
 use super::header::{self, Header, Table};
 use super::rows::File;
-use crate::format::text::{self, Columns, Conversion, Cutter, Sizes};
+use crate::format::sap_list::SapList;
+use crate::format::text::{self, Columns, Conversion, Cutter, Sizes, SlicedReader};
 use crate::format::{Description, Input, Reader, Scan};
 use crate::value::{Notation, Origin};
 use crate::{Result, Units};
@@ -27,15 +28,20 @@ impl CsvReader {
         self.format.null.as_deref().unwrap_or_default()
     }
 
-    /// Finds the header, and lets `look` at the first rows.
+    /// Finds the header, and lets `look` at the first rows. Gives nothing for an SAP list.
     pub(super) fn start<T>(
         &self,
         input: &Input,
         declared: &[Column],
         look: impl Fn(&Columns, &Table) -> Result<T>,
-    ) -> Result<(Cutter, Header, T)> {
+    ) -> Result<Option<(Cutter, Header, T)>> {
+        let Format { kind, delimiter, header, .. } = self.format;
+        let may_be_list = kind.is_none() && delimiter.is_none() && header.is_none();
         let mut cutter = Cutter::open(input, self.sizes)?;
-        let (header, seen) = cutter.sample(|text, whole| {
+        let found = cutter.sample(|text, whole| {
+            if may_be_list && SapList::is_at_start_of(text) {
+                return Ok(Some(None));
+            }
             let (header, table) = header::find(text, whole, &self.format, declared, input)?;
             if !whole && table.rows.is_empty() {
                 return Ok(None);
@@ -43,26 +49,35 @@ impl CsvReader {
             let origin = if header.dialect.delimiter == "," { Origin::CommaSeparated } else { Origin::OtherText };
             let values = |position| table.values(&header, position, self.null());
             let columns = Columns { names: &header.names, values: &values, notation: &self.notation, origin };
-            Ok(Some((header.clone(), look(&columns, &table)?)))
+            Ok(Some(Some((header.clone(), look(&columns, &table)?))))
         })?;
-        Ok((cutter, header, seen))
+        Ok(found.map(|(header, seen)| (cutter, header, seen)))
+    }
+
+    fn list(&self, input: &Input) -> Result<impl Reader> {
+        SlicedReader::<SapList>::new(&self.format, input.name())
     }
 }
 
 impl Reader for CsvReader {
     fn describe(&self, input: &Input, declared: &[Column], infer: bool) -> Result<Description> {
-        let (_, _, description) = self.start(input, declared, |columns, table| {
+        let found = self.start(input, declared, |columns, table| {
             Ok(text::describe(columns, declared, infer, input, table.row_bytes()))
         })?;
-        Ok(description)
+        match found {
+            Some((_, _, description)) => Ok(description),
+            None => self.list(input)?.describe(input, declared, infer),
+        }
     }
 
     fn read(&self, input: &Input, scan: &Arc<Scan>) -> Result<Units> {
-        let (mut cutter, header, conversion) = self.start(input, scan.declared(), |columns, _| {
-            (!columns.names.is_empty()).then(|| Conversion::new(columns, scan, input)).transpose()
-        })?;
-        let Some(conversion) = conversion else { return Ok(Box::new(std::iter::empty())) };
-        cutter.skip(header.end);
-        Ok(cutter.units(File { header, conversion, null: self.null().into() }))
+        match self.start(input, scan.declared(), |columns, _| Conversion::new(columns, scan, input))? {
+            Some((_, header, _)) if header.names.is_empty() => text::no_table(scan, input),
+            Some((mut cutter, header, conversion)) => {
+                cutter.skip(header.end);
+                Ok(cutter.units(File { header, conversion, null: self.null().into() }))
+            }
+            None => self.list(input)?.read(input, scan),
+        }
     }
 }

@@ -128,7 +128,8 @@ impl TextWriter for CsvWriter {
     fn append(&self, old: &Input) -> Result<Continuation> {
         let format = Format { header: self.format.header.or(Some(true)), ..self.format.clone() };
         let reader = CsvReader::new(&format, old.name())?;
-        let (_, _, writer) = reader.start(old, &self.columns, |columns, table| self.continuing(old, columns, table))?;
+        let found = reader.start(old, &self.columns, |columns, table| self.continuing(old, columns, table))?;
+        let writer = found.map_or_else(|| self.clone(), |(_, _, writer)| writer);
         Ok(Continuation { writer: Arc::new(writer), keep: None, has_rows: true })
     }
 }

@@ -56,7 +56,8 @@ impl Slicer for Fixed {
         });
         let mut slicer = Self { bounds: [0].into_iter().chain(ends).collect(), padded: false, always_full: Vec::new() };
         let filled = lines(text).filter(|(_, line)| !line.trim_ascii().is_empty()).take(SAMPLE_ROWS);
-        let Some((start, first)) = filled.clone().next() else { return Ok(None) };
+        let no_line = (format.header != Some(true) && !declared.is_empty()).then_some((0, ""));
+        let Some((start, first)) = filled.clone().next().or(no_line) else { return Ok(None) };
 
         let mut cells = Vec::new();
         slicer.cut(first, 0, &mut cells);

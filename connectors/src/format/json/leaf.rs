@@ -15,8 +15,7 @@ pub struct Leaf {
     usual: u8,
     /// The kinds that do not make the column text.
     allowed: u8,
-    /// Whether a blank string is more than NULL to it.
-    keeps_blanks: bool,
+    pub inferred: bool,
     pub cells: Vec<Cell>,
     noted: Vec<(usize, Kind)>,
 }
@@ -24,8 +23,8 @@ pub struct Leaf {
 impl Leaf {
     pub fn new(reader: ColumnReader, inferred: bool) -> Self {
         let allowed = if inferred { kinds_of(reader.ty()) } else { u8::MAX };
-        let (usual, keeps_blanks) = (allowed & !(Kind::Escaped as u8), inferred && !reader.ty().is_text());
-        Self { reader, usual, allowed, keeps_blanks, cells: Vec::new(), noted: Vec::new() }
+        let usual = allowed & !(Kind::Escaped as u8);
+        Self { reader, usual, allowed, inferred, cells: Vec::new(), noted: Vec::new() }
     }
 
     #[inline(always)]
@@ -70,7 +69,8 @@ impl Leaf {
             value,
             ty: wider,
         })?;
-        if self.keeps_blanks && converted.values.null_count() > 0 {
+        // A blank string is not NULL.
+        if self.inferred && !self.reader.ty().is_text() && converted.values.null_count() > 0 {
             let is_blank = |cell: &Cell| cell.range().is_some_and(|range| source[range].trim().is_empty());
             if let Some(index) = self.cells.iter().position(is_blank) {
                 return Err(as_text(index, ""));

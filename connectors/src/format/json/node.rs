@@ -27,6 +27,7 @@ pub struct Misfit {
 }
 
 /// A value that breaks an inferred type, and the type that holds it.
+#[derive(Clone)]
 pub struct Wider {
     pub index: usize,
     pub value: String,
@@ -93,6 +94,13 @@ impl Node {
             }
         };
         Node::Nested(Box::new(Nested { ty: ty.clone(), inferred, valid: Vec::new(), others: Vec::new(), inner }))
+    }
+
+    pub fn is_inferred(&self) -> bool {
+        match self {
+            Node::Leaf(leaf) => leaf.inferred,
+            Node::Nested(nested) => nested.inferred,
+        }
     }
 
     fn ty(&self) -> &Type {

@@ -188,7 +188,7 @@ impl Object {
         })
     }
 
-    /// Makes a field ready for the value of object `index`. Its own spelling beats another.
+    /// Makes a field ready for the value of object `index`. A declared spelling beats another.
     #[inline(never)]
     fn prepare(&mut self, target: Target, index: usize, link: usize) -> Result<Option<usize>, Flaw> {
         let (field, alike) = match target {
@@ -202,6 +202,7 @@ impl Object {
         };
         if self.nodes[field].len() > index {
             match (self.filled_alike[field] == Some(index), alike) {
+                _ if self.nodes[field].is_inferred() => return Err(Flaw::RepeatedKey),
                 (false, true) => return Ok(None),
                 (true, false) => {}
                 _ => return Err(Flaw::RepeatedKey),

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray};
-use thalweg_dsl::{Column, Format, FormatType};
+use parking_lot::Mutex;
+use thalweg_dsl::{Column, Format, FormatType, same_name};
 
 use super::framing::{Framing, pass_line};
 use super::node::{Built, Finishing, Node, Wider};
@@ -16,7 +17,7 @@ use crate::format::text::{
 use crate::format::{Binding, Description, Input, Reader, Scan, Typing};
 use crate::limits::COLUMNS;
 use crate::value::Notation;
-use crate::{Block, Error, Refusal, Result, Units};
+use crate::{Block, Error, Place, Refusal, Result, Units};
 
 #[derive(Debug)]
 pub struct JsonReader {
@@ -46,6 +47,14 @@ impl JsonReader {
     pub(super) fn start<T>(&self, input: &Input, look: impl Fn(&Start) -> Result<T>) -> Result<(Cutter, T)> {
         let mut cutter = Cutter::open(input, self.sizes)?;
         let (skipped, seen) = cutter.sample(|text, whole| {
+            if whole && !self.named_lines && text.trim_ascii().is_empty() {
+                let place = Place { file: input.name().clone(), line: 1 };
+                return Err(Error::Damaged {
+                    place,
+                    cause: "the file is empty".into(),
+                    fix: "JSON without rows is `[]`".into(),
+                });
+            }
             let (framing, skipped) = Framing::of(text, self.named_lines);
             let text = &text[skipped..];
             let end = if whole { Some(text.len()) } else { framing.last_end(text.as_bytes()) };
@@ -90,6 +99,26 @@ impl Reader for JsonReader {
     }
 
     fn read(&self, input: &Input, scan: &Arc<Scan>) -> Result<Units> {
+        self.units(input, scan, None)
+    }
+
+    fn late_columns(&self, input: &Input, scan: &Arc<Scan>) -> Result<Vec<Column>> {
+        let late = LateColumns::default();
+        for unit in self.units(input, scan, Some(&late))? {
+            unit?.try_for_each(|block| block.map(drop))?;
+            if late.lock().len() > COLUMNS {
+                return Err(too_many_columns(input));
+            }
+        }
+        Ok(std::mem::take(&mut late.lock()))
+    }
+}
+
+/// In the order in which they are met, each with a type for its first values.
+type LateColumns = Arc<Mutex<Vec<Column>>>;
+
+impl JsonReader {
+    fn units(&self, input: &Input, scan: &Arc<Scan>, late: Option<&LateColumns>) -> Result<Units> {
         let (cutter, file) = self.start(input, |start| {
             let binding = scan.bind_by_row(input);
             let nodes = binding.fields().iter().map(|field| {
@@ -101,7 +130,14 @@ impl Reader for JsonReader {
             let unseen = row.names().iter().map(|name| start.fields.get(name).is_none() && is_declared(name));
             let keys = start.fields.list.iter().map(|(name, _)| name.clone()).collect();
             let missing = Missing::new(unseen.collect(), keys);
-            Ok(File { framing: start.framing, notation: self.notation.clone(), binding, row, missing })
+            Ok(File {
+                framing: start.framing,
+                notation: self.notation.clone(),
+                binding,
+                row,
+                missing,
+                late: late.cloned(),
+            })
         })?;
         Ok(cutter.units(file))
     }
@@ -114,6 +150,8 @@ struct File {
     /// Each parser starts with a copy.
     row: Object,
     missing: Missing,
+    /// Takes the late keys, which otherwise end the reading.
+    late: Option<LateColumns>,
 }
 
 impl Rows for File {
@@ -182,8 +220,11 @@ impl Parser for Objects {
             value,
             wider: ty,
         };
-        if let Some((name, wider)) = row.late(&finishing).into_iter().next() {
-            return Err(widen(&name, wider));
+        for (name, wider) in row.late(&finishing) {
+            let mut late = file.late.as_ref().ok_or_else(|| widen(&name, wider.clone()))?.lock();
+            if late.len() <= COLUMNS && !late.iter().any(|column| same_name(&column.name, &name)) {
+                late.push(Column::new(name, wider.ty));
+            }
         }
         let built = row.finish(starts.len(), &mut finishing);
         let mut arrays = Vec::with_capacity(built.len());

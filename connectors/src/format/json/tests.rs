@@ -155,6 +155,7 @@ fn numbers_are_exact_or_refused() {
 fn keys_match_in_any_case_but_only_once() {
     let rows = lines("{\"ID\":1}\n{\"ID\":0,\"id\":2}\n{\"id\":3,\"Id\":0}\n{\"id\":4,\"id\":5}", "id int");
     assert_eq!(rows, ["1", "2", "3", "!4: an object has a key twice, at character 14 of the row"]);
+    assert!(widened("{\"a\":1}\n{\"a\":1,\"A\":2}")[2].contains("a key twice"));
     assert_eq!(lines("{\"a\":1,\"A\":2}\n{\"A\":3}", ""), ["a bigint, A bigint", "1|2", "-|3"]);
 }
 

@@ -22,14 +22,23 @@ pub use piece::{Parser, Piece, Rows};
 pub use print::{Printed, Texts, check_notation, other_columns, printers, rows_without};
 pub use sliced::{Line, SlicedReader, Slicer, Start};
 
+use std::sync::Arc;
+
 use thalweg_dsl::Format;
 
+use crate::format::{Input, Scan};
 pub use crate::value::Cell;
 use crate::value::Notation;
-use crate::{Error, Result};
+use crate::{Error, Result, Units};
+
+/// The units of a file without even a header, which lacks any declared column.
+pub fn no_table(scan: &Arc<Scan>, input: &Input) -> Result<Units> {
+    scan.bind(input, &[""; 0])?;
+    Ok(Box::new(std::iter::empty()))
+}
 
 /// How the format's options say that numbers and dates are written.
-pub fn notation(format: &Format, file: &std::sync::Arc<str>) -> Result<Notation> {
+pub fn notation(format: &Format, file: &Arc<str>) -> Result<Notation> {
     Notation::new(format).map_err(|cause| Error::Mismatch {
         file: file.clone(),
         cause: cause.to_string(),

@@ -10,7 +10,7 @@ use thalweg_dsl::{Column, Format};
 
 use super::{
     Cell, Columns, Conversion, Cutter, Parser, Piece, Rows, SAMPLE_ROWS, Sizes, column_names, describe, last_line_end,
-    lines, notation, row_refusal,
+    lines, no_table, notation, row_refusal,
 };
 use crate::format::{Description, Input, Reader, Scan};
 use crate::value::{Notation, Origin};
@@ -96,7 +96,7 @@ impl<S: Slicer> Reader for SlicedReader<S> {
     fn read(&self, input: &Input, scan: &Arc<Scan>) -> Result<Units> {
         let found = self.start(input, scan.declared(), |columns, _| Conversion::new(columns, scan, input))?;
         let Some((mut cutter, Start { slicer, names, end }, conversion)) = found else {
-            return Ok(Box::new(std::iter::empty()));
+            return no_table(scan, input);
         };
         cutter.skip(end);
         Ok(cutter.units(File { slicer, width: names.len(), conversion, null: self.format.null.clone() }))
