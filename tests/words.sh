@@ -125,3 +125,35 @@ fails() {
   exits 1 eval "$1"
   says "${@:2}"
 }
+
+# SQL.
+
+# asking SQL: writes a flow.yaml with this `sql` step. If it names `t`, that is a source of five rows; $N is 2.
+asking() {
+  lines t.csv k,v a,2 b,5 a,1 b, a,2
+  {
+    echo 'flow: question'
+    echo 'variables: {N: {type: int, default: 2}}'
+    if [[ $1 =~ (from |[a-z]\(|, |to )t([^\(a-z]|$) ]]; then echo 'sources: {t: {file: t.csv, schema: {k: text, v: int}}}'; fi
+    printf 'transforms:\n  - query: q\n    sql: |\n      %s\n' "${1//$'\n'/$'\n      '}"
+    echo '  - {target: output, file: out.csv}'
+  } >flow.yaml
+}
+
+# answers SQL LINE...
+answers() {
+  asking "$1"
+  ok run flow.yaml
+  gives "${@:2}" || stop "the answer to: $1"
+}
+
+# underlines SPOT SQL TEXT...: `check` refuses the one line of SQL, marks just this part of it, and says each text.
+underlines() {
+  asking "$2"
+  exits 2 check flow.yaml
+  python3 -c '
+import re, sys
+line, marks = re.search(r"(.*)\n( *\|[^^\n]*\^+)", open(".stderr", encoding="utf-8").read()).groups()
+sys.exit(line[marks.index("^") : len(marks)] != sys.argv[1])' "$1" || stop "$(printed)" "not underlined above: $1"
+  says "${@:3}"
+}

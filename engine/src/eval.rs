@@ -3,7 +3,7 @@
 use thalweg_connectors::value::text_at;
 use thalweg_dsl::Text;
 
-use crate::bind::Binder;
+use crate::bind::{Binder, with_deep_stack};
 use crate::compile::{Compiler, Learned, Purpose};
 use crate::{Flow, Options, Result};
 
@@ -11,6 +11,8 @@ use crate::{Flow, Options, Result};
 pub fn eval(expression: &str) -> Result<Option<String>> {
     let (flow, options, learned) = (Flow::default(), Options::default(), Learned::default());
     let mut compiler = Compiler::new(&flow, &options, &learned, Purpose::Run);
-    let value = Binder::new(&mut compiler, &[]).row_wise(&Text::detached("expression", expression))?.value;
-    Ok(text_at(&value.value()?, 0))
+    with_deep_stack(|| {
+        let value = Binder::new(&mut compiler, &[]).row_wise(&Text::detached("expression", expression))?.value;
+        Ok(text_at(&value.value()?, 0))
+    })
 }

@@ -7,17 +7,18 @@ use std::ops::Range;
 
 use crate::Text;
 
-pub(crate) fn locate(text: &Text, bytes: Range<usize>) -> Range<usize> {
+pub(crate) fn locator(text: &Text) -> impl Fn(Range<usize>) -> Range<usize> + use<> {
     let Range { start, end } = text.span.range;
-    let count_before = |offset| text.value.char_indices().filter(|(at, c)| *at < offset && !c.is_whitespace()).count();
-    let (first, last) = (count_before(bytes.start), count_before(bytes.end));
-
+    let offsets: Vec<usize> = text.value.char_indices().filter(|(_, c)| !c.is_whitespace()).map(|(at, _)| at).collect();
     let quote = text.span.document.text.get(..start).and_then(|before| before.chars().next_back());
-    let mut marks = marks(text.span.text(), quote).skip(first).map(|mark| start + mark.start..start + mark.end);
-    match marks.next() {
-        None => end..end,
-        Some(mark) if last <= first => mark.start..mark.start,
-        Some(mark) => mark.start..marks.take(last - first - 1).last().map_or(mark.end, |last| last.end),
+    let marks: Vec<_> = marks(text.span.text(), quote).map(|mark| start + mark.start..start + mark.end).collect();
+    move |bytes| {
+        let [first, last] = [bytes.start, bytes.end].map(|offset| offsets.partition_point(|at| *at < offset));
+        match marks.get(first) {
+            None => end..end,
+            Some(mark) if last <= first => mark.start..mark.start,
+            Some(mark) => mark.start..marks[last.min(marks.len()) - 1].end,
+        }
     }
 }
 

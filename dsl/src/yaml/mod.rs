@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 pub(crate) use hazard::in_quotes;
 pub(crate) use load::load;
-pub(crate) use locate::locate;
+pub(crate) use locate::locator;
 
 use crate::{Name, Span};
 

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use datafusion::functions_aggregate::{all_default_aggregate_functions, count::count_udaf, sum::sum_udaf};
 use datafusion::logical_expr::AggregateUDF;
-use datafusion::sql::sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArgumentClause};
+use datafusion::sql::sqlparser::ast::{self, Expr, FunctionArg, FunctionArgExpr, FunctionArgumentClause};
 use thalweg_dsl::{Code, Diagnostic, Span, Type};
 
-use super::{Binder, Operand, Sql, unsupported};
+use super::select::Marker;
+use super::{Binder, Operand, Sql, percentile, unsupported};
 use crate::compile::{Checked, all};
 use crate::expression::Expression;
 use crate::expression::arithmetic::{Arithmetic, decimal_for};
@@ -18,134 +19,272 @@ use crate::plan::Slot;
 
 /// The digits that a sum has beyond those of its values. It would take ten trillion rows to use them up.
 const SUM_ROOM: u8 = 13;
-/// Data Services' name for `count(distinct ...)`.
-const COUNT_DISTINCT: &str = "count_distinct";
 
-pub fn find(name: &str) -> Option<Arc<AggregateUDF>> {
-    let name = if name == COUNT_DISTINCT { "count" } else { name };
-    let named =
-        |function: &Arc<AggregateUDF>| function.name() == name || function.aliases().iter().any(|alias| alias == name);
-    all_default_aggregate_functions().into_iter().find(named).filter(|function| function.name() != "grouping")
+/// Each with its number of arguments. DataFusion's approximations are left out: they change with the number of lanes.
+const AGGREGATES: [(&str, usize); 32] = [
+    ("any_value", 1),
+    ("array_agg", 1),
+    ("avg", 1),
+    ("bit_and", 1),
+    ("bit_or", 1),
+    ("bit_xor", 1),
+    ("bool_and", 1),
+    ("bool_or", 1),
+    ("corr", 2),
+    ("count", 1),
+    ("count_distinct", 1),
+    ("covar_pop", 2),
+    ("covar_samp", 2),
+    ("first_value", 1),
+    ("grouping", 1),
+    ("last_value", 1),
+    ("max", 1),
+    ("median", 1),
+    ("min", 1),
+    ("percentile_cont", 1),
+    ("percentile_disc", 1),
+    ("regr_intercept", 2),
+    ("regr_r2", 2),
+    ("regr_slope", 2),
+    ("stddev", 1),
+    ("stddev_pop", 1),
+    ("stddev_samp", 1),
+    ("string_agg", 2),
+    ("sum", 1),
+    ("var_pop", 1),
+    ("var_samp", 1),
+    ("variance", 1),
+];
+
+pub fn names() -> impl Iterator<Item = &'static str> {
+    AGGREGATES.into_iter().map(|(name, _)| name)
 }
 
-pub fn names() -> impl Iterator<Item = String> {
-    all_default_aggregate_functions()
-        .into_iter()
-        .map(|function| function.name().to_owned())
-        .chain([COUNT_DISTINCT.to_owned()])
+fn accumulator(name: &str) -> Option<Arc<AggregateUDF>> {
+    let name = match name {
+        "any_value" => "first_value",
+        "count_distinct" => "count",
+        "variance" => "var_samp",
+        _ => name,
+    };
+    let named =
+        |function: &Arc<AggregateUDF>| function.name() == name || function.aliases().iter().any(|alias| alias == name);
+    all_default_aggregate_functions().into_iter().find(named)
+}
+
+/// A call, with all that may stand in and after its brackets but `over`.
+pub struct Clauses<'e> {
+    /// In lower case.
+    pub name: &'e str,
+    pub span: &'e Span,
+    list: &'e [FunctionArg],
+    pub distinct: bool,
+    pub skips_nulls: bool,
+    pub order: &'e [ast::OrderByExpr],
+    pub within_group: &'e [ast::OrderByExpr],
+    pub filter: Option<&'e Expr>,
+}
+
+impl<'e> Clauses<'e> {
+    pub fn of(name: &'e str, call: &'e ast::Function, span: &'e Span) -> Checked<Self> {
+        let (ast::FunctionArguments::List(list), ast::FunctionArguments::None) = (&call.args, &call.parameters) else {
+            return Err(unsupported(span));
+        };
+        let (mut order, mut nulls) = (&[][..], call.null_treatment);
+        for clause in &list.clauses {
+            match clause {
+                FunctionArgumentClause::OrderBy(keys) => order = keys,
+                FunctionArgumentClause::IgnoreOrRespectNulls(treatment) => nulls = Some(*treatment),
+                _ => return Err(unsupported(span)),
+            }
+        }
+        Ok(Self {
+            name,
+            span,
+            list: &list.args,
+            distinct: list.duplicate_treatment == Some(ast::DuplicateTreatment::Distinct),
+            skips_nulls: nulls == Some(ast::NullTreatment::IgnoreNulls),
+            order,
+            within_group: &call.within_group,
+            filter: call.filter.as_deref(),
+        })
+    }
+
+    pub fn arguments(&self) -> Checked<Vec<&'e Expr>> {
+        let plain = |argument: &'e FunctionArg| match argument {
+            FunctionArg::Unnamed(FunctionArgExpr::Expr(value)) => Ok(value),
+            _ => Err(unsupported(self.span)),
+        };
+        self.list.iter().map(plain).collect()
+    }
+
+    pub fn has_only_arguments(&self) -> bool {
+        !self.distinct && !self.skips_nulls && self.filter.is_none() && self.order.len() + self.within_group.len() == 0
+    }
+
+    pub fn error(&self, message: &str) -> Diagnostic {
+        Diagnostic::error(Code::BadArgument, self.span, format!("`{}` {message}", self.name))
+    }
 }
 
 impl Binder<'_, '_> {
-    pub(super) fn aggregate(
-        &mut self,
-        sql: &Rc<Sql>,
-        function: &Arc<AggregateUDF>,
-        call: &ast::Function,
-        list: &ast::FunctionArgumentList,
-        span: &Span,
-    ) -> Checked<Expression> {
-        let Some(mut measures) = self.measures.take() else {
-            let error = Diagnostic::error(Code::NotGrouped, span, "an aggregate cannot stand here");
-            return Err(error
-                .help("aggregates go in a query's `select`, `having` and `order_by`, and not inside each other")
-                .into());
+    pub(super) fn aggregate(&mut self, sql: &Rc<Sql>, call: &Clauses) -> Checked<Expression> {
+        let misplaced = || {
+            let error = Diagnostic::error(Code::NotGrouped, call.span, "an aggregate cannot stand here");
+            error.help("aggregates go in a query's `select`, `having` and `order_by`, and not inside each other").into()
         };
-        let uses = self.uses.len();
-        let value = self.measure(sql, function, call, list, span).and_then(|(measure, arguments)| {
-            let other_order = |(_, other): &(Slot, Measure)| !other.order.is_empty() && other.order != measure.order;
-            if !measure.order.is_empty() && measures.iter().any(other_order) {
-                return Err(Diagnostic::error(
-                    Code::Unsupported,
-                    span,
-                    "the aggregates of one query must have the same `order by`",
-                )
-                .into());
-            }
-            exactly(measure, &arguments, span, &mut |measure, ty| {
-                let known = measures.iter().position(|(_, known)| *known == measure).unwrap_or_else(|| {
-                    measures.push((Slot::derived(span.text(), ty, &measure.slots()), measure));
-                    measures.len() - 1
-                });
-                Expression::column(&measures[known].0)
-            })
-        });
+        if self.measures.is_none() {
+            return Err(misplaced());
+        }
+        if call.name == "grouping" {
+            return self.marker(sql, call);
+        }
+        let (mut measures, uses) = (self.measures.take().unwrap_or_default(), self.uses.len());
+        let known = measures.len();
+        let mut add = |measure: Measure, ty| {
+            let position = measures.iter().position(|(_, known)| *known == measure).unwrap_or_else(|| {
+                measures.push((Slot::derived(call.span.text(), ty, &measure.slots()), measure));
+                measures.len() - 1
+            });
+            Expression::column(&measures[position].0)
+        };
+        let value = match call.name {
+            "percentile_cont" | "percentile_disc" => percentile::bind(self, sql, call, &mut add),
+            _ => self.measure(sql, call).and_then(|(measure, arguments)| {
+                if measure.minds_order() && *self.measure_order.get_or_insert(measure.order.clone()) != measure.order {
+                    let error = call.error("takes its rows in another order than an aggregate before it");
+                    return Err(error.help("give them the same `order by`, or compute them in two steps").into());
+                }
+                exactly(measure, &arguments, call.span, &mut add)
+            }),
+        };
         self.uses.truncate(uses);
+        let read = measures[known..].iter().flat_map(|(_, measure)| measure.slots()).collect();
         self.measures = Some(measures);
-        value
+        // An alias can bring one aggregate into another.
+        if self.reads_aggregate(read) { Err(misplaced()) } else { value }
+    }
+
+    fn marker(&mut self, sql: &Rc<Sql>, call: &Clauses) -> Checked<Expression> {
+        let arguments = self.bind_all(sql, call.arguments()?)?;
+        if !call.has_only_arguments() || !(1..i64::BITS as usize).contains(&arguments.len()) {
+            return Err(call.error("takes from 1 to 63 of the keys in `group by`, and nothing else").into());
+        }
+        let slot = Slot::derived(call.span.text(), Type::BigInt, []);
+        self.markers.push(Marker { slot: slot.clone(), arguments });
+        Ok(Expression::column(&slot))
     }
 
     /// The call's clauses, and its arguments, which are yet to be typed.
-    pub(super) fn measure(
+    pub(super) fn measure(&mut self, sql: &Rc<Sql>, call: &Clauses) -> Checked<(Measure, Vec<Operand>)> {
+        let (name, span) = (call.name, call.span);
+        let has_window_form = !matches!(name, "grouping" | "percentile_cont" | "percentile_disc");
+        let function = accumulator(name).filter(|_| has_window_form).ok_or_else(|| call.error("takes no `over`"))?;
+        let mut arguments = match call.list {
+            [FunctionArg::Unnamed(FunctionArgExpr::Wildcard)] if name == "count" && !call.distinct => {
+                vec![Operand::typed(Expression::integer(1), span)]
+            }
+            _ => self.bind_all(sql, call.arguments()?)?,
+        };
+        if name == "string_agg" && arguments.len() == 1 {
+            arguments.push(Operand::typed(Expression::text(","), span));
+        }
+        if !AGGREGATES.contains(&(name, arguments.len())) {
+            return Err(call.error(&format!("does not take {} arguments", arguments.len())).into());
+        }
+        let distinct = call.distinct || name == "count_distinct";
+        match function.name() {
+            "string_agg" => {
+                let separator = arguments[1].expect(&Type::Text)?;
+                if separator.as_constant().is_none() {
+                    return Err(call.error("needs a constant between its values").into());
+                }
+                arguments[0].value = arguments[0].value.convert(&Type::Text);
+                arguments[1].value = separator.or_else(&[Expression::text("")]);
+                arguments.iter_mut().for_each(|argument| argument.untyped = false);
+            }
+            "min" | "max" => arguments[0] = Operand::typed(arguments[0].key()?, &arguments[0].span),
+            "count" | "array_agg" | "first_value" | "last_value" => arguments[0].untyped = false,
+            "bool_and" | "bool_or" => arguments[0] = Operand::typed(arguments[0].condition()?, &arguments[0].span),
+            _ => arguments = all(arguments.iter().map(|given| Ok(Operand::typed(given.number()?, &given.span))))?,
+        }
+        if distinct {
+            all(arguments.iter().map(Operand::key))?;
+        }
+        let order = all(call.order.iter().chain(call.within_group).map(|key| self.sort_key(sql, key)))?;
+        let skipped = (call.skips_nulls || name == "any_value").then(|| arguments[0].value.is_null().not());
+        let filter = self.aggregate_filter(sql, call, &mut arguments, skipped)?;
+        let mut measure = Measure { function, arguments: Vec::new(), distinct, filter, order };
+        if !measure.minds_order() {
+            measure.order.clear();
+        }
+        Ok((measure, arguments))
+    }
+
+    /// The call's `filter` and a further condition. The arguments are no longer computed for the rows that it drops.
+    pub(super) fn aggregate_filter(
         &mut self,
         sql: &Rc<Sql>,
-        function: &Arc<AggregateUDF>,
-        call: &ast::Function,
-        list: &ast::FunctionArgumentList,
-        span: &Span,
-    ) -> Checked<(Measure, Vec<Operand>)> {
-        let mut arguments = match &list.args[..] {
-            [FunctionArg::Unnamed(FunctionArgExpr::Wildcard)] if function.name() == "count" => {
-                vec![Operand { value: Expression::integer(1), span: span.clone(), untyped: false }]
-            }
-            _ => self.arguments(sql, list, span)?,
-        };
-        let order = match (&list.clauses[..], &call.within_group[..], call.null_treatment) {
-            ([], [], None) => Vec::new(),
-            ([FunctionArgumentClause::OrderBy(keys)], [], None) => all(keys.iter().map(|key| self.sort_key(sql, key)))?,
-            _ => return Err(unsupported(span)),
-        };
-        let filter = call.filter.as_ref().map(|filter| self.bind(sql, filter)?.condition()).transpose()?;
-        for argument in arguments.iter_mut().filter(|argument| argument.value.can_fail()) {
-            let only_where = filter.iter().map(|filter| (filter.clone(), argument.value.clone()));
-            let otherwise =
-                if filter.is_some() { Expression::null(&argument.value.ty) } else { argument.value.clone() };
-            argument.value = Expression::case(only_where.collect::<Vec<_>>(), otherwise);
+        call: &Clauses,
+        arguments: &mut [Operand],
+        further: Option<Expression>,
+    ) -> Checked<Option<Expression>> {
+        let Some(filter) = call.filter else { return Ok(further) };
+        let filter = self.bind(sql, filter)?.condition()?.is_true();
+        for Operand { value, .. } in arguments.iter_mut().filter(|argument| argument.value.can_fail()) {
+            *value = Expression::case([(filter.clone(), value.clone())], Expression::null(&value.ty));
         }
-        let distinct = list.duplicate_treatment == Some(ast::DuplicateTreatment::Distinct)
-            || call.name.to_string().eq_ignore_ascii_case(COUNT_DISTINCT);
-        Ok((Measure { function: function.clone(), arguments: Vec::new(), distinct, filter, order }, arguments))
+        Ok(Some(Expression::all(&Vec::from_iter([filter].into_iter().chain(further)))))
     }
 }
 
-/// Spells a call out in measures that cannot wrap or truncate. `add` has one computed, and gives its value.
-pub(super) fn exactly(
-    call: Measure,
+/// Has a measure computed, and gives its value.
+pub type Add<'a> = dyn FnMut(Measure, Type) -> Expression + 'a;
+
+/// The call with another function and these arguments.
+pub fn measured(
+    call: &Measure,
+    function: Arc<AggregateUDF>,
     arguments: &[Operand],
     span: &Span,
-    add: &mut dyn FnMut(Measure, Type) -> Expression,
+    add: &mut Add,
 ) -> Checked<Expression> {
-    let mut measure = |function: Arc<AggregateUDF>, arguments: &[Operand]| -> Checked<Expression> {
-        let (arguments, fields) = builtin::coerce(function.name(), &*function, arguments, span)?;
-        let ty = builtin::result_type(function.name(), function.return_field(&fields), span)?;
-        let ty = match arguments.first() {
-            Some((value, _)) if matches!(function.name(), "min" | "max") && !value.ty.is_nested() => value.ty.plain(),
-            _ => ty,
-        };
-        Ok(add(Measure { function, arguments, ..call.clone() }, ty))
+    let (arguments, fields) = builtin::coerce(function.name(), &*function, arguments, span)?;
+    let ty = match (function.name(), &arguments[0].0.ty) {
+        ("min" | "max" | "first_value" | "last_value", own) => own.clone(),
+        (name, _) => builtin::result_type(name, function.return_field(&fields), span)?,
     };
+    Ok(add(Measure { function, arguments, ..call.clone() }, ty))
+}
+
+/// Spells a call out in measures that cannot wrap or truncate.
+pub fn exactly(call: Measure, arguments: &[Operand], span: &Span, add: &mut Add) -> Checked<Expression> {
+    let mut measure = |function, arguments: &[Operand]| measured(&call, function, arguments, span, add);
     let name = call.function.name();
     let ([only], "sum" | "avg" | "median") = (arguments, name) else {
         return measure(call.function.clone(), arguments);
     };
     let value = only.number()?;
-    let as_type = |ty: Type| [Operand { value: value.widen(&ty), span: only.span.clone(), untyped: false }];
+    let as_type = |ty: Type| [Operand::typed(value.widen(&ty), &only.span)];
     let Some((precision, scale)) = value.ty.digits() else {
-        return measure(call.function.clone(), &as_type(Type::Double));
+        if name != "avg" {
+            return measure(call.function.clone(), &as_type(Type::Double));
+        }
+        let (sum, count) = (measure(sum_udaf(), &as_type(Type::Double))?, measure(count_udaf(), arguments)?);
+        return Arithmetic::Divide.apply(&sum, &count).ok_or_else(|| unsupported(span));
     };
     if name == "median" {
         // One more place holds the mean of the two middle values, and one more digit their sum.
         let scale = (scale + 1).min(Type::MAX_PRECISION);
-        return measure(
-            call.function.clone(),
-            &as_type(Type::Decimal { precision: (precision + 2).min(Type::MAX_PRECISION), scale }),
-        );
+        let precision = (precision + 2).min(Type::MAX_PRECISION);
+        return measure(call.function.clone(), &as_type(Type::Decimal { precision, scale }));
     }
     // The accumulator does not check for overflow, so it gets a type in which there can be none.
     let roomy = Type::Decimal { precision: (precision + SUM_ROOM).min(Type::MAX_PRECISION), scale };
+    let most = (Type::MAX_PRECISION - SUM_ROOM).max(scale);
     let bounded =
-        value.convert(&Type::Decimal { precision: precision.min((Type::MAX_PRECISION - SUM_ROOM).max(scale)), scale });
-    let operand = Operand { value: bounded.convert(&roomy), span: only.span.clone(), untyped: false };
-    let sum = measure(sum_udaf(), &[operand])?;
+        if precision > most { value.convert(&Type::Decimal { precision: most, scale }) } else { value.clone() };
+    let sum = measure(sum_udaf(), &[Operand::typed(bounded.convert(&roomy), &only.span)])?;
     if name == "avg" {
         let count = measure(count_udaf(), arguments)?;
         let mean = Arithmetic::Divide.apply(&sum, &count).ok_or_else(|| unsupported(span))?;

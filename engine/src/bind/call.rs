@@ -2,11 +2,12 @@
 
 use std::rc::Rc;
 
-use datafusion::sql::sqlparser::ast::{self, Expr, FunctionArg, FunctionArgExpr, FunctionArguments};
+use datafusion::sql::sqlparser::ast::{self, Expr, FunctionArguments};
 use thalweg_dsl::{Code, Diagnostic, Span, fold, same_name};
 
-use super::{Binder, Operand, Sql, aggregate, operators, unsupported};
-use crate::compile::{Checked, all};
+use super::aggregate::{self, Clauses};
+use super::{Binder, Operand, Sql, lookup, operators, row_order, unsupported, window};
+use crate::compile::{Checked, both};
 use crate::expression::Expression;
 use crate::functions::{self, Call};
 
@@ -14,57 +15,40 @@ impl Binder<'_, '_> {
     pub(super) fn function(&mut self, sql: &Rc<Sql>, function: &ast::Function, span: &Span) -> Checked<Expression> {
         let [ast::ObjectNamePart::Identifier(written)] = &function.name.0[..] else { return Err(unsupported(span)) };
         let name = fold(&written.value);
-        let list = match &function.args {
+        if function.args == FunctionArguments::None {
             // `user` and `current_date` are calls without brackets, unless a column has that name.
-            FunctionArguments::None if self.fields.iter().any(|field| same_name(field.slot.name(), &name)) => {
-                return self.name(sql, std::slice::from_ref(written));
-            }
-            FunctionArguments::None => return self.call(&name, Vec::new(), span),
-            FunctionArguments::List(list) if function.over.is_none() => list,
-            _ => return Err(unsupported(span)),
-        };
-        if let Some(aggregate) = aggregate::find(&name) {
-            return self.aggregate(sql, &aggregate, function, list, span);
+            return match self.fields.iter().any(|field| same_name(field.slot.name(), &name)) {
+                true => self.name(sql, std::slice::from_ref(written)),
+                false => self.call(&name, Vec::new(), span),
+            };
         }
-        let arguments = self.arguments(sql, list, span);
-        if !functions::exists(&name) {
-            let unknown = Diagnostic::error(
-                Code::UnknownFunction,
-                &sql.at(written.span),
-                format!("there is no function `{}`", written.value),
-            );
-            let names = functions::names().chain(aggregate::names()).collect::<Vec<_>>();
+        let call = Clauses::of(&name, function, span)?;
+        let (is_aggregate, is_window) = (aggregate::names().any(|own| own == name), window::NAMES.contains(&&*name));
+        let special = || aggregate::names().chain(window::NAMES).chain(row_order::NAMES).chain([lookup::NAME]);
+        if !special().any(|own| own == name) && !functions::exists(&name) {
+            let message = format!("there is no function `{}`", written.value);
+            let unknown = Diagnostic::error(Code::UnknownFunction, &sql.at(written.span), message);
+            let names = functions::names().chain(special().map(str::to_owned)).collect::<Vec<_>>();
             let help = thalweg_dsl::nearest(&name, names.iter().map(String::as_str))
                 .map_or_else(|| "docs/functions.md lists them".to_owned(), |near| format!("did you mean `{near}`?"));
-            return Err(crate::compile::both::<(), _>(Err(unknown.help(help).into()), arguments)
-                .err()
-                .unwrap_or_default());
+            let arguments = self.bind_all(sql, call.arguments().unwrap_or_default());
+            return Err(both::<(), _>(Err(unknown.help(help).into()), arguments).err().unwrap_or_default());
         }
-        if list.duplicate_treatment.is_some()
-            || !list.clauses.is_empty()
-            || function.filter.is_some()
-            || !function.within_group.is_empty()
-        {
-            return Err(Diagnostic::error(
-                Code::BadArgument,
-                span,
-                format!("`{name}` is no aggregate, and takes only arguments"),
-            )
-            .into());
+        match &function.over {
+            Some(over) if is_aggregate || is_window => self.window_call(sql, &call, over),
+            None if is_aggregate => self.aggregate(sql, &call),
+            None if is_window => {
+                Err(call.error("needs a window").help("add `over (partition by ... order by ...)`").into())
+            }
+            over if over.is_some() || !call.has_only_arguments() => {
+                Err(call.error("is no aggregate, and takes only arguments").into())
+            }
+            _ if name == lookup::NAME => self.lookup(sql, &call.arguments()?, span),
+            _ => match self.bind_all(sql, call.arguments()?)? {
+                arguments if row_order::NAMES.contains(&&*name) => self.row_order(&name, &arguments, span),
+                arguments => self.call(&name, arguments, span),
+            },
         }
-        self.call(&name, arguments?, span)
-    }
-
-    pub(super) fn arguments(
-        &mut self,
-        sql: &Rc<Sql>,
-        list: &ast::FunctionArgumentList,
-        span: &Span,
-    ) -> Checked<Vec<Operand>> {
-        all(list.args.iter().map(|argument| match argument {
-            FunctionArg::Unnamed(FunctionArgExpr::Expr(value)) => self.bind(sql, value),
-            _ => Err(unsupported(span)),
-        }))
     }
 
     pub fn call(&mut self, name: &str, arguments: Vec<Operand>, span: &Span) -> Checked<Expression> {

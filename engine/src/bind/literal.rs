@@ -11,6 +11,7 @@ use crate::expression::{Expression, calendar};
 
 /// `7` is an integer, `1.10` a decimal, and `1e3` a double.
 pub fn number(digits: &str, span: &Span) -> Checked<Expression> {
+    let digits = &digits.replace('_', "");
     if let Ok(integer) = digits.parse() {
         return Ok(Expression::integer(integer));
     }

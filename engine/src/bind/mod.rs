@@ -3,46 +3,61 @@
 mod aggregate;
 mod call;
 mod literal;
+mod lookup;
 mod operand;
 mod operators;
+mod percentile;
+mod places;
+mod prelude;
+mod query;
+mod row_order;
+mod scope;
 mod select;
 mod sql;
+mod subquery;
+mod window;
 
 use std::rc::Rc;
 
+use arrow::array::AsArray;
+use arrow::datatypes::Int64Type;
 use datafusion::sql::sqlparser::ast::{self, Expr};
 use thalweg_dsl::{Code, Diagnostic, Span, Text, Type, same_name};
 
 pub use literal::type_named;
 pub use operand::{Operand, cast_advice, comparable, typed_constant, unify};
 pub use operators::field_at;
+pub use places::Sql;
+pub use query::statement;
+pub use scope::Scope;
 pub use select::{Item, Select, SortTerm};
-pub use sql::{Sql, Term};
+pub use sql::{Term, with_deep_stack};
 
 use crate::compile::{Checked, Compiler, Mistakes};
 use crate::expression::Expression;
 use crate::operators::aggregate::Measure;
+use crate::operators::sort::SortKey;
 use crate::plan::{Field, Plan, Slot};
+use prelude::Preludes;
 
 /// How deep an expression may be. Chains of `and`, `or` and `||` count as one level.
 const MAX_DEPTH: usize = 128;
-
-/// An operator that must run before an expression can be computed, such as the join behind a `lookup`.
-pub struct Prelude {
-    /// The column that it adds, which the expression reads.
-    pub output: Slot,
-    pub inputs: Vec<Expression>,
-    /// Gets the inputs in terms of the plan, which may have been grouped since.
-    pub attach: Box<dyn FnOnce(&Plan, Vec<Expression>) -> Plan>,
-}
+/// How many parts it may have. `between`, `in` and `case` repeat their subject, which nesting makes exponential.
+const MAX_PARTS: usize = 250_000;
 
 /// Binds the expressions that see one set of columns.
 pub struct Binder<'a, 'c> {
     pub compiler: &'a mut Compiler<'c>,
     pub fields: &'a [Field],
-    pub preludes: Vec<Prelude>,
+    preludes: Preludes,
+    /// The calls that have preludes, so that one written twice is computed once and can be a group's key.
+    repeatable: Vec<(Expr, Expression)>,
+    windows: &'a [ast::NamedWindowDefinition],
     /// The aggregate calls met so far, or `None` where there may be none.
     measures: Option<Vec<(Slot, Measure)>>,
+    /// The order in which aggregates such as `string_agg` get their rows.
+    measure_order: Option<Vec<SortKey>>,
+    markers: Vec<select::Marker>,
     /// Selected values, which a name means if no column has it.
     aliases: Vec<(String, Option<Expression>)>,
     /// Where each column was named outside an aggregate.
@@ -52,10 +67,22 @@ pub struct Binder<'a, 'c> {
 
 impl<'a, 'c> Binder<'a, 'c> {
     pub fn new(compiler: &'a mut Compiler<'c>, fields: &'a [Field]) -> Self {
-        Self { compiler, fields, preludes: Vec::new(), measures: None, aliases: Vec::new(), uses: Vec::new(), depth: 0 }
+        Self {
+            compiler,
+            fields,
+            preludes: Preludes::default(),
+            repeatable: Vec::new(),
+            windows: &[],
+            measures: None,
+            measure_order: None,
+            markers: Vec::new(),
+            aliases: Vec::new(),
+            uses: Vec::new(),
+            depth: 0,
+        }
     }
 
-    /// Its [`Self::preludes`] must be attached to the plan that it is computed on.
+    /// It must be computed on a plan from [`Self::prepare`].
     pub fn text(&mut self, text: &Text) -> Checked<Operand> {
         self.term(&Term::parse(text)?)
     }
@@ -70,32 +97,55 @@ impl<'a, 'c> Binder<'a, 'c> {
     }
 
     pub fn row_wise_term(&mut self, term: &Term) -> Checked<Operand> {
-        let (before, operand) = (self.preludes.len(), self.term(term)?);
-        if self.preludes.len() > before {
-            let error = Diagnostic::error(
-                Code::Unsupported,
-                &operand.span,
-                "this looks at other rows, which it cannot do here",
-            );
+        self.alone(&term.sql, &term.ast)
+    }
+
+    fn alone(&mut self, sql: &Rc<Sql>, expression: &Expr) -> Checked<Operand> {
+        let (before, operand) = (self.preludes.0.len(), self.bind(sql, expression)?);
+        if let Some(prelude) = self.preludes.0.get(before) {
+            let message = "this looks at other rows, which it cannot do here";
+            let error = Diagnostic::error(Code::Unsupported, &prelude.span, message);
             return Err(error.help("compute it in a `query` step of its own").into());
         }
         Ok(operand)
     }
 
+    fn count(&mut self, sql: &Rc<Sql>, expression: &Expr) -> Checked<usize> {
+        let Operand { value, span, .. } = self.alone(sql, expression)?;
+        count(&value, &span)
+    }
+
     /// The plan with what the expressions bound so far need.
     pub fn prepare(&mut self, plan: &Plan) -> Plan {
-        self.preludes.drain(..).fold(plan.clone(), |plan, prelude| (prelude.attach)(&plan, prelude.inputs))
+        std::mem::take(&mut self.preludes).attach(plan)
     }
 
     pub fn bind(&mut self, sql: &Rc<Sql>, expression: &Expr) -> Checked<Operand> {
         if self.depth >= MAX_DEPTH {
-            return Err(sql::too_deep(&sql.text.span).into());
+            return Err(sql::too_deep(&sql.whole).into());
+        }
+        let (span, preludes) = (sql.span(expression), self.preludes.0.len());
+        let repeatable = self.measures.is_some()
+            && matches!(
+                expression,
+                Expr::Function(_) | Expr::Subquery(_) | Expr::Exists { .. } | Expr::InSubquery { .. }
+            );
+        if let Some((_, value)) = self.repeatable.iter().find(|(known, _)| repeatable && known == expression) {
+            return Ok(Operand::typed(value.clone(), &span));
         }
         self.depth += 1;
-        let span = sql.span(expression);
         let value = self.value(sql, expression, &span);
         self.depth -= 1;
-        Ok(Operand { value: value?, span, untyped: is_untyped(expression) })
+        let value = value?;
+        if value.parts().nth(MAX_PARTS).is_some() {
+            return Err(Diagnostic::error(Code::PastLimit, &span, format!("this has more than {MAX_PARTS} parts"))
+                .help("spread it over several steps, or put a long list in a file and join that")
+                .into());
+        }
+        if repeatable && self.preludes.0.len() > preludes {
+            self.repeatable.push((expression.clone(), value.clone()));
+        }
+        Ok(Operand { value, span, untyped: is_untyped(expression) })
     }
 
     pub fn bind_all<'e>(
@@ -116,9 +166,33 @@ impl<'a, 'c> Binder<'a, 'c> {
                 let text = value.value.clone().into_string().ok_or_else(|| unsupported(span))?;
                 typed_constant(&text, &type_named(&data_type.to_string(), span)?, span)
             }
-            Expr::Interval(ast::Interval { value, leading_field, last_field: None, .. }) => {
+            Expr::Interval(ast::Interval {
+                value,
+                leading_field,
+                leading_precision: None,
+                last_field: None,
+                fractional_seconds_precision: None,
+            }) => {
                 let amount = self.bind(sql, value)?.value.spelling().ok_or_else(|| unsupported(span))?;
                 literal::interval(&amount, leading_field.as_ref(), span)
+            }
+            Expr::Subquery(query) => self.scalar(sql, query, span),
+            Expr::Exists { subquery, negated } => Ok(self.exists(sql, subquery, span)?.not_if(*negated)),
+            Expr::InSubquery { expr, subquery, negated } => Ok(self.is_in(sql, expr, subquery, span)?.not_if(*negated)),
+            Expr::AnyOp { left, compare_op, right, .. } | Expr::AllOp { left, compare_op, right } => {
+                match (matches!(expression, Expr::AllOp { .. }), compare_op, &**right) {
+                    (all @ false, ast::BinaryOperator::Eq, Expr::Subquery(query))
+                    | (all @ true, ast::BinaryOperator::NotEq, Expr::Subquery(query)) => {
+                        Ok(self.is_in(sql, left, query, span)?.not_if(all))
+                    }
+                    _ => Err(Diagnostic::error(
+                        Code::Unsupported,
+                        span,
+                        "of these, Thalweg has `= any` and `<> all` with a subquery",
+                    )
+                    .help("compare with the subquery's `min` or `max`, or use `exists`")
+                    .into()),
+                }
             }
             Expr::Function(function) => self.function(sql, function, span),
             _ => self.special_call(sql, expression, span).unwrap_or_else(|| self.operation(sql, expression, span)),
@@ -151,20 +225,31 @@ impl<'a, 'c> Binder<'a, 'c> {
             [] => return Err(Mistakes::reported()),
         };
         let span = sql.at(input.filter(|input| !is_input(&input.value)).unwrap_or(name).span);
-        let value = match self
-            .aliases
-            .iter()
-            .find(|(alias, _)| input.is_none() && !is_column(alias) && same_name(alias, &name.value))
-        {
-            Some((_, selected)) => selected.clone().ok_or_else(Mistakes::reported)?,
-            None => {
-                let field = Field::find(self.fields, input.map(|input| &*input.value), &name.value, &span)?;
-                self.uses.push((field.slot.clone(), span));
-                Expression::column(&field.slot)
-            }
+        let (input, name) = (input.map(|input| &*input.value), &*name.value);
+        let is_own = scope::knows(self.fields, input, name);
+        let alias = self.aliases.iter().find(|(alias, _)| !is_own && input.is_none() && same_name(alias, name));
+        let value = if let Some((_, selected)) = alias {
+            selected.clone().ok_or_else(Mistakes::reported)?
+        } else if !is_own && let Some(outer) = self.compiler.scope.column(input, name, &span) {
+            Expression::column(&outer?)
+        } else {
+            let field = Field::find(self.fields, input, name, &span)?;
+            self.uses.push((field.slot.clone(), span));
+            Expression::column(&field.slot)
         };
         parts.iter().try_fold(value, |value, part| operators::field_of(&value, &part.value, &sql.at(part.span)))
     }
+}
+
+/// A number of rows, as typed or from a variable.
+pub fn count(value: &Expression, span: &Span) -> Checked<usize> {
+    let whole = value.ty.is_number().then(|| value.convert(&Type::BigInt));
+    let count = whole.as_ref().and_then(|whole| whole.as_constant()?.as_primitive::<Int64Type>().iter().next());
+    // A check meets NULL for a variable that the run will set.
+    let count = count.and_then(|count| count.or(span.text().contains('$').then_some(1))?.try_into().ok());
+    count.ok_or_else(|| {
+        Diagnostic::error(Code::BadValue, span, "this must be a constant whole number, and not negative").into()
+    })
 }
 
 fn is_untyped(expression: &Expr) -> bool {
@@ -176,7 +261,5 @@ fn is_untyped(expression: &Expr) -> bool {
 }
 
 pub fn unsupported(span: &Span) -> Mistakes {
-    Diagnostic::error(Code::Unsupported, span, "Thalweg does not have this form of SQL")
-        .help("see docs/expressions.md")
-        .into()
+    Diagnostic::error(Code::Unsupported, span, "Thalweg does not have this form of SQL").help("see docs/sql.md").into()
 }

@@ -16,6 +16,19 @@ pub struct Operand {
 }
 
 impl Operand {
+    pub fn typed(value: Expression, span: &Span) -> Self {
+        Self { value, span: span.clone(), untyped: false }
+    }
+
+    /// A value by which rows can be sorted or matched.
+    pub fn key(&self) -> Checked<Expression> {
+        if self.value.ty.is_nested() {
+            let message = format!("values of type {} cannot be compared", self.value.ty);
+            return Err(Diagnostic::error(Code::TypeMismatch, &self.span, message).help("compare their parts").into());
+        }
+        Ok(self.value.clone())
+    }
+
     pub fn is_untyped_null(&self) -> bool {
         self.untyped && self.value.is_null_constant()
     }
@@ -131,10 +144,7 @@ pub fn unify(operands: &[Operand]) -> Checked<Vec<Expression>> {
 /// As [`unify`], for operands that are compared with the first. Constants take its type where they can,
 /// so that a column is compared as it is stored, and `'42'` finds the `numc` value `0000000042`.
 pub fn comparable(operands: &[Operand]) -> Checked<Vec<Expression>> {
-    if let Some(nested) = operands.iter().find(|operand| operand.value.ty.is_nested()) {
-        let message = format!("values of type {} cannot be compared", nested.value.ty);
-        return Err(Diagnostic::error(Code::TypeMismatch, &nested.span, message).help("compare their parts").into());
-    }
+    operands.iter().try_for_each(|operand| operand.key().map(drop))?;
     let values = in_type_of_column(operands).map_or_else(|| unify(operands), Ok)?;
     if let Some((written, _)) = operands
         .iter()

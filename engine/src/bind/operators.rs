@@ -17,8 +17,13 @@ use crate::expression::{Expression, Kernel, Operation, calendar};
 
 impl Binder<'_, '_> {
     pub(super) fn operation(&mut self, sql: &Rc<Sql>, expression: &Expr, span: &Span) -> Checked<Expression> {
-        let negate = |value: Expression, negated: bool| if negated { value.not() } else { value };
         Ok(match expression {
+            Expr::BinaryOp { left, op: op @ (BinaryOperator::Eq | BinaryOperator::NotEq), right }
+                if matches!(**left, Expr::Tuple(_)) =>
+            {
+                let values = self.bind_all(sql, row(left))?;
+                self.same_row(sql, &values, right)?.not_if(*op == BinaryOperator::NotEq)
+            }
             Expr::BinaryOp { left, op, right } => self.binary(sql, expression, [left, right], op, span)?,
             Expr::UnaryOp { op: UnaryOperator::Not, expr } => self.bind(sql, expr)?.condition()?.not(),
             Expr::UnaryOp { op: UnaryOperator::Plus, expr } => self.bind(sql, expr)?.number()?,
@@ -35,7 +40,12 @@ impl Binder<'_, '_> {
                 let values = comparable(&self.bind_all(sql, [&**expr, low, high])?)?;
                 let ends =
                     [values[0].compare(Operator::GtEq, &values[1]), values[0].compare(Operator::LtEq, &values[2])];
-                negate(Expression::all(&ends), *negated)
+                Expression::all(&ends).not_if(*negated)
+            }
+            Expr::InList { expr, list, negated } if matches!(**expr, Expr::Tuple(_)) => {
+                let values = self.bind_all(sql, row(expr))?;
+                let tests = all(list.iter().map(|other| self.same_row(sql, &values, other)))?;
+                Expression::any(&tests).not_if(*negated)
             }
             Expr::InList { expr, list, negated } => {
                 let values = comparable(&self.bind_all(sql, [&**expr].into_iter().chain(list))?)?;
@@ -45,18 +55,18 @@ impl Binder<'_, '_> {
                 let tests = among_constants
                     .into_iter()
                     .chain(others.iter().map(|other| values[0].compare(Operator::Eq, other)));
-                negate(Expression::any(&tests.collect::<Vec<_>>()), *negated)
+                Expression::any(&tests.collect::<Vec<_>>()).not_if(*negated)
             }
             Expr::Like { negated, any: false, expr, pattern, escape_char }
             | Expr::ILike { negated, any: false, expr, pattern, escape_char } => {
                 let escape = escape_char.as_ref().and_then(|escape| escape.value.clone().into_string());
                 let ignore_case = matches!(expression, Expr::ILike { .. });
-                negate(like(&self.bind_all(sql, [&**expr, pattern])?, escape, ignore_case)?, *negated)
+                like(&self.bind_all(sql, [&**expr, pattern])?, escape, ignore_case)?.not_if(*negated)
             }
             Expr::Case { operand, conditions, else_result, .. } => {
                 self.case(sql, operand.as_deref(), conditions, else_result.as_deref())?
             }
-            Expr::Cast { kind, expr, data_type, format: None, .. } => {
+            Expr::Cast { kind, expr, data_type, format: None, array: false } => {
                 let (value, ty) = both(self.bind(sql, expr), type_named(&data_type.to_string(), span))?;
                 let converted = cast(&value, &ty)?;
                 if matches!(kind, CastKind::Cast | CastKind::DoubleColon) {
@@ -104,6 +114,16 @@ impl Binder<'_, '_> {
         }
     }
 
+    fn same_row(&mut self, sql: &Rc<Sql>, values: &[Operand], other: &Expr) -> Checked<Expression> {
+        let others = self.bind_all(sql, row(other))?;
+        if others.len() != values.len() {
+            let message = format!("{} values are needed here", values.len());
+            return Err(Diagnostic::error(Code::TypeMismatch, &sql.span(other), message).into());
+        }
+        let equal = |(value, other): (&Operand, Operand)| compare(Operator::Eq, &[value.clone(), other]);
+        Ok(Expression::all(&all(values.iter().zip(others).map(equal))?))
+    }
+
     fn minus(&mut self, sql: &Rc<Sql>, value: &Expr, span: &Span) -> Checked<Expression> {
         if let Expr::Value(ast::ValueWithSpan { value: ast::Value::Number(digits, _), .. }) = value {
             return literal::number(&format!("-{digits}"), span);
@@ -139,8 +159,13 @@ impl Binder<'_, '_> {
     }
 }
 
+/// The values of `(a, b)`, or a single one.
+pub fn row(expression: &Expr) -> &[Expr] {
+    if let Expr::Tuple(values) = expression { values } else { std::slice::from_ref(expression) }
+}
+
 /// The operands of `a and b and c`, found without recursion.
-fn chain<'e>(mut expression: &'e Expr, operator: &BinaryOperator) -> Vec<&'e Expr> {
+pub fn chain<'e>(mut expression: &'e Expr, operator: &BinaryOperator) -> Vec<&'e Expr> {
     let mut operands = Vec::new();
     while let Expr::BinaryOp { left, op, right } = expression
         && op == operator

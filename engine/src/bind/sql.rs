@@ -1,26 +1,27 @@
-//! SQL text: parsed, and mapped back to its place in the flow file.
+//! Parses SQL text.
 
 use std::any::TypeId;
+use std::cell::Cell;
 use std::rc::Rc;
 
-use datafusion::sql::sqlparser::ast::{self, Spanned};
+use datafusion::sql::sqlparser::ast;
 use datafusion::sql::sqlparser::dialect::{Dialect, PostgreSqlDialect, Precedence};
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::{self, Location, Token, TokenWithSpan, Tokenizer};
 use thalweg_dsl::{Code, Diagnostic, Span, Text};
 
+use super::{MAX_DEPTH, Sql};
 use crate::compile::Checked;
 
-/// Words and operators in one text. Constants and commas are free, so that an `in` list can be long.
+/// Words and operators in one text. Constants, commas and brackets are free, so that a list can be long.
 const MAX_WORDS: usize = 10_000;
+/// Enough for the deepest tree that [`MAX_WORDS`] can make, in a debug build. Only the pages in use take memory.
+const STACK_BYTES: usize = 256 << 20;
 
-pub struct Sql {
-    pub text: Text,
-    /// Without blanks and comments.
-    tokens: Vec<TokenWithSpan>,
-    /// For each line, the offset of each of its characters and of its end.
-    offsets: Vec<Vec<usize>>,
+/// Runs work that parses and binds SQL, on a stack that is deep enough whatever the thread's own.
+pub fn with_deep_stack<T>(work: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(STACK_BYTES / 2, STACK_BYTES, work)
 }
 
 /// An expression, with the text that it stands in.
@@ -44,23 +45,17 @@ impl Term {
 impl Sql {
     /// `rule` must take the whole text.
     pub fn parse<T>(text: &Text, rule: impl FnOnce(&mut Parser) -> Result<T, ParserError>) -> Checked<(Rc<Self>, T)> {
-        let mut start = 0;
-        let offsets = text.value.split('\n').map(|line| {
-            let offsets = line
-                .char_indices()
-                .map(|(offset, _)| offset)
-                .chain([line.len()])
-                .map(|offset| start + offset)
-                .collect();
-            start += line.len() + 1;
-            offsets
-        });
-        let mut sql = Self { text: text.clone(), tokens: Vec::new(), offsets: offsets.collect() };
-        let tokens = Tokenizer::new(&Language, &text.value).tokenize_with_location();
-        sql.tokens = tokens.map_err(|error| sql.syntax_error(&error.message, error.location))?;
-        sql.tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
+        let language = Language::default();
+        let mut tokens = Tokenizer::new(&language, &text.value)
+            .tokenize_with_location()
+            .map_err(|error| Self::new(text, Vec::new()).syntax_error(&error.message, error.location))?;
+        tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
+        let sql = Self::new(text, tokens);
         let is_free = |token: &&TokenWithSpan| {
-            matches!(token.token, Token::Comma | Token::Number(..) | Token::SingleQuotedString(_))
+            matches!(
+                token.token,
+                Token::Comma | Token::LParen | Token::RParen | Token::Number(..) | Token::SingleQuotedString(_)
+            )
         };
         if sql.tokens.len() - sql.tokens.iter().filter(is_free).count() > MAX_WORDS {
             let message = format!("this has more than {MAX_WORDS} names and operators");
@@ -69,12 +64,16 @@ impl Sql {
                 .into());
         }
 
-        let mut parser = Parser::new(&Language).with_tokens_with_locations(as_plain_calls(&sql.tokens));
+        language.attempts_left.set(4 * sql.tokens.len() + MAX_WORDS);
+        let mut parser = Parser::new(&language)
+            .with_recursion_limit(MAX_DEPTH)
+            .with_tokens_with_locations(as_plain_calls(&sql.tokens));
         let parsed = rule(&mut parser).and_then(|parsed| match parser.peek_token() {
             TokenWithSpan { token: Token::EOF, .. } => Ok(parsed),
-            surplus => parser.expected("the end of the expression", surplus),
+            surplus => parser.expected("the end", surplus),
         });
         match parsed {
+            _ if language.attempts_left.get() == 0 => Err(too_deep(&text.span).into()),
             Ok(parsed) => Ok((Rc::new(sql), parsed)),
             Err(ParserError::RecursionLimitExceeded) => Err(too_deep(&text.span).into()),
             Err(ParserError::ParserError(message) | ParserError::TokenizerError(message)) => {
@@ -93,64 +92,21 @@ impl Sql {
 
     fn syntax_error(&self, message: &str, at: Location) -> Diagnostic {
         let token = self.tokens.iter().find(|token| token.span.start == at);
-        let span = self.between(at, token.map_or(Location::new(at.line, at.column + 1), |token| token.span.end));
+        let span =
+            self.at(token.map_or(tokenizer::Span::new(at, Location::new(at.line, at.column + 1)), |token| token.span));
         let message = message
             .replacen("Expected: ", "expected ", 1)
             .replacen("found: EOF", "but it ends here", 1)
             .replacen("found: ", "found ", 1);
-        let error = Diagnostic::error(Code::BadExpression, &span, message);
+        let error = Diagnostic::error(Code::BadExpression, &span, &message);
         match token.map(|token| &token.token) {
-            Some(Token::Word(word)) if word.keyword == Keyword::AS => {
+            Some(Token::Word(word)) if word.keyword == Keyword::AS && message.contains("the end") => {
                 error.help("a column is named in YAML: `name: expression`")
             }
             _ => error.help(
                 "this is SQL: text stands in 'single quotes', and a name with blanks or signs in \"double quotes\"",
             ),
         }
-    }
-
-    fn between(&self, start: Location, end: Location) -> Span {
-        let offset = |at: Location| {
-            let line = self.offsets.get((at.line as usize).checked_sub(1)?)?;
-            line.get((at.column as usize).checked_sub(1)?).or(line.last()).copied()
-        };
-        offset(start)
-            .zip(offset(end))
-            .map_or_else(|| self.text.span.clone(), |(start, end)| self.text.span_of(start..end))
-    }
-
-    /// The place of a name or another single token.
-    pub fn at(&self, span: tokenizer::Span) -> Span {
-        self.between(span.start, span.end)
-    }
-
-    /// The place of an expression. The parser leaves out leading signs and keywords, and brackets.
-    pub fn span(&self, expression: &ast::Expr) -> Span {
-        let inner = expression.span();
-        let mut first = self.tokens.partition_point(|token| token.span.start < inner.start);
-        let mut last = self.tokens.partition_point(|token| token.span.end <= inner.end);
-        if first >= last {
-            return self.text.span.clone();
-        }
-        let mut leftmost = expression;
-        loop {
-            let (before, inside) = match leftmost {
-                ast::Expr::BinaryOp { left, .. } => (0, left),
-                ast::Expr::Nested(expr) | ast::Expr::UnaryOp { expr, .. } => (1, expr),
-                ast::Expr::Cast { kind, expr, .. } if *kind != ast::CastKind::DoubleColon => (2, expr),
-                ast::Expr::TypedString(_) | ast::Expr::Interval(_) => break first = first.saturating_sub(1),
-                _ => break,
-            };
-            (first, leftmost) = (first.saturating_sub(before), inside);
-        }
-        let depth =
-            |token: &TokenWithSpan| i32::from(token.token == Token::LParen) - i32::from(token.token == Token::RParen);
-        let mut open: i32 = self.tokens[first..last].iter().map(depth).sum();
-        while open > 0 && last < self.tokens.len() {
-            open += depth(&self.tokens[last]);
-            last += 1;
-        }
-        self.between(self.tokens[first].span.start, self.tokens[last - 1].span.end)
     }
 }
 
@@ -184,8 +140,11 @@ fn as_plain_calls(tokens: &[TokenWithSpan]) -> Vec<TokenWithSpan> {
 }
 
 /// PostgreSQL's syntax and precedence.
-#[derive(Debug)]
-struct Language;
+#[derive(Debug, Default)]
+struct Language {
+    /// The parser tries a keyword's two readings one after the other, which nesting makes exponential.
+    attempts_left: Cell<usize>,
+}
 
 impl Dialect for Language {
     fn dialect(&self) -> TypeId {
@@ -216,6 +175,11 @@ impl Dialect for Language {
         PostgreSqlDialect {}.prec_value(precedence)
     }
 
+    fn parse_prefix(&self, _: &mut Parser) -> Option<Result<ast::Expr, ParserError>> {
+        self.attempts_left.update(|left| left.saturating_sub(1));
+        (self.attempts_left.get() == 0).then_some(Err(ParserError::RecursionLimitExceeded))
+    }
+
     /// The library would read `a is distinct from b and c` as `a is distinct from (b and c)`.
     fn parse_infix(
         &self,
@@ -224,6 +188,14 @@ impl Dialect for Language {
         precedence: u8,
     ) -> Option<Result<ast::Expr, ParserError>> {
         use Keyword::{DISTINCT, FROM, IS, NOT};
+        // `left` is copied, so a chain of these must stay short.
+        let chain = std::iter::successors(Some(left), |link| match link {
+            ast::Expr::IsDistinctFrom(left, _) | ast::Expr::IsNotDistinctFrom(left, _) => Some(left),
+            _ => None,
+        });
+        if chain.count() > MAX_DEPTH {
+            return Some(Err(ParserError::RecursionLimitExceeded));
+        }
         let negated = parser.parse_keywords(&[IS, NOT, DISTINCT, FROM]);
         let make = if negated { ast::Expr::IsNotDistinctFrom } else { ast::Expr::IsDistinctFrom };
         (negated || parser.parse_keywords(&[IS, DISTINCT, FROM]))
@@ -239,6 +211,30 @@ impl Dialect for Language {
     }
 
     fn supports_select_wildcard_exclude(&self) -> bool {
+        true
+    }
+
+    fn supports_select_wildcard_replace(&self) -> bool {
+        true
+    }
+
+    fn supports_group_by_expr(&self) -> bool {
+        true
+    }
+
+    fn supports_nested_comments(&self) -> bool {
+        true
+    }
+
+    fn supports_numeric_literal_underscores(&self) -> bool {
+        true
+    }
+
+    fn supports_window_function_null_treatment_arg(&self) -> bool {
+        true
+    }
+
+    fn supports_window_clause_named_window_reference(&self) -> bool {
         true
     }
 

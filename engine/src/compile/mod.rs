@@ -11,6 +11,7 @@ use thalweg_dsl::{Code, Diagnostic, Name, Severity, Text, same_name};
 pub use learned::Learned;
 pub use mistakes::{Checked, Mistakes, all, both};
 
+use crate::bind::{Scope, with_deep_stack};
 use crate::operators::count::Count;
 use crate::plan::Relation;
 use crate::run::{RejectSettings, StepId, StepInfo};
@@ -68,6 +69,7 @@ pub struct Compiler<'a> {
     pub sources: Vec<Opened>,
     /// A source that could not be opened through no mistake in the flow.
     pub failure: Option<Error>,
+    pub scope: Scope,
     known: Vec<Known>,
     variables: Vec<(String, variables::Value)>,
     diagnostics: Vec<Diagnostic>,
@@ -75,7 +77,7 @@ pub struct Compiler<'a> {
 
 pub fn compile(flow: &Flow, options: &Options, learned: &Learned, purpose: Purpose) -> Result<Compiled> {
     let mut compiler = Compiler::new(flow, options, learned, purpose);
-    let parts = flow.syntax.as_ref().and_then(|syntax| compiler.compile(syntax));
+    let parts = flow.syntax.as_ref().and_then(|syntax| with_deep_stack(|| compiler.compile(syntax)));
     let Compiler { steps, sources, failure, known, mut diagnostics, .. } = compiler;
     diagnostics.sort_by_key(|diagnostic| (diagnostic.span.document.name.clone(), diagnostic.span.range.start));
     diagnostics.dedup();
@@ -101,6 +103,7 @@ impl<'a> Compiler<'a> {
             steps: Vec::new(),
             sources: Vec::new(),
             failure: None,
+            scope: Scope::default(),
             known: Vec::new(),
             variables: Vec::new(),
             diagnostics: flow.diagnostics.clone(),

@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch};
+use arrow::array::{ArrayRef, BooleanArray, RecordBatch};
+use arrow::compute::filter_record_batch;
 use arrow::datatypes::Schema;
 use datafusion::error::DataFusionError;
 use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_expr_common::utils::scatter;
 use thalweg_connectors::Refusal;
 
 use super::kernel::RowFault;
-use super::{Expression, Faults};
+use super::{Arguments, Expression, Faults, Kernel};
 use crate::plan::lanes;
 use crate::run::{Run, StepId};
 use crate::{Error, Result};
@@ -64,6 +66,42 @@ impl Evaluator {
 }
 
 impl Expression {
+    /// NULL where it fails. This is for an operator that computes it for all rows, while only some may need it:
+    /// [`Self::after`] makes it fail for those.
+    pub fn or_null(&self) -> Self {
+        if !self.can_fail() {
+            return self.clone();
+        }
+        let kernel = Kernel::new("or_null", |Arguments { expressions, batch }| {
+            let mut sound = vec![true; batch.num_rows()];
+            loop {
+                let chosen = BooleanArray::from(sound.clone());
+                let rest = filter_record_batch(batch, &chosen)?;
+                match compute(&expressions[0], &rest) {
+                    Ok(values) => return scatter(&chosen, &values),
+                    Err(error) => {
+                        let rows: Vec<usize> = chosen.values().set_indices().collect();
+                        locate(&expressions[0], &rest, &error).iter().for_each(|fault| sound[rows[fault.row]] = false);
+                    }
+                }
+            }
+        });
+        kernel.apply([self.clone()], self.ty.clone())
+    }
+
+    /// Fails where one of `others` does.
+    pub fn after(&self, others: &[Self]) -> Self {
+        let risky: Vec<Self> = others.iter().filter(|other| other.can_fail()).cloned().collect();
+        if risky.is_empty() {
+            return self.clone();
+        }
+        let kernel = Kernel::new("after", |arguments| {
+            (1..arguments.count()).try_for_each(|other| arguments.value(other).map(drop))?;
+            arguments.array(0)
+        });
+        kernel.apply([std::slice::from_ref(self), &risky].concat(), self.ty.clone())
+    }
+
     /// The value of an expression that reads no column.
     pub fn value(&self) -> Result<ArrayRef> {
         let schema = Arc::new(Schema::empty());

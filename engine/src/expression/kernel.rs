@@ -54,8 +54,8 @@ impl PartialEq for Kernel {
 
 /// A kernel's arguments for one batch. Each is computed when it is asked for, so ask once.
 pub struct Arguments<'a> {
-    expressions: &'a [Arc<dyn PhysicalExpr>],
-    batch: &'a RecordBatch,
+    pub(super) expressions: &'a [Arc<dyn PhysicalExpr>],
+    pub(super) batch: &'a RecordBatch,
 }
 
 impl Arguments<'_> {

@@ -10,6 +10,7 @@ use datafusion::logical_expr::Operator;
 use thalweg_dsl::Type;
 
 use super::{Expression, Form, Kernel, Operation};
+use crate::plan::Slots;
 
 /// The rows for which a condition is true rather than false or NULL.
 pub fn holds(condition: &dyn Array) -> BooleanBuffer {
@@ -25,6 +26,23 @@ impl Expression {
 
     pub fn not(&self) -> Self {
         Self::apply(Operation::Not, vec![self.clone()], Type::Boolean)
+    }
+
+    pub fn not_if(&self, negated: bool) -> Self {
+        if negated { self.not() } else { self.clone() }
+    }
+
+    /// For an equality between values of two sets of columns, its operator and the value of each.
+    pub fn sides(&self, one: &Slots, other: &Slots) -> Option<(Operator, [Self; 2])> {
+        let Form::Apply(Operation::Binary(operator @ (Operator::Eq | Operator::IsNotDistinctFrom)), sides) =
+            self.form()
+        else {
+            return None;
+        };
+        let is_of =
+            |value: &Self, slots| Some(value.slots()).is_some_and(|own| !own.is_empty() && own.is_subset(slots));
+        let [a, b] = [[0, 1], [1, 0]].into_iter().find(|[a, b]| is_of(&sides[*a], one) && is_of(&sides[*b], other))?;
+        Some((*operator, [sides[a].clone(), sides[b].clone()]))
     }
 
     pub fn is_null(&self) -> Self {

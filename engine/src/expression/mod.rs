@@ -136,12 +136,13 @@ impl Expression {
     }
 
     pub fn slots_of<'a>(expressions: impl IntoIterator<Item = &'a Expression>) -> Slots {
-        let (mut slots, mut open) = (Slots::new(), Vec::from_iter(expressions));
-        while let Some(expression) = open.pop() {
-            slots.extend(expression.as_column().cloned());
-            open.extend(expression.arguments());
-        }
-        slots
+        expressions.into_iter().flat_map(Self::parts).filter_map(Self::as_column).cloned().collect()
+    }
+
+    /// Itself and all within it.
+    pub fn parts(&self) -> impl Iterator<Item = &Expression> {
+        let mut open = vec![self];
+        std::iter::from_fn(move || open.pop().inspect(|part| open.extend(part.arguments())))
     }
 
     /// Whether it matters on which rows, and how often, it is computed.
@@ -158,6 +159,14 @@ impl Expression {
                 Self { ty: self.ty.clone(), form: Arc::new(Form::Apply(operation.clone(), arguments)) }
             }
             _ => self.clone(),
+        })
+    }
+
+    /// Swaps these columns for these values.
+    pub fn substitute(&self, meanings: &[(Slot, Expression)]) -> Self {
+        self.replace(&|part| {
+            let (_, value) = meanings.iter().find(|(slot, _)| part.as_column() == Some(slot))?;
+            Some(value.typed(part.ty.clone()))
         })
     }
 

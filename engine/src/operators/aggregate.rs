@@ -2,18 +2,24 @@
 
 use std::sync::Arc;
 
+use arrow::compute::SortOptions;
 use arrow::datatypes::{DataType, Schema, SchemaRef};
-use datafusion::logical_expr::AggregateUDF;
+use datafusion::functions_aggregate::count::count_udaf;
+use datafusion::logical_expr::{AggregateUDF, Operator as Comparison};
 use datafusion::physical_expr::aggregate::{AggregateExprBuilder, AggregateFunctionExpr};
-use datafusion::physical_expr::expressions::cast;
-use datafusion::physical_expr::{Partitioning, PhysicalExpr};
+use datafusion::physical_expr::expressions::{Column, cast};
+use datafusion::physical_expr::{LexOrdering, Partitioning, PhysicalExpr, PhysicalSortExpr};
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode, PhysicalGroupBy};
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::repartition::RepartitionExec;
+use datafusion::physical_plan::sorts::sort::SortExec;
+use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
 use thalweg_connectors::Refusal;
 use thalweg_connectors::value::{Rounding, convert};
+use thalweg_dsl::Type;
 
 use super::sort::SortKey;
+use super::window::Window;
 use crate::Result;
 use crate::expression::Expression;
 use crate::plan::lanes::{self, Exec};
@@ -21,7 +27,7 @@ use crate::plan::{self, Demand, Operator, Plan, Slot, Slots, order};
 use crate::run::{Run, StepId};
 
 /// Aggregates that give another result when their rows come in another order.
-const ORDER_MATTERS: [&str; 5] = ["array_agg", "first_value", "last_value", "nth_value", "string_agg"];
+const ORDER_MATTERS: [&str; 4] = ["array_agg", "first_value", "last_value", "string_agg"];
 
 /// One call of an aggregate function.
 #[derive(Debug, Clone, PartialEq)]
@@ -35,6 +41,16 @@ pub struct Measure {
 }
 
 impl Measure {
+    /// `count(*)`
+    pub fn rows() -> Self {
+        let arguments = vec![(Expression::integer(1), DataType::Int32)];
+        Self { function: count_udaf(), arguments, distinct: false, filter: None, order: Vec::new() }
+    }
+
+    pub fn minds_order(&self) -> bool {
+        ORDER_MATTERS.contains(&self.function.name())
+    }
+
     pub fn inputs(&mut self) -> impl Iterator<Item = &mut Expression> {
         let arguments = self.arguments.iter_mut().map(|(argument, _)| argument);
         arguments.chain(&mut self.filter).chain(self.order.iter_mut().map(|key| &mut key.value))
@@ -44,7 +60,7 @@ impl Measure {
         Expression::slots_of(self.clone().inputs().map(|input| &*input))
     }
 
-    pub fn physical_arguments(&self, schema: &Schema) -> Result<Vec<Arc<dyn PhysicalExpr>>> {
+    fn physical_arguments(&self, schema: &Schema) -> Result<Vec<Arc<dyn PhysicalExpr>>> {
         let typed = |(value, ty): &(Expression, DataType)| match value.as_constant() {
             Some(constant) => {
                 Expression::constant(arrow::compute::cast(constant, ty)?, value.ty.clone()).physical(schema)
@@ -54,7 +70,7 @@ impl Measure {
         self.arguments.iter().map(typed).collect()
     }
 
-    fn physical(&self, slot: &Slot, schema: &SchemaRef) -> Result<Arc<AggregateFunctionExpr>> {
+    pub fn physical(&self, slot: &Slot, schema: &SchemaRef) -> Result<Arc<AggregateFunctionExpr>> {
         let builder = AggregateExprBuilder::new(self.function.clone(), self.physical_arguments(schema)?);
         Ok(Arc::new(builder.schema(schema.clone()).alias(slot.key()).with_distinct(self.distinct).build()?))
     }
@@ -81,6 +97,18 @@ impl Plan {
         if let Some((_, ordered)) = measures.iter().find(|(_, measure)| !measure.order.is_empty()) {
             input = input.sort(step, ordered.order.clone(), None);
         }
+        // DataFusion's own `distinct` loses the order, and most of its functions lack it.
+        for (_, measure) in
+            measures.iter_mut().filter(|(_, measure)| measure.distinct && measure.function.name() != "count")
+        {
+            let told_apart = measure.arguments.iter().map(|(argument, _)| argument).chain(&measure.filter);
+            let partition = keys.iter().map(|(_, key)| key).chain(told_apart).cloned().collect();
+            let (numbered, number) = input.numbered_within(step, Window { partition, order: Vec::new() });
+            let is_first = number.compare(Comparison::Eq, &Expression::integer(1).convert(&Type::BigInt));
+            let mut counts = Expression::all(&Vec::from_iter(measure.filter.take().into_iter().chain([is_first])));
+            input = numbered.materialize(step, [&mut counts]);
+            (measure.distinct, measure.filter) = (false, Some(counts));
+        }
         let slots = keys.iter().map(|(slot, _)| slot).chain(measures.iter().map(|(slot, _)| slot)).cloned().collect();
         let rows = if keys.is_empty() { 1 } else { self.rows / 4 };
         Plan::new(Aggregate { step, keys, measures }, vec![input], slots, rows)
@@ -89,13 +117,7 @@ impl Plan {
 
 impl Aggregate {
     fn wanted_measures<'a>(&'a self, wanted: &'a Slots) -> impl Iterator<Item = &'a (Slot, Measure)> {
-        // DataFusion needs a key or a measure.
-        let only_one = self.keys.is_empty() && wanted.is_empty();
-        self.measures.iter().filter(move |(slot, _)| only_one || wanted.contains(slot)).take(if only_one {
-            1
-        } else {
-            usize::MAX
-        })
+        self.measures.iter().filter(|(slot, _)| wanted.contains(slot))
     }
 }
 
@@ -105,9 +127,16 @@ impl Operator for Aggregate {
         of_keys.into_iter().chain(self.wanted_measures(wanted).flat_map(|(_, measure)| measure.slots())).collect()
     }
 
+    fn minds_order(&self, _: bool) -> bool {
+        self.measures.iter().any(|(_, measure)| measure.minds_order())
+    }
+
     fn build(&self, inputs: Vec<Exec>, demand: &Demand, run: &Arc<Run>) -> Result<Exec> {
         let (input, schema) = (inputs[0].clone(), inputs[0].schema());
-        let measures: Vec<_> = self.wanted_measures(&demand.slots).collect();
+        let mut measures: Vec<_> = self.wanted_measures(&demand.slots).collect();
+        // DataFusion needs a key or a measure.
+        let rows = (Slot::derived("rows", Type::BigInt, []), Measure::rows());
+        measures.extend((self.keys.is_empty() && measures.is_empty()).then_some(&rows));
         let keys =
             self.keys.iter().map(|(slot, key)| Ok((key.physical(&schema)?, slot.key()))).collect::<Result<_>>()?;
         let keys = PhysicalGroupBy::new_single(keys);
@@ -121,7 +150,7 @@ impl Operator for Aggregate {
             AggregateExec::try_new(mode, keys, functions, filters.clone(), input, schema.clone())
         };
 
-        let in_order = measures.iter().any(|(_, measure)| ORDER_MATTERS.contains(&measure.function.name()));
+        let in_order = measures.iter().any(|(_, measure)| measure.minds_order());
         let grouped = if in_order || run.lanes == 1 {
             stage(AggregateMode::Single, keys, functions, order::gather(input))?
         } else {
@@ -135,14 +164,22 @@ impl Operator for Aggregate {
                 stage(AggregateMode::FinalPartitioned, keys.as_final(), functions, input)?
             }
         };
+        let mut grouped: Exec = Arc::new(grouped);
+        let by_key = |(position, (slot, _)): (_, &(Slot, _))| {
+            PhysicalSortExpr::new(Arc::new(Column::new(&slot.key(), position)), SortOptions::default().nulls_last())
+        };
+        if let Some(keys) = LexOrdering::new(self.keys.iter().enumerate().map(by_key)).filter(|_| demand.steady) {
+            let sorted = SortExec::new(keys.clone(), grouped).with_preserve_partitioning(true);
+            grouped = Arc::new(SortPreservingMergeExec::new(keys, Arc::new(sorted)));
+        }
         let slots =
             self.keys.iter().map(|(slot, _)| slot).chain(measures.iter().map(|(slot, _)| slot)).cloned().collect();
-        Ok(adopt(order::deal(Arc::new(grouped), run.lanes), slots, self.step, run))
+        Ok(adopt(order::deal(grouped, run.lanes), slots, self.step, run))
     }
 }
 
 /// Turns the last columns of one of DataFusion's operators into these slots, whatever Arrow types it chose.
-pub fn adopt(input: Exec, slots: Vec<Slot>, step: StepId, run: &Arc<Run>) -> Exec {
+fn adopt(input: Exec, slots: Vec<Slot>, step: StepId, run: &Arc<Run>) -> Exec {
     let own = input.schema().fields().len() - slots.len();
     let schema = plan::extended(&Schema::new(input.schema().fields()[..own].to_vec()), &slots);
     let run = run.clone();

@@ -63,6 +63,10 @@ impl Operator for Compute {
         Expression::slots_of(&self.values(wanted))
     }
 
+    fn minds_order(&self, reader_does: bool) -> bool {
+        reader_does
+    }
+
     fn hints(&self, reader: &[Expression]) -> Vec<Expression> {
         if self.only_renames() { reader.iter().map(|hint| self.before(hint)).collect() } else { Vec::new() }
     }

@@ -25,6 +25,10 @@ impl Operator for Count {
         wanted.clone()
     }
 
+    fn minds_order(&self, reader_does: bool) -> bool {
+        reader_does
+    }
+
     fn hints(&self, reader: &[Expression]) -> Vec<Expression> {
         reader.to_vec()
     }

@@ -42,6 +42,10 @@ impl Operator for Filter {
         wanted | &self.condition.slots()
     }
 
+    fn minds_order(&self, reader_does: bool) -> bool {
+        reader_does
+    }
+
     fn hints(&self, reader: &[Expression]) -> Vec<Expression> {
         if self.condition.can_fail() { Vec::new() } else { [reader, &self.condition.conjuncts()].concat() }
     }

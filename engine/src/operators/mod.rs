@@ -19,3 +19,6 @@ mod union;
 mod unnest;
 mod unpivot;
 pub mod validate;
+pub mod previous;
+mod values;
+pub mod window;

@@ -28,6 +28,10 @@ impl Operator for Union {
         wanted.clone()
     }
 
+    fn minds_order(&self, reader_does: bool) -> bool {
+        reader_does
+    }
+
     fn hints(&self, reader: &[Expression]) -> Vec<Expression> {
         reader.to_vec()
     }

@@ -17,6 +17,8 @@ pub struct Demand {
     /// Conditions that cannot fail, and that a row must meet to have any effect.
     pub hints: Vec<Expression>,
     pub readers: usize,
+    /// The rows must come in the same order in every run, whatever the number of lanes.
+    pub steady: bool,
 }
 
 enum Built {
@@ -45,7 +47,7 @@ impl Plan {
 
     /// Every node with what is asked of it when this one gives `wanted`, each after its inputs.
     pub fn demands(&self, wanted: Slots) -> Vec<(&Plan, Demand)> {
-        let mut asked = HashMap::from([(self.address(), Demand { slots: wanted, hints: Vec::new(), readers: 1 })]);
+        let mut asked = HashMap::from([(self.address(), Demand { slots: wanted, readers: 1, ..Demand::default() })]);
         let mut demands = Vec::new();
         for plan in self.nodes().into_iter().rev() {
             let demand = asked.remove(&plan.address()).unwrap_or_default();
@@ -54,6 +56,7 @@ impl Plan {
                 let of_input = asked.entry(input.address()).or_default();
                 of_input.slots.extend(reads.intersection(&input.slots).cloned());
                 of_input.readers += 1;
+                of_input.steady |= plan.operator.minds_order(demand.steady);
                 of_input.hints = if of_input.readers == 1 { plan.operator.hints(&demand.hints) } else { Vec::new() };
             }
             demands.push((plan, demand));
@@ -71,7 +74,7 @@ impl Plan {
         for (plan, demand) in self.demands(wanted) {
             let inputs = plan.inputs.iter().map(|input| read(&built, input)).collect();
             let exec = plan.operator.build(inputs, &demand, run)?;
-            let exec = if demand.readers > 1 { Built::Shared(Spool::new(exec, run)) } else { Built::Once(exec) };
+            let exec = if demand.readers > 1 { Built::Shared(Spool::new(exec)) } else { Built::Once(exec) };
             built.insert(plan.address(), exec);
         }
         Ok(read(&built, self))

@@ -101,6 +101,11 @@ pub fn paced(batches: impl Iterator<Item = Result<RecordBatch>>) -> impl Stream<
     futures::stream::iter(batches).then(|batch| tokio::task::yield_now().map(|()| batch))
 }
 
+/// The batches one by one, or else the error.
+pub fn each_of(batches: Result<Vec<RecordBatch>>) -> impl Iterator<Item = Result<RecordBatch>> {
+    batches.map_or_else(|error| vec![Err(error)], |batches| batches.into_iter().map(Ok).collect()).into_iter()
+}
+
 /// Work that is done once and that all lanes wait for. It starts when it is first asked for.
 pub struct Once<T>(std::sync::OnceLock<Shared<BoxFuture<'static, Result<Arc<T>>>>>);
 

@@ -18,6 +18,7 @@ use std::sync::Arc;
 pub use build::Demand;
 pub use relation::{Field, Relation};
 pub use slot::{Slot, Slots, extended, schema};
+pub use spool::Store;
 
 use crate::Result;
 use crate::expression::Expression;
@@ -35,6 +36,11 @@ pub trait Operator: Any + Debug + Send + Sync {
     /// Conditions without which a row of its input has no effect, given those of its own reader.
     fn hints(&self, _reader: &[Expression]) -> Vec<Expression> {
         Vec::new()
+    }
+
+    /// Whether the order of its input's rows bears on which rows and values the flow gives.
+    fn minds_order(&self, _reader_does: bool) -> bool {
+        true
     }
 
     /// The same plan with the step's condition applied further down, if that is cheaper and gives the same rows.

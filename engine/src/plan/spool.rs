@@ -9,7 +9,6 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use arrow::array::RecordBatch;
 use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
-use datafusion::execution::TaskContext;
 use datafusion::execution::memory_pool::MemoryReservation;
 use futures::{StreamExt, TryFutureExt, TryStreamExt};
 use parking_lot::Mutex;
@@ -23,13 +22,13 @@ const MEMORY_BYTES: usize = 256 << 20;
 
 pub struct Spool {
     input: Exec,
-    memory: Arc<MemoryReservation>,
-    stored: Arc<Once<Stored>>,
+    stored: Arc<Once<Store>>,
 }
 
-#[derive(Default)]
-struct Stored {
+/// Units of rows, each of which can be read again by its number.
+pub struct Store {
     units: Vec<Unit>,
+    memory: MemoryReservation,
     /// Has no name, so that not even a killed run leaves it behind.
     file: Mutex<Option<File>>,
 }
@@ -40,41 +39,56 @@ enum Unit {
 }
 
 impl Spool {
-    pub fn new(input: Exec, run: &Run) -> Self {
-        Self { input, memory: Arc::new(run.reserve("a step that is read twice")), stored: Arc::new(Once::new()) }
+    pub fn new(input: Exec) -> Self {
+        Self { input, stored: Arc::new(Once::new()) }
     }
 
-    pub fn reader(&self, run: &Run) -> Exec {
-        let (memory, stored, dealt) = (self.memory.clone(), self.stored.clone(), Arc::new(AtomicUsize::new(0)));
+    pub fn reader(&self, run: &Arc<Run>) -> Exec {
+        let (stored, dealt, run) = (self.stored.clone(), Arc::new(AtomicUsize::new(0)), run.clone());
         lanes::operator("Spool", vec![self.input.clone()], self.input.schema(), run.lanes, move |lane| {
             let dealt = dealt.clone();
-            let stored = stored.get(|| Stored::fill(lane.inputs[0].clone(), lane.context, memory.clone()));
-            let replay = |stored: Arc<Stored>| {
-                let units = std::iter::from_fn(move || stored.read(dealt.fetch_add(1, Relaxed)).transpose());
-                lanes::paced(units.flat_map(|unit| match unit {
-                    Ok(batches) => batches.into_iter().map(Ok).collect(),
-                    Err(error) => vec![Err(error)],
+            let replay = |stored: Arc<Store>| {
+                let count = stored.units.len();
+                let numbers =
+                    std::iter::from_fn(move || Some(dealt.fetch_add(1, Relaxed)).filter(|number| *number < count));
+                lanes::paced(numbers.flat_map(move |number| {
+                    let turn = Turn::new(number);
+                    lanes::each_of(stored.read(number)).map(move |batch| Ok(turn.mark(batch?)))
                 }))
             };
-            Ok(stored.map_ok(replay).try_flatten_stream().boxed())
+            Ok(stored
+                .get(|| Store::fill(lane.inputs[0].clone(), run.clone()))
+                .map_ok(replay)
+                .try_flatten_stream()
+                .boxed())
         })
     }
 }
 
-impl Stored {
-    async fn fill(input: Exec, context: Arc<TaskContext>, memory: Arc<MemoryReservation>) -> Result<Self> {
-        let mut stored = Self::default();
-        let mut units = order::collect(&input, &context, || Ok(Vec::new()));
+impl Store {
+    pub fn new(memory: MemoryReservation) -> Self {
+        Self { units: Vec::new(), memory, file: Mutex::default() }
+    }
+
+    async fn fill(input: Exec, run: Arc<Run>) -> Result<Self> {
+        let mut stored = Self::new(run.reserve("a step that is read twice"));
+        let mut units = order::collect(&input, &run.context, || Ok(Vec::new()));
         while let Some(batches) = units.try_next().await? {
-            let bytes: usize = batches.iter().map(RecordBatch::get_array_memory_size).sum();
-            let unit = if memory.size() + bytes <= MEMORY_BYTES && memory.try_grow(bytes).is_ok() {
-                Unit::Memory(batches)
-            } else {
-                Unit::Disk(stored.append(&encode(&input, &batches)?).map_err(failed)?)
-            };
-            stored.units.push(unit);
+            stored.push(batches)?;
         }
         Ok(stored)
+    }
+
+    /// There must be at least one batch.
+    pub fn push(&mut self, batches: Vec<RecordBatch>) -> Result<()> {
+        let bytes: usize = batches.iter().map(RecordBatch::get_array_memory_size).sum();
+        let unit = if self.memory.size() + bytes <= MEMORY_BYTES && self.memory.try_grow(bytes).is_ok() {
+            Unit::Memory(batches)
+        } else {
+            Unit::Disk(self.append(&encode(&batches)?).map_err(failed)?)
+        };
+        self.units.push(unit);
+        Ok(())
     }
 
     fn append(&mut self, bytes: &[u8]) -> io::Result<Range<u64>> {
@@ -87,11 +101,10 @@ impl Stored {
         Ok(start..start + bytes.len() as u64)
     }
 
-    fn read(&self, number: usize) -> Result<Option<Vec<RecordBatch>>> {
-        let batches = match self.units.get(number) {
-            None => return Ok(None),
-            Some(Unit::Memory(batches)) => batches.clone(),
-            Some(Unit::Disk(range)) => {
+    pub fn read(&self, number: usize) -> Result<Vec<RecordBatch>> {
+        Ok(match &self.units[number] {
+            Unit::Memory(batches) => batches.clone(),
+            Unit::Disk(range) => {
                 let mut bytes = vec![0; (range.end - range.start) as usize];
                 if let Some(file) = &mut *self.file.lock() {
                     file.seek(SeekFrom::Start(range.start))
@@ -100,21 +113,14 @@ impl Stored {
                 }
                 StreamReader::try_new(&bytes[..], None)?.collect::<Result<_, _>>()?
             }
-        };
-        let turn = Turn::new(number);
-        Ok(Some(batches.into_iter().map(|batch| turn.mark(batch)).collect()))
+        })
     }
 }
 
-fn encode(input: &Exec, batches: &[RecordBatch]) -> Result<Vec<u8>> {
-    let schema = input.schema();
-    let mut writer = StreamWriter::try_new(Vec::new(), &schema)?;
+fn encode(batches: &[RecordBatch]) -> Result<Vec<u8>> {
+    let mut writer = StreamWriter::try_new(Vec::new(), batches[0].schema_ref())?;
     for batch in batches {
-        writer.write(&lanes::batch(
-            &schema,
-            batch.columns().iter().map(lanes::compact).collect(),
-            batch.num_rows(),
-        )?)?;
+        writer.write(&lanes::compacted(batch)?)?;
     }
     Ok(writer.into_inner()?)
 }

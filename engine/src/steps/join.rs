@@ -2,7 +2,7 @@
 
 use datafusion::logical_expr::Operator;
 use thalweg_dsl::flow::{self as syntax, JoinKind};
-use thalweg_dsl::{Code, Diagnostic, Name};
+use thalweg_dsl::{Code, Diagnostic, Name, Span};
 
 use crate::bind::{Binder, Operand, Term, comparable, unify};
 use crate::compile::{self, Checked, Compiler, Mistakes, both};
@@ -23,13 +23,13 @@ pub fn all<'c>(
         let name = join.alias.as_ref().unwrap_or(&join.input);
         let on = join.on.as_ref().and_then(|on| compiler.report(Term::parse(on)));
         let expect_one = join.expect.as_ref().map(|_| join.input.value.clone());
-        Joining { kind: join.kind, name, on, using: &join.using, expect_one }.plan(compiler, left, right)
+        Joining { kind: join.kind, name, on, using: &join.using, expect_one }.plan(compiler, left, right.named(name))
     })
 }
 
 pub struct Joining<'a> {
     pub kind: JoinKind,
-    /// What qualifies the right input's columns.
+    /// The right input's name or alias.
     pub name: &'a Name,
     pub on: Option<Term>,
     pub using: &'a [Name],
@@ -50,12 +50,8 @@ impl Joining<'_> {
 
     pub fn plan(&self, compiler: &mut Compiler, left: Relation, right: Relation) -> Checked<Relation> {
         let (step, name) = (compiler.step, self.name);
-        if left.fields.iter().any(|field| field.belongs_to(name)) {
-            let twice =
-                Diagnostic::error(Code::RepeatedName, &name.span, format!("`{}` is an input here already", name.value));
-            return Err(twice.help("give this one another name with `as`").into());
-        }
-        let right = right.apart_from(&left.plan, step).named(name);
+        refuse_repeated(&left.fields, &right, &name.span)?;
+        let right = right.apart_from(&left.plan, step);
         let mut fields = [&left.fields[..], &right.fields].concat();
         let shared = compile::all(self.using.iter().map(|name| {
             let (a, b) = both(left.column(name), right.column(name))?;
@@ -108,4 +104,15 @@ impl Joining<'_> {
         }
         Ok(Relation { plan: plan.compute(step, computed), fields })
     }
+}
+
+/// Each input of a query needs a name of its own.
+pub fn refuse_repeated(earlier: &[Field], rows: &Relation, span: &Span) -> Checked<()> {
+    let mut inputs: Vec<&str> = rows.fields.iter().filter_map(|field| field.input.as_deref()).collect();
+    inputs.dedup();
+    let Some(name) = inputs.iter().find(|name| earlier.iter().any(|field| field.belongs_to(name))) else {
+        return Ok(());
+    };
+    let twice = Diagnostic::error(Code::RepeatedName, span, format!("`{name}` is an input here already"));
+    Err(twice.help("give this one another name with `as`").into())
 }

@@ -6,9 +6,9 @@ mod columns;
 mod deduplicate;
 mod generated;
 mod hierarchy;
-mod join;
 mod nest;
 mod pivot;
+pub mod join;
 mod query;
 mod ranges;
 pub mod source;
@@ -20,7 +20,6 @@ mod validate;
 
 use thalweg_dsl::flow::{Step, StepKind};
 
-use crate::bind::unsupported;
 use crate::compile::{Checked, Compiler, Mistakes};
 use crate::plan::Relation;
 
@@ -36,6 +35,6 @@ pub fn plan(compiler: &mut Compiler, step: &Step) -> Checked<Relation> {
         StepKind::Nest(nest) => nest::plan(compiler, nest),
         StepKind::Abap(abap) => abap::plan(compiler, abap),
         StepKind::Query(query) => query::plan(compiler, query),
-        StepKind::Sql(sql) => Err(unsupported(&sql.span)),
+        StepKind::Sql(sql) => crate::bind::statement(compiler, sql),
     }
 }

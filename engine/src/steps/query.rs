@@ -1,13 +1,11 @@
 //! The `query` step, written as clauses.
 
-use arrow::array::AsArray;
-use arrow::datatypes::Int64Type;
 use datafusion::sql::sqlparser::ast::{self, Expr};
 use thalweg_dsl::flow::{Query, Selection};
 use thalweg_dsl::{Code, Diagnostic, Spanned, Text, Type};
 
 use super::join;
-use crate::bind::{Item, Select, SortTerm, Sql, Term};
+use crate::bind::{self, Item, Select, SortTerm, Sql, Term};
 use crate::compile::{Checked, Compiler};
 use crate::plan::Relation;
 
@@ -69,11 +67,5 @@ fn item(compiler: &mut Compiler, Selection { name, expression }: &Selection) -> 
 
 /// A number of rows, as typed or from a variable.
 pub fn count(compiler: &Compiler, text: &Text) -> Checked<usize> {
-    let value = compiler.value_or_variable(text, &Type::BigInt)?;
-    let whole = value.ty.is_number().then(|| value.convert(&Type::BigInt));
-    let count = whole.as_ref().and_then(|whole| whole.as_constant()?.as_primitive::<Int64Type>().iter().next());
-    // Only a check meets NULL, for a variable that the run will set.
-    count.and_then(|count| count.unwrap_or(1).try_into().ok()).ok_or_else(|| {
-        Diagnostic::error(Code::BadValue, &text.span, "this must be a whole number, and not negative").into()
-    })
+    bind::count(&compiler.value_or_variable(text, &Type::BigInt)?, &text.span)
 }

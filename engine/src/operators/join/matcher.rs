@@ -6,6 +6,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, RecordBatch, UInt32Array};
 use arrow::compute::{concat, concat_batches, take};
 use arrow::datatypes::{Schema, SchemaRef};
+use datafusion::common::ScalarValue;
 use datafusion::execution::memory_pool::MemoryReservation;
 use datafusion::logical_expr::Operator;
 use futures::TryStreamExt;
@@ -14,7 +15,7 @@ use thalweg_connectors::types::to_arrow;
 
 use super::index::{KeyIndex, NONE};
 use crate::expression::logic::holds;
-use crate::expression::{Evaluator, Expression, Form, Operation};
+use crate::expression::{Evaluator, Expression};
 use crate::plan::lanes::{self, Batches};
 use crate::plan::order::BATCH_ROWS;
 use crate::plan::{self, Plan, Slot, Slots};
@@ -32,10 +33,8 @@ pub struct Pairing {
 
 impl Pairing {
     pub fn add(&mut self, condition: &Expression, passing: &Plan, held: &Plan) {
-        let of = |side: &Plan, value: &Expression| !value.slots().is_empty() && side.has(value);
-        if let Form::Apply(Operation::Binary(Operator::Eq), sides) = condition.form()
-            && let [a, b] = &sides[..]
-            && let Some((a, b)) = [(a, b), (b, a)].into_iter().find(|(a, b)| of(passing, a) && of(held, b))
+        if let Some((operator, [a, b])) = condition.sides(&passing.slots, &held.slots)
+            && let Ok(stand_in) = ScalarValue::new_default(&to_arrow(&a.ty)).and_then(|value| value.to_array())
         {
             // An earlier condition on one side alone may be there to keep its key from failing.
             let guarded = |key: &Expression, side: &Plan| {
@@ -45,7 +44,12 @@ impl Pairing {
                 }
                 Expression::case([(Expression::all(&guards), key.clone())], Expression::null(&key.ty))
             };
-            self.keys.push([guarded(a, passing), guarded(b, held)]);
+            let mut keys = [guarded(&a, passing), guarded(&b, held)];
+            if operator == Operator::IsNotDistinctFrom {
+                self.keys.push(keys.each_ref().map(Expression::is_null));
+                keys = keys.map(|key| key.or_else(&[Expression::constant(stand_in.clone(), key.ty.clone())]));
+            }
+            self.keys.push(keys);
         } else {
             self.rest.push(condition.clone());
         }

@@ -36,6 +36,8 @@ pub struct Join {
     /// Whether rows without a partner stay, of the left and of the right input.
     pub outer: [bool; 2],
     pub pairing: Pairing,
+    /// Whether it matters which partner is the first.
+    pub picks_by_order: bool,
 }
 
 impl Join {
@@ -49,7 +51,7 @@ impl Join {
             JoinKind::Semi => (Partners::First, [false, false]),
             JoinKind::Anti => (Partners::None, [true, false]),
         };
-        Self { step, partners, outer, pairing: Pairing::default() }
+        Self { step, partners, outer, pairing: Pairing::default(), picks_by_order: false }
     }
 
     /// The two must share no column.
@@ -86,6 +88,10 @@ impl Operator for Sided {
         wanted | &self.join.pairing.slots()
     }
 
+    fn minds_order(&self, reader_does: bool) -> bool {
+        reader_does || self.join.picks_by_order
+    }
+
     fn absorb(&self, plan: &Plan, step: StepId, condition: &Expression) -> Option<Plan> {
         let (mut join, [left, right]) = (self.join.clone(), &plan.inputs[..]) else { return None };
         let plain = join.partners == Partners::All;
@@ -95,7 +101,10 @@ impl Operator for Sided {
             Some(join.plan(&left.filter(step, condition), right))
         } else if right.has(condition) && plain && !join.outer[0] {
             Some(join.plan(left, &right.filter(step, condition)))
-        } else if plain && join.outer == [false, false] && join.pairing.keys.is_empty() {
+        } else if plain
+            && join.outer == [false, false]
+            && (join.pairing.keys.is_empty() || condition.sides(&left.slots, &right.slots).is_some())
+        {
             join.pairing.add(condition, left, right);
             Some(join.plan(left, right))
         } else {

@@ -1,0 +1,116 @@
+//! Values of any type as whole numbers that compare alike, so that one sort of integers orders rows by many keys.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::compute::{SortOptions, cast, sort_to_indices};
+use arrow::datatypes::{DataType, Decimal128Type, Field, Float64Type, Int64Type, Schema};
+use datafusion::common::utils::normalize_float_zero;
+use datafusion::logical_expr::EmitTo;
+use datafusion::physical_plan::aggregates::group_values::new_group_values;
+use datafusion::physical_plan::aggregates::order::GroupOrdering;
+
+use crate::Result;
+
+#[derive(Clone)]
+pub struct Codes {
+    pub values: Vec<u64>,
+    /// How many of the low bits are in use.
+    bits: u32,
+}
+
+impl Codes {
+    pub fn all_equal(rows: usize) -> Self {
+        Self { values: vec![0; rows], bits: 0 }
+    }
+
+    /// Without options, codes tell only which values are equal.
+    pub fn new(column: &ArrayRef, options: Option<SortOptions>) -> Result<Self> {
+        use DataType::{Boolean, Date32, Decimal128, Float32, Float64, Int16, Int32, Int64, Time64, Timestamp};
+        let SortOptions { descending, nulls_first } = options.unwrap_or_default();
+        let by_distance = match column.data_type() {
+            Boolean | Int16 | Int32 | Int64 | Date32 | Time64(_) | Timestamp(..) => {
+                Self::by_distance(cast(column, &Int64)?.as_primitive::<Int64Type>().values(), i128::from, descending)
+            }
+            Decimal128(..) => Self::by_distance(column.as_primitive::<Decimal128Type>().values(), |n| n, descending),
+            Float32 | Float64 => {
+                let floats = normalize_float_zero(&cast(column, &Float64)?);
+                Self::by_distance(floats.as_primitive::<Float64Type>().values(), float_as_integer, descending)
+            }
+            _ => None,
+        };
+        let Some(mut codes) = by_distance else { return Self::by_rank(column, options) };
+        let Some(known) = column.nulls().filter(|known| known.null_count() > 0) else { return Ok(codes) };
+        (!known.inner()).set_indices().for_each(|row| codes.values[row] = 0);
+        let late = known.iter().map(|known| u64::from(known == nulls_first)).collect();
+        Ok(Self { values: late, bits: 1 }.then(codes))
+    }
+
+    fn by_distance<T: Copy>(values: &[T], whole: impl Fn(T) -> i128, descending: bool) -> Option<Self> {
+        let numbers = || values.iter().map(|value| whole(*value));
+        let (least, most) = numbers().fold((i128::MAX, i128::MIN), |(least, most), n| (least.min(n), most.max(n)));
+        let widest = u64::try_from(most.checked_sub(least)?).ok()?;
+        let values = numbers().map(|number| if descending { most - number } else { number - least } as u64).collect();
+        Some(Self { values, bits: bits_for(widest) })
+    }
+
+    fn by_rank(column: &ArrayRef, options: Option<SortOptions>) -> Result<Self> {
+        let schema = Arc::new(Schema::new(vec![Field::new("", column.data_type().clone(), true)]));
+        let (mut distinct, mut groups) = (new_group_values(schema, &GroupOrdering::None)?, Vec::new());
+        distinct.intern(std::slice::from_ref(column), &mut groups)?;
+        let mut ranks: Vec<u64> = (0..distinct.len() as u64).collect();
+        if options.is_some() {
+            let sorted = sort_to_indices(&distinct.emit(EmitTo::All)?[0], options, None)?;
+            (0..).zip(sorted.values()).for_each(|(rank, group)| ranks[*group as usize] = rank);
+        }
+        Ok(Self { values: groups.iter().map(|group| ranks[*group]).collect(), bits: bits_for(ranks.len() as u64) })
+    }
+
+    /// Orders by `self`, and its ties by `next`.
+    pub fn then(mut self, mut next: Self) -> Self {
+        if self.bits == 0 {
+            return next;
+        }
+        while self.bits + next.bits > u64::BITS {
+            if self.bits > next.bits { self.close_gaps() } else { next.close_gaps() }
+        }
+        self.values.iter_mut().zip(&next.values).for_each(|(code, low)| *code = *code << next.bits | low);
+        Self { bits: self.bits + next.bits, ..self }
+    }
+
+    /// Leaves at most 32 bits.
+    fn close_gaps(&mut self) {
+        let (rows, sorted) = self.sorted();
+        let mut rank = 0;
+        for (position, row) in rows.iter().enumerate() {
+            rank += u64::from(sorted[position] != sorted[position.saturating_sub(1)]);
+            self.values[*row as usize] = rank;
+        }
+        self.bits = bits_for(rank);
+    }
+
+    /// The rows in order, with ties as they stand, and their codes.
+    pub fn sorted(&self) -> (Vec<u32>, Vec<u64>) {
+        let (rows, row_bits) = (self.values.iter().zip(0..), bits_for(self.values.len() as u64));
+        if self.bits + row_bits <= u64::BITS {
+            let mut packed: Vec<u64> = rows.map(|(code, row): (_, u32)| code << row_bits | u64::from(row)).collect();
+            packed.sort_unstable();
+            let rows = packed.iter().map(|packed| (packed & ((1 << row_bits) - 1)) as u32).collect();
+            (rows, packed.into_iter().map(|packed| packed >> row_bits).collect())
+        } else {
+            let mut packed: Vec<u128> = rows.map(|(code, row)| u128::from(*code) << 32 | u128::from(row)).collect();
+            packed.sort_unstable();
+            packed.into_iter().map(|packed| (packed as u32, (packed >> 32) as u64)).unzip()
+        }
+    }
+}
+
+fn bits_for(greatest: u64) -> u32 {
+    u64::BITS - greatest.leading_zeros()
+}
+
+/// In the order of [`f64::total_cmp`].
+fn float_as_integer(value: f64) -> i128 {
+    let bits = value.to_bits().cast_signed();
+    (if bits < 0 { bits ^ i64::MAX } else { bits }).into()
+}
