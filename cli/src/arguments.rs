@@ -11,11 +11,15 @@ pub struct Variables {
     /// Give a variable a value; may be repeated
     #[arg(long = "set", value_name = "NAME=VALUE", value_parser = assignment)]
     values: Vec<(String, String)>,
+
+    /// Use the datastore settings of this configuration
+    #[arg(long, value_name = "NAME")]
+    configuration: Option<String>,
 }
 
 impl Variables {
     pub fn options(self) -> Options {
-        Options { variables: self.values, ..Options::default() }
+        Options { variables: self.values, configuration: self.configuration, ..Options::default() }
     }
 }
 

@@ -18,6 +18,9 @@ pub enum Error {
     /// Each flow's own errors were shown already.
     #[error("{} did not pass the check", some_flows(*failed, *checked))]
     CheckFailed { failed: u64, checked: u64, is_mistake: bool },
+    /// Each object's own error was shown already.
+    #[error("{} could not be imported", count(*.0, "object"))]
+    ImportFailed(u64),
     #[error("cannot write to standard output: {0}")]
     Output(io::Error),
     #[error("cannot start the threads for a run: {0}")]
@@ -35,7 +38,7 @@ impl Error {
             Error::Engine(error) => error.is_mistake(),
             Error::NoFlows => true,
             Error::CheckFailed { is_mistake, .. } => *is_mistake,
-            Error::Output(_) | Error::Start(_) => false,
+            Error::ImportFailed(_) | Error::Output(_) | Error::Start(_) => false,
         }
     }
 

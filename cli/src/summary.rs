@@ -16,6 +16,11 @@ pub fn show(report: &Report) {
     let (rows, target) = (count(report.rows_loaded, "row"), printable(&report.target));
     terminal::tell(format!("{GOOD}Loaded{GOOD:#} {rows} into {target} in {}", duration(report.seconds)));
     terminal::tell(balance(report));
+    if let Some(changes) = &report.changes {
+        let [inserted, updated, deleted, unchanged] =
+            [changes.rows_inserted, changes.rows_updated, changes.rows_deleted, changes.rows_unchanged].map(number);
+        terminal::tell(format!("{inserted} inserted, {updated} updated, {deleted} deleted, {unchanged} unchanged"));
+    }
 }
 
 fn steps(report: &Report) -> String {

@@ -7,7 +7,7 @@ use std::fmt::Debug;
 
 use arrow::array::RecordBatch;
 
-use crate::{Load, Request, Result, Units};
+use crate::{Encoder, Load, Request, Result, Units};
 
 pub trait Table: Debug + Send + Sync {
     /// Waits until no other run writes this table, and calls `waiting` first if it has to. Where nothing can be locked,
@@ -18,7 +18,7 @@ pub trait Table: Debug + Send + Sync {
 /// Nobody sees any of it before the commit. Dropped without one, it leaves the table as it was.
 ///
 /// As a [`Load`] it inserts. Once a [`crate::Part`] was called, only more parts, `carry` and `commit` follow, so a bulk
-/// insert may stay open until then. An encoder may be taken at any time, and a part dropped uncalled has no effect.
+/// insert may stay open until then. A part that is dropped uncalled has no effect.
 pub trait Transaction: Load {
     /// The rows that the table had at the start, or at least those that have one of `keys` and meet the hints. It is
     /// no fault to give more, but each only once. With few keys, the cost follows their number where an index allows.
@@ -34,9 +34,20 @@ pub trait Transaction: Load {
     fn editor(&mut self) -> Option<&mut dyn Editor>;
 
     /// For a table without an editor: what is inserted takes the place of all rows. Meanwhile [`Self::rows`] goes on
-    /// giving the old ones, in their order. Such a table has no column that fills itself.
+    /// giving the old ones, in their order. Such a table has no column that fills itself. If it is neither rewritten
+    /// nor given a row, the commit leaves its data alone.
     fn rewrite(&mut self) -> Result<()> {
         self.clear().map(drop)
+    }
+
+    /// Whether a table without an editor can take new rows without being rewritten.
+    fn can_append(&self) -> bool {
+        true
+    }
+
+    /// An encoder that only finds the rows which the table cannot hold. It is taken before any other call.
+    fn screen(&self) -> Result<Box<dyn Encoder>> {
+        self.encoder()
     }
 
     /// The number that the last commit carried for this subscription.
@@ -56,7 +67,7 @@ pub trait Editor {
     /// NULL, and text equals only the same text, whatever the collation.
     fn delete(&mut self, keys: &Rows) -> Result<u64>;
 
-    /// Sets the columns of `values` in the one row that has the key beside them. No key holds a NULL.
+    /// Sets the columns of `values` in the one row that has the key beside them, matched as for a delete.
     fn update(&mut self, keys: &Rows, values: &Rows) -> Result<u64>;
 }
 

@@ -16,6 +16,9 @@ pub struct Explanation {
     pub steps: Vec<StepExplanation>,
     pub target: String,
     pub mode: String,
+    /// The columns by which a keyed mode knows a row.
+    pub key: Vec<String>,
+    pub scope: Option<String>,
     /// The automap report, in the target's order.
     pub columns: Vec<MappedColumn>,
     /// The columns that reach the target step and fill nothing.
@@ -68,6 +71,10 @@ pub enum Filling {
     LooseName,
     /// Left NULL, under `unmapped: allow`.
     Nothing,
+    /// The datastore computes it, or has a default for it.
+    Default,
+    /// A surrogate key, or the end or flag of a version.
+    Mode,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -107,8 +114,10 @@ impl Flow {
             flow: self.name().to_owned(),
             sources,
             steps: steps.collect(),
-            target: load.shown.clone(),
+            target: load.place.shown.clone(),
             mode: load.mode.to_string(),
+            key: load.merge.iter().flat_map(|merge| &merge.key).map(|at| load.mapping[*at].name.clone()).collect(),
+            scope: load.merge.as_ref().and_then(|merge| merge.scope.as_ref()).map(ToString::to_string),
             columns: load.mapping.clone(),
             unused: load.unused.clone(),
         })

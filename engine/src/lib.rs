@@ -10,6 +10,7 @@
 
 mod bind;
 mod compile;
+mod datastore;
 mod error;
 mod eval;
 mod explain;
@@ -24,6 +25,7 @@ mod project;
 mod run;
 mod steps;
 
+pub use datastore::{Import, ImportOutcome, ImportedObject};
 pub use error::{Error, Failure, RefusedRow, Result};
 pub use eval::eval;
 pub use explain::{Explanation, Filling, MappedColumn, SourceColumn, SourceExplanation, StepExplanation};
@@ -31,5 +33,5 @@ pub use flow::Flow;
 pub use init::{NewProject, init};
 pub use options::{Cancel, Event, Options};
 pub use project::Project;
-pub use run::{Preview, Report, SourceReport, Status, StepReport};
+pub use run::{Changes, Preview, Report, SourceReport, Status, StepReport};
 pub use thalweg_dsl::{Code, Column, Diagnostic, Document, Severity, Span, Type, flow_schema, printable};

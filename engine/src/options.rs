@@ -10,6 +10,8 @@ use tokio::sync::watch;
 pub struct Options {
     /// Names and values, as `--set` gives them. The declared type reads each value.
     pub variables: Vec<(String, String)>,
+    /// The configuration whose datastore settings take the place of the usual ones.
+    pub configuration: Option<String>,
     /// How many lanes work at once; by default one for each core. The runtime needs as many worker threads.
     pub threads: Option<NonZero<usize>>,
     /// The bytes that joins, sorts and groups may hold.

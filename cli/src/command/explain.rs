@@ -56,8 +56,12 @@ fn steps(Explanation { steps, .. }: &Explanation) -> String {
     ])
 }
 
-fn target(Explanation { target, mode, columns, unused, .. }: &Explanation) -> String {
+fn target(Explanation { target, mode, key, scope, columns, unused, .. }: &Explanation) -> String {
     let mut lines = vec![format!("{BOLD}Target {}{BOLD:#}", printable(target)), detail("mode", mode)];
+    if !key.is_empty() {
+        lines.push(detail("key", &key.join(", ")));
+    }
+    lines.extend(scope.iter().map(|scope| detail("scope", scope)));
     if !unused.is_empty() {
         lines.push(detail("unused", &unused.join(", ")));
     }
@@ -66,7 +70,8 @@ fn target(Explanation { target, mode, columns, unused, .. }: &Explanation) -> St
         column("column", |column| column.name.clone()),
         column("type", |column| column.ty.clone()),
         column("from", |column| {
-            column.input.as_deref().unwrap_or("NULL").split_whitespace().collect::<Vec<_>>().join(" ")
+            let otherwise = if column.filling == Filling::Nothing { "NULL" } else { "" };
+            column.input.as_deref().unwrap_or(otherwise).split_whitespace().collect::<Vec<_>>().join(" ")
         }),
         column("by", |column| rule(column.filling).to_owned()),
         column("conversion", conversion),
@@ -83,6 +88,8 @@ fn rule(filling: Filling) -> &'static str {
         Filling::Map => "map",
         Filling::Name => "name",
         Filling::LooseName => "similar name",
+        Filling::Default => "datastore",
+        Filling::Mode => "mode",
         Filling::Nothing => "unmapped",
     }
 }

@@ -3,6 +3,7 @@
 mod check;
 mod eval;
 mod explain;
+mod import;
 mod init;
 mod preview;
 mod run;
@@ -22,6 +23,8 @@ pub enum Command {
     Preview(preview::Preview),
     /// Print the value of an expression
     Eval(eval::Eval),
+    /// Take the schemas of a datastore's objects into the catalog
+    Import(import::Import),
     /// Start a project with a flow that runs
     Init(init::Init),
     /// Print the JSON Schema of flow and project files, for editors
@@ -36,6 +39,7 @@ impl Command {
             Command::Explain(explain) => explain.execute(),
             Command::Preview(preview) => preview.execute(),
             Command::Eval(eval) => eval.execute(),
+            Command::Import(import) => import.execute(),
             Command::Init(init) => init.execute(),
             Command::Schema => terminal::json(&thalweg_engine::flow_schema()),
         }

@@ -17,4 +17,4 @@ mod tests;
 pub use location::{is_local, shown};
 pub use pipe::Pipes;
 pub use source::{FileSource, SourceSettings};
-pub use target::{FileTarget, TargetSettings};
+pub use target::{FileTable, FileTarget, TargetSettings};

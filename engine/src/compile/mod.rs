@@ -5,13 +5,18 @@ mod mistakes;
 mod variables;
 
 use chrono::{DateTime, Utc};
+use thalweg_connectors::datastore::Object;
 use thalweg_dsl::flow::{self as syntax};
 use thalweg_dsl::{Code, Diagnostic, Name, Severity, Text, same_name};
 
 pub use learned::Learned;
 pub use mistakes::{Checked, Mistakes, all, both};
 
+<<<<<<< HEAD
 use crate::bind::{Scope, with_deep_stack};
+=======
+use crate::datastore::{Catalog, Connection};
+>>>>>>> ed1afa5 (Load in every mode, and keep a catalog of datastore objects)
 use crate::operators::count::Count;
 use crate::plan::Relation;
 use crate::run::{RejectSettings, StepId, StepInfo};
@@ -32,6 +37,8 @@ pub struct Compiled {
     pub load: Loading,
     pub rejects: Option<RejectSettings>,
     pub warnings: Vec<Diagnostic>,
+    /// Objects that were used for the first time, which a run saves.
+    pub imports: Vec<(Catalog, Object)>,
     known: Vec<Known>,
 }
 
@@ -69,23 +76,33 @@ pub struct Compiler<'a> {
     pub sources: Vec<Opened>,
     /// A source that could not be opened through no mistake in the flow.
     pub failure: Option<Error>,
+<<<<<<< HEAD
     pub scope: Scope,
+=======
+    pub connections: Vec<Connection>,
+    pub imports: Vec<(Catalog, Object)>,
+>>>>>>> ed1afa5 (Load in every mode, and keep a catalog of datastore objects)
     known: Vec<Known>,
     variables: Vec<(String, variables::Value)>,
-    diagnostics: Vec<Diagnostic>,
+    pub diagnostics: Vec<Diagnostic>,
 }
 
 pub fn compile(flow: &Flow, options: &Options, learned: &Learned, purpose: Purpose) -> Result<Compiled> {
     let mut compiler = Compiler::new(flow, options, learned, purpose);
+<<<<<<< HEAD
     let parts = flow.syntax.as_ref().and_then(|syntax| with_deep_stack(|| compiler.compile(syntax)));
     let Compiler { steps, sources, failure, known, mut diagnostics, .. } = compiler;
+=======
+    let parts = flow.syntax.as_ref().and_then(|syntax| compiler.compile(syntax));
+    let Compiler { steps, sources, failure, known, imports, mut diagnostics, .. } = compiler;
+>>>>>>> ed1afa5 (Load in every mode, and keep a catalog of datastore objects)
     diagnostics.sort_by_key(|diagnostic| (diagnostic.span.document.name.clone(), diagnostic.span.range.start));
     diagnostics.dedup();
     let sound = diagnostics.iter().all(|diagnostic| diagnostic.severity == Severity::Warning);
     match (parts, failure) {
         (_, Some(failure)) if sound => Err(failure),
         (Some((load, rejects)), _) if sound => {
-            Ok(Compiled { steps, sources, load, rejects, warnings: diagnostics, known })
+            Ok(Compiled { steps, sources, load, rejects, warnings: diagnostics, imports, known })
         }
         _ => Err(learned.blame(diagnostics)),
     }
@@ -103,7 +120,12 @@ impl<'a> Compiler<'a> {
             steps: Vec::new(),
             sources: Vec::new(),
             failure: None,
+<<<<<<< HEAD
             scope: Scope::default(),
+=======
+            connections: Vec::new(),
+            imports: Vec::new(),
+>>>>>>> ed1afa5 (Load in every mode, and keep a catalog of datastore objects)
             known: Vec::new(),
             variables: Vec::new(),
             diagnostics: flow.diagnostics.clone(),
@@ -112,6 +134,7 @@ impl<'a> Compiler<'a> {
 
     fn compile(&mut self, syntax: &syntax::Flow) -> Option<(Loading, Option<RejectSettings>)> {
         self.declare(&syntax.variables);
+        self.report(self.check_configuration());
         let outputs = steps::target::outputs(self, syntax);
         for (name, source) in &syntax.sources {
             self.add(name, StepInfo::SOURCE, |compiler| steps::source::open(compiler, name, source.as_ref(), &outputs));
@@ -131,6 +154,7 @@ impl<'a> Compiler<'a> {
             self.report_unread();
         }
         let load = load?;
+        steps::table::check_drift(self, &load);
         self.known.push(Known {
             name: target.name.clone(),
             step: self.step,

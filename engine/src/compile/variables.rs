@@ -15,7 +15,7 @@ pub enum Value {
 }
 
 impl Compiler<'_> {
-    pub(super) fn declare(&mut self, declared: &Entries<Option<Variable>>) {
+    pub fn declare(&mut self, declared: &Entries<Option<Variable>>) {
         let given = |name: &str, value: &str| Text::detached("--set", &format!("{name}={value}"));
         for (name, value) in &self.options.variables {
             if !declared.iter().any(|(declared, _)| same_name(declared, name)) {

@@ -75,6 +75,10 @@ impl Operator for Compute {
         self.only_renames().then(|| plan.over(plan.inputs[0].filter(step, &self.before(condition))))
     }
 
+    fn origin(&self, slot: &Slot, _: usize) -> Option<Expression> {
+        self.columns.get(slot).cloned()
+    }
+
     fn build(&self, inputs: Vec<Exec>, demand: &Demand, run: &Arc<Run>) -> Result<Exec> {
         let values = self.values(&demand.slots);
         let names = demand.slots.iter().map(|slot| Some(slot.name()));

@@ -13,12 +13,14 @@ use std::time::{Duration, Instant};
 pub use ledger::{StepId, StepInfo};
 pub use preview::Preview;
 pub use rejects::RejectSettings;
-pub use report::{Report, SourceReport, Status, StepReport};
+pub use report::{Changes, Report, SourceReport, Status, StepReport};
 pub use state::Run;
 
 use crate::compile::{Compiled, Learned, Purpose, compile};
+use crate::steps::target::Place;
 use crate::{Error, Event, Failure, Flow, Options, Result};
 use ledger::{Counter, Tally};
+use load::Staged;
 use rejects::Rejects;
 use state::OnRefusal;
 
@@ -53,29 +55,43 @@ impl Flow {
 
     async fn attempt(&self, options: &Options, learned: &Learned, report: &mut Report) -> Result<()> {
         let compiled = self.compile_to_run(options, learned).await?;
-        report.target.clone_from(&compiled.load.shown);
+        report.target.clone_from(&compiled.load.place.shown);
         let warnings = compiled.warnings.iter().map(|warning| format!("{}: {}", warning.span, warning.message));
         report.notes = warnings.chain(compiled.sources.iter().flat_map(|opened| opened.source.notes())).collect();
+        let unsaved = compiled.imports.iter().filter_map(|(catalog, object)| catalog.save(object).err());
+        report.notes.extend(unsaved.map(load::not_imported));
         let set_aside = |settings| OnRefusal::SetAside(Rejects::new(settings, &report.run));
         let run = Run::new(&compiled.steps, compiled.rejects.clone().map_or(OnRefusal::Fail, set_aside), options)?;
 
-        let mut staged = tokio::select! {
+        let staged = tokio::select! {
             biased;
             () = options.cancel.cancelled() => Err(Error::Cancelled),
-            staged = load::stage(&compiled.load, &run, options) => staged,
+            staged = load::stage(&compiled, &run, options) => staged,
             never = tell_progress(&compiled, &run, options) => match never {},
         };
         report.count(run.tallies());
-        if let OnRefusal::SetAside(rejects) = &run.on_refusal {
-            staged = staged.and_then(|staged| rejects.check_share(report.rows_read).map(|()| staged));
-            // Before the commit, so that no row is missing from both the target and the rejects.
-            if matches!(staged, Ok(_) | Err(Error::TooManyRejects { .. })) && rejects.publish()? {
-                report.rejects = Some(rejects.settings.shown.clone());
-            }
-        }
-        let staged = staged?;
-        Ok(tokio::task::spawn_blocking(|| staged.commit()).await??)
+        let (place, mut done) = (compiled.load.place, std::mem::take(report));
+        let finishing = tokio::task::spawn_blocking(move || (finish(staged, &run, &place, &mut done), done));
+        let outcome;
+        (outcome, *report) = finishing.await?;
+        outcome
     }
+}
+
+/// Publishes the rejects, and commits. Ending a load may wait for its target, either way.
+fn finish(mut staged: Result<Staged>, run: &Run, place: &Place, report: &mut Report) -> Result<()> {
+    if let OnRefusal::SetAside(rejects) = &run.on_refusal {
+        staged = staged.and_then(|staged| rejects.check_share(report.rows_read).map(|()| staged));
+        // Before the commit, so that no row is missing from both the target and the rejects.
+        if matches!(staged, Ok(_) | Err(Error::TooManyRejects { .. })) && rejects.publish()? {
+            report.rejects = Some(rejects.settings.shown.clone());
+        }
+    }
+    let staged = staged?;
+    let changes = staged.changes;
+    report.notes.extend(staged.commit(place)?);
+    report.changes = changes;
+    Ok(())
 }
 
 async fn tell_progress(compiled: &Compiled, run: &Arc<Run>, options: &Options) -> std::convert::Infallible {

@@ -29,6 +29,9 @@ pub struct Report {
     pub rows_rejected: u64,
     /// Joined to, grouped with, or replaced by other rows.
     pub rows_merged: u64,
+    /// For a table or a keyed file, after a success.
+    #[serde(flatten)]
+    pub changes: Option<Changes>,
     pub sources: IndexMap<String, SourceReport>,
     /// In the flow's order, so the target is last.
     pub steps: Vec<StepReport>,
@@ -37,6 +40,17 @@ pub struct Report {
     pub rejects: Option<String>,
     /// What the user should know although nothing is wrong.
     pub notes: Vec<String>,
+}
+
+/// What a load did to the target's rows. In a history, a new version counts as an update and a closed one as a delete.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Changes {
+    pub rows_inserted: u64,
+    pub rows_updated: u64,
+    pub rows_deleted: u64,
+    /// Input rows that the target already had.
+    pub rows_unchanged: u64,
 }
 
 #[derive(Debug, Clone, Default, Serialize)]

@@ -1,6 +1,6 @@
 //! What the operators of one run share.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow::array::{BooleanArray, RecordBatch};
 use arrow::compute::filter_record_batch;
@@ -11,6 +11,7 @@ use thalweg_connectors::Refusal;
 use thalweg_connectors::value::text_at;
 
 use super::ledger::{StepId, StepInfo, Tally};
+use super::load::Spared;
 use super::rejects::Rejects;
 use crate::plan::Slot;
 use crate::{Error, Options, RefusedRow, Result};
@@ -27,6 +28,8 @@ pub struct Run {
     pub lanes: usize,
     pub context: Arc<TaskContext>,
     pub on_refusal: OnRefusal,
+    /// Set for a load that would otherwise delete the old rows of rejected ones.
+    pub spared: OnceLock<Spared>,
     steps: Vec<(StepInfo, Tally)>,
 }
 
@@ -38,7 +41,7 @@ impl Run {
         };
         let context = Arc::new(TaskContext::default().with_runtime(runtime.build_arc()?));
         let steps = steps.iter().map(|step| (step.clone(), Tally::default())).collect();
-        Ok(Arc::new(Self { lanes: options.lanes(), context, on_refusal, steps }))
+        Ok(Arc::new(Self { lanes: options.lanes(), context, on_refusal, spared: OnceLock::new(), steps }))
     }
 
     pub fn name(&self, step: StepId) -> &str {
@@ -91,7 +94,10 @@ impl Run {
             self.tally(step).rejected.add(1);
             match &self.on_refusal {
                 OnRefusal::Fail => return Err(Error::Refused(Box::new(refused))),
-                OnRefusal::SetAside(rejects) => rejects.add(&refused)?,
+                OnRefusal::SetAside(rejects) => {
+                    rejects.add(&refused)?;
+                    self.spared.get().map_or(Ok(()), |spared| spared.add(batch, of_row, &refused))?;
+                }
                 OnRefusal::OnlyCount => {}
             }
         }

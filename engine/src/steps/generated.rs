@@ -87,7 +87,7 @@ fn value<T: ArrowPrimitiveType>(compiler: &Compiler, text: &Text, ty: &Type) -> 
 impl Generated {
     fn open(self, compiler: &Compiler) -> Opened {
         let shown = format!("{} generated rows", self.count);
-        Opened { step: compiler.step, shown, source: Arc::new(self), settings: None }
+        Opened::new(compiler.step, shown, Arc::new(self))
     }
 }
 

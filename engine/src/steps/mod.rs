@@ -1,7 +1,6 @@
 //! What each kind of source and step means, as a plan.
 
 mod abap;
-mod automap;
 mod columns;
 mod deduplicate;
 mod generated;
@@ -12,6 +11,7 @@ pub mod join;
 mod query;
 mod ranges;
 pub mod source;
+pub mod table;
 pub mod target;
 mod union;
 mod unnest;

@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
+use thalweg_connectors::datastore::without_secrets;
 use thalweg_connectors::file::{self, FileSource, SourceSettings};
 use thalweg_connectors::{Error as ConnectorError, Request, Size, Source, Units};
 use thalweg_dsl::flow::{self as syntax, Rest};
 use thalweg_dsl::{Code, Column, Diagnostic, Name, Span, Type};
 
+use super::table;
 use crate::compile::{Checked, Compiler, Mistakes, Purpose};
+use crate::datastore::{Found, Wanted};
 use crate::operators::scan::Scan;
 use crate::plan::{Relation, Slot};
 use crate::run::StepId;
@@ -20,6 +23,16 @@ pub struct Opened {
     pub source: Arc<dyn Source>,
     /// For a source of files that were looked at.
     pub settings: Option<SourceSettings>,
+    /// For a source in a datastore.
+    pub table: Option<Found>,
+    /// Whether it may empty the target by having no rows.
+    pub may_be_empty: bool,
+}
+
+impl Opened {
+    pub fn new(step: StepId, shown: String, source: Arc<dyn Source>) -> Self {
+        Self { step, shown, source, settings: None, table: None, may_be_empty: false }
+    }
 }
 
 /// `outputs` are the flow's own files, which it never reads.
@@ -29,17 +42,19 @@ pub fn open(
     source: Option<&syntax::Source>,
     outputs: &[String],
 ) -> Checked<Relation> {
-    let opened = match source.ok_or_else(Mistakes::reported)? {
+    let source = source.ok_or_else(Mistakes::reported)?;
+    let opened = match source {
         syntax::Source::Rows(rows) => super::generated::rows(compiler, rows)?,
         syntax::Source::Dates(dates) => super::generated::dates(compiler, dates)?,
         syntax::Source::File(files) => open_files(compiler, files, outputs)?,
-        syntax::Source::Object(_) | syntax::Source::Sql(_) => return Err(crate::bind::unsupported(&name.span)),
+        syntax::Source::Object(read) => table::open(compiler, &read.datastore, Wanted::Object(&read.object))?,
+        syntax::Source::Sql(read) => table::open(compiler, &read.datastore, Wanted::Query(&read.sql))?,
     };
     let slots: Vec<Slot> =
         opened.source.columns().iter().map(|column| Slot::of_source(name, &column.name, column.ty.clone())).collect();
     let scan =
         Scan { step: compiler.step, source: opened.source.clone(), slots: slots.clone(), extractions: Vec::new() };
-    compiler.sources.push(opened);
+    compiler.sources.push(Opened { may_be_empty: source.may_be_empty(), ..opened });
     Ok(Relation::new(scan.plan(), slots))
 }
 
@@ -51,13 +66,9 @@ fn open_files(compiler: &mut Compiler, files: &syntax::FileSource, outputs: &[St
     // With its columns declared, a source that cannot be looked at does not keep the steps from being checked.
     let added = [(&file_column, Type::Text), (&line_column, Type::BigInt)]
         .map(|(name, ty)| Some(Column::new(name.as_ref()?, ty)));
-    let declared = Declared(columns.iter().cloned().chain(added.into_iter().flatten()).collect());
-    let unopened = (files.schema.rest == Rest::Skip).then(|| Opened {
-        step,
-        shown: file::shown(&files.file.value),
-        source: Arc::new(declared),
-        settings: None,
-    });
+    let declared = Unopened(columns.iter().cloned().chain(added.into_iter().flatten()).collect());
+    let unopened = (files.schema.rest == Rest::Skip)
+        .then(|| Opened::new(step, file::shown(&files.file.value), Arc::new(declared)));
 
     let location = match compiler.location(&files.file) {
         Ok(Some(location)) if !checking || file::is_local(&location) || unopened.is_none() => location,
@@ -90,7 +101,7 @@ fn open_files(compiler: &mut Compiler, files: &syntax::FileSource, outputs: &[St
     let opened = FileSource::open(settings.clone())
         .and_then(|source| if checking { source.verify().map(|()| source) } else { Ok(source) });
     match opened {
-        Ok(source) => Ok(Opened { step, shown, source: Arc::new(source), settings: Some(settings) }),
+        Ok(source) => Ok(Opened { settings: Some(settings), ..Opened::new(step, shown, Arc::new(source)) }),
         Err(error @ ConnectorError::NoFiles { .. }) if checking && unopened.is_some() => {
             compiler.warn(Diagnostic::warning(Code::UnreadableSource, span, error.to_string()));
             unopened.ok_or_else(Mistakes::reported)
@@ -106,7 +117,7 @@ fn open_files(compiler: &mut Compiler, files: &syntax::FileSource, outputs: &[St
 pub fn fail(compiler: &mut Compiler, error: ConnectorError, code: Code, span: &Span) {
     let diagnostic = match error {
         ConnectorError::Mismatch { file, cause, fix } => {
-            Diagnostic::error(code, span, format!("{file}: {cause}")).help(fix)
+            Diagnostic::error(code, span, format!("{file}: {}", without_secrets(&cause))).help(fix)
         }
         ConnectorError::NoFiles { .. } if compiler.purpose == Purpose::Check => {
             Diagnostic::error(code, span, error.to_string())
@@ -121,9 +132,9 @@ pub fn fail(compiler: &mut Compiler, error: ConnectorError, code: Code, span: &S
 
 /// The columns of a source that was not looked at. A flow with such a source is only checked, and never run.
 #[derive(Debug)]
-struct Declared(Vec<Column>);
+pub struct Unopened(pub Vec<Column>);
 
-impl Source for Declared {
+impl Source for Unopened {
     fn columns(&self) -> &[Column] {
         &self.0
     }

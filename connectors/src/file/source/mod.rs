@@ -14,6 +14,7 @@ use thalweg_dsl::{Column, Format, FormatType, Type, same_name};
 
 use self::listing::Listing;
 use self::partitions::Partitions;
+pub(super) use self::units::cut;
 use super::encoding::Charset;
 use super::input::{Content, Input};
 use super::location::{mismatch, shown};
@@ -164,7 +165,7 @@ impl Source for FileSource {
             }
             files.push(file);
         }
-        Ok(units::cut(files, self.reader.clone(), self.scan(request.clone())))
+        Ok(cut(files, self.reader.clone(), self.scan(request.clone())))
     }
 }
 

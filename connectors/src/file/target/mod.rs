@@ -5,6 +5,7 @@ mod folder;
 mod local;
 mod partitions;
 mod stage;
+mod table;
 mod text;
 mod turn;
 
@@ -18,6 +19,7 @@ use thalweg_dsl::{Column, Format, FormatType};
 use self::local::LocalFile;
 use self::partitions::Partitioning;
 use self::stage::{Spooled, Stage, Staging};
+pub use self::table::FileTable;
 use self::text::Packing;
 use super::encoding::Charset;
 use super::input::{Content, Input, Stamp};
@@ -44,6 +46,7 @@ pub struct TargetSettings {
 #[derive(Debug)]
 pub struct FileTarget {
     location: Location,
+    kind: FormatType,
     mode: Mode,
     files: Arc<Files>,
     partitioning: Option<Arc<Partitioning>>,
@@ -96,7 +99,7 @@ impl FileTarget {
             return Err(mismatch(&name, "this format does its own compression", fix));
         }
         let files = Arc::new(Files { name, writer, packing });
-        Ok(Self { location, mode, files, partitioning: partitioning.map(Arc::new) })
+        Ok(Self { location, kind, mode, files, partitioning: partitioning.map(Arc::new) })
     }
 
     /// The stage, and the file that it will replace.
@@ -127,8 +130,8 @@ impl Target for FileTarget {
             return partitions::begin(path, self.mode, partitioning.clone(), self.files.clone(), waiting);
         }
         let (stage, old) = self.stage(waiting).map_err(|cause| self.files.failed(cause))?;
-        let old = old.filter(|_| self.mode == Mode::Append).map(|old| Input::new(self.files.name.clone(), old));
-        Ok(Box::new(self.files.begin(stage, old.filter(|old| old.stored_size() != Some(0)))?))
+        let old = old.filter(|_| self.mode == Mode::Append).and_then(|old| self.files.old(old));
+        Ok(Box::new(self.files.begin(stage, old)?))
     }
 }
 
@@ -141,6 +144,13 @@ struct Files {
 }
 
 impl Files {
+    /// The file that is there, unless it has no bytes.
+    fn old(&self, content: Content) -> Option<Input> {
+        let mut old = Input::new(self.name.clone(), content);
+        old.charset = self.packing.charset;
+        (old.stored_size() != Some(0)).then_some(old)
+    }
+
     /// The new file starts with the rows of `old`.
     fn begin(&self, stage: Box<dyn Stage>, mut old: Option<Input>) -> Result<FileLoad> {
         let staging = Staging::new(stage, self.name.clone());

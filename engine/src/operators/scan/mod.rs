@@ -1,6 +1,6 @@
 //! Reads a source, and applies the conditions of the `abap` steps that are part of reading it.
 
-mod hints;
+pub mod hints;
 mod sieve;
 
 use std::sync::Arc;

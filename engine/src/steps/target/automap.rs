@@ -1,23 +1,25 @@
 //! Fills each target column: from `map`, or else from the input column of its name.
 
+use thalweg_connectors::datastore::ObjectColumn;
 use thalweg_connectors::value::{Fit, fit};
 use thalweg_dsl::flow::Unmapped;
-use thalweg_dsl::{Code, Column, Diagnostic, Span, Spanned, Type, fold, nearest, same_name};
+use thalweg_dsl::{Code, Diagnostic, Span, Spanned, Type, fold, nearest, same_name};
 
 use crate::bind::{Operand, cast_advice};
 use crate::compile::{Checked, Mistakes};
+use crate::expression::logic::holds;
 use crate::expression::{Expression, Faults, Kernel};
 use crate::plan::Slot;
 use crate::{Filling, MappedColumn};
 
-/// A target column's values, in its type, and the report of where they come from.
+/// A target column's values in its type, unless the datastore fills it, and the report of where they come from.
 pub fn fill(
-    column: &Spanned<Column>,
+    column: &Spanned<ObjectColumn>,
     mapped: Option<Operand>,
-    inputs: &[&Slot],
+    inputs: &[Slot],
     unmapped: Unmapped,
-) -> Checked<(Expression, MappedColumn)> {
-    let (filling, input, value) = match mapped {
+) -> Checked<(Option<Expression>, MappedColumn)> {
+    let (filling, written, span, value) = match mapped {
         Some(operand) => {
             // Quoted text is a date, say, if the column is one.
             let value = if operand.untyped && !column.ty.is_number() || operand.is_untyped_null() {
@@ -25,39 +27,51 @@ pub fn fill(
             } else {
                 operand.value
             };
-            (Filling::Map, Some((operand.span.text().to_owned(), operand.span)), value)
+            (Filling::Map, operand.span.text().to_owned(), operand.span, value)
         }
         None => match by_name(column, inputs)? {
-            Some((filling, slot)) => {
-                (filling, Some((slot.name().to_owned(), column.span.clone())), Expression::column(slot))
-            }
+            Some((filling, slot)) => (filling, slot.name().to_owned(), column.span.clone(), Expression::column(slot)),
+            None if column.fills_itself() => return Ok((None, unfilled(column, Filling::Default))),
             None if unmapped == Unmapped::Allow && !column.not_null => {
-                (Filling::Nothing, None, Expression::null(&column.ty))
+                return Ok((Some(Expression::null(&column.ty)), unfilled(column, Filling::Nothing)));
             }
             None => return Err(nothing_fills(column, inputs).into()),
         },
     };
     let fit = fit(&value.ty, &column.ty);
-    if let (Fit::NeedsCast | Fit::Never, Some((written, span))) = (&fit, &input) {
-        return Err(other_family(column, filling, written, &value.ty, span).into());
+    if matches!(fit, Fit::NeedsCast | Fit::Never) {
+        return Err(other_family(column, filling, &written, &value.ty, &span).into());
     }
     let report = MappedColumn {
+        input_type: Some(value.ty.to_string()),
+        input: Some(written),
+        checked: fit == Fit::Checked || column.not_null,
+        lineage: value.slot("").lineage().iter().cloned().collect(),
+        ..unfilled(column, filling)
+    };
+    Ok((Some(value.convert(&column.ty)), report))
+}
+
+/// The report for a column that takes nothing from the input.
+pub fn unfilled(column: &ObjectColumn, filling: Filling) -> MappedColumn {
+    MappedColumn {
         name: column.name.clone(),
         ty: format!("{}{}", column.ty, if column.not_null { " not null" } else { "" }),
         filling,
-        input_type: input.as_ref().map(|_| value.ty.to_string()),
-        input: input.map(|(written, _)| written),
-        checked: fit == Fit::Checked || column.not_null,
-        lineage: value.slot("").lineage().iter().cloned().collect(),
-    };
-    let converted = value.convert(&column.ty);
-    Ok((if column.not_null { required(converted) } else { converted }, report))
+        input: column.default.clone().filter(|_| filling == Filling::Default),
+        input_type: None,
+        checked: false,
+        lineage: Vec::new(),
+    }
 }
 
-fn by_name<'a>(column: &Spanned<Column>, inputs: &[&'a Slot]) -> Checked<Option<(Filling, &'a Slot)>> {
-    let loose = |name: &str| fold(name).replace(['_', ' '], "");
-    let named =
-        |same: &dyn Fn(&str) -> bool| inputs.iter().copied().filter(|slot| same(slot.name())).collect::<Vec<_>>();
+/// The form in which names that differ only by case, underscores and blanks are equal.
+pub fn loose(name: &str) -> String {
+    fold(name).replace(['_', ' '], "")
+}
+
+fn by_name<'a>(column: &Spanned<ObjectColumn>, inputs: &'a [Slot]) -> Checked<Option<(Filling, &'a Slot)>> {
+    let named = |same: &dyn Fn(&str) -> bool| inputs.iter().filter(|slot| same(slot.name())).collect::<Vec<_>>();
     let (filling, found) = match named(&|name| same_name(name, &column.name)) {
         none if none.is_empty() => (Filling::LooseName, named(&|name| loose(name) == loose(&column.name))),
         found => (Filling::Name, found),
@@ -75,7 +89,7 @@ fn by_name<'a>(column: &Spanned<Column>, inputs: &[&'a Slot]) -> Checked<Option<
     }
 }
 
-fn nothing_fills(column: &Spanned<Column>, inputs: &[&Slot]) -> Diagnostic {
+fn nothing_fills(column: &Spanned<ObjectColumn>, inputs: &[Slot]) -> Diagnostic {
     let name = &column.name;
     let help = match nearest(name, inputs.iter().map(|slot| slot.name())) {
         Some(near) => {
@@ -89,7 +103,7 @@ fn nothing_fills(column: &Spanned<Column>, inputs: &[&Slot]) -> Diagnostic {
     Diagnostic::error(Code::Unmapped, &column.span, format!("nothing fills the target's column `{name}`")).help(help)
 }
 
-fn other_family(column: &Column, filling: Filling, written: &str, ty: &Type, span: &Span) -> Diagnostic {
+fn other_family(column: &ObjectColumn, filling: Filling, written: &str, ty: &Type, span: &Span) -> Diagnostic {
     let message = format!("the target's column `{}` is {}, but its input is {ty}", column.name, column.ty);
     let help = match filling {
         Filling::Map => cast_advice(written, ty, &column.ty),
@@ -104,17 +118,32 @@ fn quoted(name: &str) -> String {
     if plain { name.to_owned() } else { format!("\"{}\"", name.replace('"', "\"\"")) }
 }
 
-fn required(value: Expression) -> Expression {
-    let kernel = Kernel::fallible("not_null", |arguments| {
+/// The same value, which refuses its row if it is NULL where it may not be.
+pub fn required(value: Expression, not_null: bool, is_key: bool) -> Expression {
+    let reason = match (is_key, not_null) {
+        (true, _) => "the value is NULL, and the mode needs it to know the row; drop such rows with a `where`",
+        (_, true) => "the value is NULL, and the column is `not null`; give it a default with `nvl`",
+        _ => return value,
+    };
+    let kernel = Kernel::fallible("not_null", move |arguments| {
         let values = arguments.array(0)?;
         let mut faults = Faults::new(values.len());
         if let Some(known) = values.nulls().filter(|known| known.null_count() > 0) {
-            for row in (!known.inner()).set_indices() {
-                faults.push(row, None, "the value is NULL, and the column is `not null`; give it a default with `nvl`");
-            }
+            (!known.inner()).set_indices().for_each(|row| faults.push(row, None, reason));
         }
         faults.or(values)
     });
     let ty = value.ty.clone();
     kernel.apply([value], ty)
+}
+
+/// A condition that refuses the rows for which it is not true, rather than dropping them.
+pub fn demanded(condition: Expression, reason: String) -> Expression {
+    let kernel = Kernel::fallible("demanded", move |arguments| {
+        let verdicts = arguments.array(0)?;
+        let mut faults = Faults::new(verdicts.len());
+        (!&holds(&verdicts)).set_indices().for_each(|row| faults.push(row, None, &reason));
+        faults.or(verdicts)
+    });
+    kernel.apply([condition], Type::Boolean)
 }

@@ -1,0 +1,53 @@
+//! `thalweg import`
+
+use std::path::Path;
+
+use thalweg_engine::{ImportOutcome, Project, printable};
+
+use crate::arguments::Variables;
+use crate::error::{Error, Result};
+use crate::terminal::{self, GOOD, count};
+
+#[derive(Debug, clap::Args)]
+pub struct Import {
+    /// The datastore's name
+    datastore: String,
+
+    /// Only the objects whose names match; `*` is any text, and `?` one character
+    #[arg(default_value = "*")]
+    pattern: String,
+
+    #[command(flatten)]
+    variables: Variables,
+
+    /// Print one JSON object in place of the list
+    #[arg(long)]
+    json: bool,
+}
+
+impl Import {
+    pub fn execute(self) -> Result {
+        let import = Project::find(Path::new(""))?.import(&self.variables.options(), &self.datastore, &self.pattern)?;
+        let with = |outcome| import.objects.iter().filter(move |object| object.outcome == outcome);
+        let [new, changed, unchanged, failed] =
+            [ImportOutcome::New, ImportOutcome::Changed, ImportOutcome::Unchanged, ImportOutcome::Failed];
+        if self.json {
+            terminal::json(&import)?;
+        } else {
+            for (outcome, word) in [(new, "new"), (changed, "changed")] {
+                with(outcome).for_each(|object| terminal::tell(format!("{word:<8} {}", printable(&object.name))));
+            }
+            let [new, changed, unchanged] = [new, changed, unchanged].map(|outcome| with(outcome).count() as u64);
+            let (objects, datastore) = (count(new + changed + unchanged, "object"), printable(&import.datastore));
+            let fates = format!("{new} new, {changed} changed, {unchanged} unchanged");
+            terminal::tell(format!("{GOOD}Imported{GOOD:#} {objects} of {datastore}: {fates}"));
+        }
+        for object in with(failed) {
+            terminal::error(&format!("{}: {}", object.name, object.error.as_deref().unwrap_or_default()));
+        }
+        match with(failed).count() {
+            0 => Ok(()),
+            failed => Err(Error::ImportFailed(failed as u64)),
+        }
+    }
+}

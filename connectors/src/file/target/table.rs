@@ -1,0 +1,178 @@
+//! A single file as a table: its old rows can be read, and it is changed by writing it anew.
+
+use std::io::{self, ErrorKind};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use thalweg_dsl::{Column, Format};
+
+use super::stage::{Stage, ended};
+use super::{FileLoad, FileTarget, Files, TargetSettings};
+use crate::file::input::{Content, Input};
+use crate::file::location::{Location, mismatch};
+use crate::file::source::cut;
+use crate::file::store::{Address, Store};
+use crate::format::{self, Description, Origin, Reader, Scan, Typing};
+use crate::{Editor, Encoder, Error, Load, Request, Result, Rows, Table, Transaction, Unit, Units};
+
+#[derive(Debug)]
+pub struct FileTable {
+    target: FileTarget,
+    reading: Reading,
+}
+
+#[derive(Debug, Clone)]
+struct Reading {
+    reader: Arc<dyn Reader>,
+    columns: Arc<[(Column, Origin)]>,
+}
+
+impl FileTable {
+    /// Touches nothing. An old value that does not fit one of the `inferred` columns is an [`Error::Widen`].
+    pub fn new(settings: TargetSettings, inferred: &[usize]) -> Result<Self> {
+        let origin = |at: usize| if inferred.contains(&at) { Origin::Inferred } else { Origin::Declared };
+        let columns = settings.columns.iter().enumerate().map(|(at, column)| (column.clone(), origin(at))).collect();
+        // The file is read in the notation in which it is written.
+        let format = Format { decimal: settings.format.decimal.or(Some('.')), ..settings.format.clone() };
+        let target = FileTarget::new(settings)?;
+        let name = &target.files.name;
+        if matches!(target.location, Location::Standard) {
+            return Err(mismatch(name, "this mode reads the target's old rows", "name a file"));
+        }
+        if format.spreadsheet == Some(true) {
+            let cause = "`format.spreadsheet` changes text, so the old rows cannot be compared";
+            return Err(mismatch(name, cause, "leave it out, or export the file with a second flow"));
+        }
+        Ok(Self { reading: Reading { reader: format::reader(target.kind, &format, name)?, columns }, target })
+    }
+
+    /// The columns of the file that is there, if its format states their types.
+    pub fn stored_columns(&self) -> Result<Vec<Column>> {
+        let files = &self.target.files;
+        let old = match &self.target.location {
+            Location::Local(path) => match path.metadata() {
+                Ok(found) if found.is_file() => Ok(Some(Content::Local(path.as_path().into(), (&found).into()))),
+                Err(cause) if cause.kind() != ErrorKind::NotFound => Err(cause),
+                _ => Ok(None),
+            },
+            Location::Store(Address::Bucket { cloud, bucket, key }) => {
+                Store::bucket(*cloud, bucket).and_then(|store| store.find(key)).map(|old| old.map(Content::Object))
+            }
+            _ => Ok(None),
+        };
+        let old = old.map_err(|cause| files.failed(cause))?.and_then(|old| files.old(old));
+        let Some(old) = old.filter(|_| matches!(files.writer, format::Writer::Binary(_))) else {
+            return Ok(Vec::new());
+        };
+        let declared: Vec<Column> = self.reading.columns.iter().map(|(column, _)| column.clone()).collect();
+        let Description { columns, typing, .. } = self.reading.reader.describe(&old, &declared, false)?;
+        let stored = columns.into_iter().filter(|_| typing == Typing::Stored);
+        Ok(stored.filter_map(|(name, ty)| Some(Column::new(name, ty?))).collect())
+    }
+}
+
+impl Table for FileTable {
+    fn begin(&self, waiting: &dyn Fn()) -> Result<Box<dyn Transaction>> {
+        let files = self.target.files.clone();
+        let (stage, old) = self.target.stage(waiting).map_err(|cause| files.failed(cause))?;
+        let (old, state) = (old.and_then(|old| files.old(old)), Mutex::new(State::Untouched(stage)));
+        Ok(Box::new(Rewriting { files, reading: self.reading.clone(), old, state }))
+    }
+}
+
+struct Rewriting {
+    files: Arc<Files>,
+    reading: Reading,
+    old: Option<Input>,
+    state: Mutex<State>,
+}
+
+enum State {
+    Untouched(Box<dyn Stage>),
+    Writing(Box<FileLoad>),
+    Failed,
+}
+
+impl Rewriting {
+    /// The new file, which starts with the `kept` one if it has yet to begin.
+    fn with_load<T>(&self, kept: Option<&Input>, work: impl FnOnce(&FileLoad) -> Result<T>) -> Result<T> {
+        let mut state = self.state.lock();
+        *state = match std::mem::replace(&mut *state, State::Failed) {
+            State::Untouched(stage) => State::Writing(Box::new(self.files.begin(stage, kept.cloned())?)),
+            begun => begun,
+        };
+        if let State::Writing(load) = &*state { work(load) } else { Err(self.files.failed(ended())) }
+    }
+
+    fn no_checkpoints(&self) -> Error {
+        mismatch(&self.files.name, "a file cannot carry a checkpoint", "load a table")
+    }
+}
+
+impl Load for Rewriting {
+    fn encoder(&self) -> Result<Box<dyn Encoder>> {
+        self.with_load(self.old.as_ref(), Load::encoder)
+    }
+
+    fn commit(self: Box<Self>) -> Result<()> {
+        if self.old.is_none() {
+            self.with_load(None, |_| Ok(()))?;
+        }
+        match self.state.into_inner() {
+            State::Untouched(_) => Ok(()),
+            State::Writing(load) => Box::new(FileLoad { old: self.old, ..*load }).commit(),
+            State::Failed => Err(self.files.failed(ended())),
+        }
+    }
+}
+
+impl Transaction for Rewriting {
+    fn rows(&mut self, request: &Request, _: Option<&Rows>) -> Result<Units> {
+        let Reading { reader, columns } = self.reading.clone();
+        let scan = Scan::new(columns.to_vec(), true, request.clone());
+        let explain = move |error| match error {
+            Error::Widen { place, column, .. } if !columns.iter().any(|(known, _)| known.name == column) => {
+                let fix = "list it in `schema`, and fill it or set `unmapped: allow`";
+                mismatch(&place.file, format!("writing it anew would lose its column `{column}`"), fix)
+            }
+            error => error,
+        };
+        Ok(Box::new(cut(self.old.iter().cloned().collect(), reader, scan).map(move |unit| {
+            let explain = explain.clone();
+            Ok(Box::new(unit.map_err(&explain)?.map(move |block| block.map_err(&explain))) as Unit)
+        })))
+    }
+
+    fn clear(&mut self) -> Result<u64> {
+        let mut rows = 0;
+        for unit in self.rows(&Request::default(), None)? {
+            rows += unit?.map(|block| Ok(block?.batch.num_rows() as u64)).sum::<Result<u64>>()?;
+        }
+        self.rewrite().map(|()| rows)
+    }
+
+    fn editor(&mut self) -> Option<&mut dyn Editor> {
+        None
+    }
+
+    fn rewrite(&mut self) -> Result<()> {
+        self.with_load(None, |_| Ok(()))
+    }
+
+    /// Appending would need the old file to have the very types of the new rows.
+    fn can_append(&self) -> bool {
+        self.old.is_none()
+    }
+
+    fn screen(&self) -> Result<Box<dyn Encoder>> {
+        self.files.begin(Box::new(io::sink()), None)?.encoder()
+    }
+
+    fn checkpoint(&mut self, _: &str) -> Result<Option<u64>> {
+        Err(self.no_checkpoints())
+    }
+
+    fn carry(&mut self, _: &str, _: u64) -> Result<()> {
+        Err(self.no_checkpoints())
+    }
+}

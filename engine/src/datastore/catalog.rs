@@ -1,0 +1,127 @@
+//! `catalog/DATASTORE/OBJECT.yaml`: the schema of each imported object, as text to review and commit.
+
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use thalweg_connectors::datastore::Object;
+use thalweg_dsl::{fold, same_name};
+
+use crate::{Error, Result};
+
+const VERSION: u32 = 1;
+const EXTENSION: &str = "yaml";
+const NAME_CHARACTERS: usize = 100;
+/// Stands between the readable part of a file's name and what makes it unique.
+const MARK: char = '~';
+
+/// One datastore's folder.
+#[derive(Debug, Clone)]
+pub struct Catalog {
+    folder: PathBuf,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Entry<T> {
+    catalog: u32,
+    object: T,
+}
+
+impl Catalog {
+    pub fn new(root: &Path, datastore: &str) -> Self {
+        Self { folder: root.join("catalog").join(file_stem(&fold(datastore))) }
+    }
+
+    /// The name under which a source's `sql` is kept.
+    pub fn query_name(sql: &str) -> String {
+        format!("query-{}", digest(sql.trim()))
+    }
+
+    /// The object of exactly this full name.
+    pub fn get(&self, name: &str) -> Result<Option<Object>> {
+        read(&self.path(name))
+    }
+
+    /// The one object that a flow's name for it can mean.
+    pub fn find(&self, name: &str) -> Result<Option<Object>> {
+        if let Some(object) = self.get(name)? {
+            return Ok(Some(object));
+        }
+        let letters = |text: &str| text.to_ascii_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "");
+        let wanted = letters(name);
+        let mut near = self.objects(|stem| stem.len() == NAME_CHARACTERS || letters(stem).ends_with(&wanted))?;
+        let answers = |object: &Object, same: &dyn Fn(&str) -> bool| {
+            same(&object.name) || object.aliases.iter().any(|alias| same(alias))
+        };
+        if let Some(exact) = near.iter().position(|object| answers(object, &|known| known == name)) {
+            return Ok(Some(near.swap_remove(exact)));
+        }
+        near.retain(|object| answers(object, &|known| same_name(&known.replace('"', ""), &name.replace('"', ""))));
+        Ok(near.pop().filter(|_| near.is_empty()))
+    }
+
+    /// The objects, in name order, in the files for which the readable part of the name is `wanted`.
+    pub fn objects(&self, wanted: impl Fn(&str) -> bool) -> Result<Vec<Object>> {
+        let entries = match std::fs::read_dir(&self.folder) {
+            Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+            entries => entries.and_then(Iterator::collect::<io::Result<Vec<_>>>),
+        };
+        let mut objects = Vec::new();
+        for path in entries.map_err(|cause| Error::io("list", &self.folder, cause))?.iter().map(|entry| entry.path()) {
+            let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+            if path.extension().is_some_and(|end| end == EXTENSION) && stem.split(MARK).next().is_some_and(&wanted) {
+                objects.extend(read(&path)?);
+            }
+        }
+        objects.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(objects)
+    }
+
+    /// Replaces the object's file in one step.
+    pub fn save(&self, object: &Object) -> Result<()> {
+        let path = self.path(&object.name);
+        let write = || {
+            let text = serde_yaml::to_string(&Entry { catalog: VERSION, object }).map_err(io::Error::other)?;
+            std::fs::create_dir_all(&self.folder)?;
+            let usual = std::fs::Permissions::from_mode(0o666);
+            let mut file = tempfile::Builder::new().permissions(usual).tempfile_in(&self.folder)?;
+            file.write_all(text.as_bytes())?;
+            file.persist(&path).map(drop).map_err(io::Error::from)
+        };
+        write().map_err(|cause| Error::io("write", &path, cause))
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.folder.join(format!("{}.{EXTENSION}", file_stem(name)))
+    }
+}
+
+fn read(path: &Path) -> Result<Option<Object>> {
+    let text = match std::fs::read_to_string(path) {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(None),
+        text => text.map_err(|cause| Error::io("read", path, cause))?,
+    };
+    let cause = match serde_yaml::from_str::<Entry<Object>>(&text) {
+        Ok(Entry { catalog: VERSION, object }) => return Ok(Some(object)),
+        found => match serde_yaml::from_str::<Entry<serde::de::IgnoredAny>>(&text) {
+            Ok(Entry { catalog, .. }) if catalog != VERSION => {
+                format!("it has format version {catalog}, and this Thalweg reads version {VERSION}")
+            }
+            _ => found.err().map(|error| error.to_string()).unwrap_or_default(),
+        },
+    };
+    let fix = "restore it, or write it anew with `thalweg import`".to_owned();
+    Err(thalweg_connectors::Error::Mismatch { file: path.display().to_string().into(), cause, fix }.into())
+}
+
+/// Safe and unique on every file system, also on one that ignores letter case.
+fn file_stem(name: &str) -> String {
+    let safe = |(at, c): (usize, char)| if c.is_ascii_alphanumeric() || at > 0 && ".-".contains(c) { c } else { '_' };
+    let stem: String = name.chars().take(NAME_CHARACTERS).enumerate().map(safe).collect();
+    if !name.is_empty() && stem.to_ascii_lowercase() == name { stem } else { format!("{stem}{MARK}{}", digest(name)) }
+}
+
+fn digest(text: &str) -> String {
+    blake3::hash(text.as_bytes()).to_hex()[..12].to_owned()
+}

@@ -1,0 +1,57 @@
+//! How a live object differs from the catalog's, as far as that bears on a run.
+
+use thalweg_connectors::datastore::{Object, ObjectColumn};
+use thalweg_dsl::{Code, Diagnostic, Span};
+
+use super::Connection;
+
+#[derive(Debug, Clone, Default)]
+pub struct Drift {
+    /// The catalog's columns that are gone or of another type, each with what became of it.
+    pub broken: Vec<(String, String)>,
+    pub added: Vec<ObjectColumn>,
+    pub key_changed: bool,
+}
+
+impl Drift {
+    /// Also gives the live object with just the catalog's columns, in their order and types.
+    pub fn between(known: Object, mut live: Object) -> (Object, Self) {
+        let mut added = std::mem::take(&mut live.columns);
+        let mut broken = Vec::new();
+        for column in known.columns {
+            let now = added.iter().position(|now| now.name == column.name).map(|at| added.remove(at));
+            let change = match now {
+                Some(now) if now.ty == column.ty => {
+                    live.columns.push(now);
+                    continue;
+                }
+                Some(now) => format!("the column `{}` was {} and is now {}", column.name, column.ty, now.ty),
+                None => format!("the column `{}` is gone", column.name),
+            };
+            broken.push((column.name.clone(), change));
+            live.columns.push(column);
+        }
+        let key_changed = known.key != live.key;
+        (live, Self { broken, added, key_changed })
+    }
+
+    /// For a run that goes on without the added columns.
+    pub fn note(&self, connection: &Connection, object: &str, span: &Span) -> Option<Diagnostic> {
+        let names: Vec<String> = self.added.iter().map(|column| format!("`{}`", column.name)).collect();
+        let (shown, list) = (connection.shown(object), names.join(", "));
+        let message = format!("{shown} has gained {list}, which flows see after `thalweg sync` or `thalweg import`");
+        (!names.is_empty()).then(|| Diagnostic::warning(Code::Drift, span, message))
+    }
+}
+
+impl Connection {
+    /// Stops a run because of these changes to an object.
+    pub fn drifted(&self, object: &str, changes: &[String], span: &Span) -> Diagnostic {
+        let message = format!("{} no longer matches the catalog: {}", self.shown(object), changes.join("; "));
+        Diagnostic::error(Code::Drift, span, message).help(format!(
+            "`thalweg sync` shows what this breaks, and repairs the flows; \
+             `thalweg import {} '{object}'` takes the object as it is now",
+            self.name.value
+        ))
+    }
+}

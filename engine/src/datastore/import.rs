@@ -1,0 +1,95 @@
+//! Takes the schemas of a datastore's objects into the catalog.
+
+use serde::Serialize;
+use thalweg_connectors::datastore::{Object, Pattern};
+use thalweg_dsl::{Code, Diagnostic, Name, Severity, Text, same_name};
+
+use super::Catalog;
+use super::lookup::describe_query;
+use crate::compile::{Compiler, Learned, Purpose};
+use crate::{Error, Flow, Options, Project, Result};
+
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Import {
+    pub datastore: String,
+    /// In name order.
+    pub objects: Vec<ImportedObject>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct ImportedObject {
+    pub name: String,
+    pub outcome: ImportOutcome,
+    /// Why it failed.
+    pub error: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ImportOutcome {
+    New,
+    Changed,
+    Unchanged,
+    /// The catalog keeps what it had.
+    Failed,
+}
+
+impl Project {
+    /// Imports the objects that match, and describes the catalog's queries anew. Removes nothing.
+    pub fn import(&self, options: &Options, datastore: &str, pattern: &str) -> Result<Import> {
+        let (flow, learned) = (self.declaring(datastore), Learned::default());
+        let mut compiler = Compiler::new(&flow, options, &learned, Purpose::Run);
+        let name = Name { value: datastore.to_owned(), span: Text::detached("DATASTORE", datastore).span };
+        flow.syntax.iter().for_each(|syntax| compiler.declare(&syntax.variables));
+        let connection = compiler.check_configuration().and_then(|()| compiler.connection(&name));
+        let connection = compiler.report(connection);
+        let Some((name, store, catalog)) = connection.and_then(|open| Some((open.name, open.store?, open.catalog)))
+        else {
+            let mut mistakes = compiler.diagnostics;
+            mistakes.retain(|mistake| mistake.severity == Severity::Error);
+            return Err(compiler.failure.unwrap_or(Error::Mistakes(mistakes)));
+        };
+
+        let wanted = Pattern::new(pattern);
+        let mut described = store.describe_all(&wanted)?;
+        for query in catalog.objects(|stem| stem.starts_with("query-") && wanted.matches(stem))? {
+            let sql = query.definition.filter(|sql| Catalog::query_name(sql) == query.name);
+            described.extend(sql.map(|sql| (query.name, describe_query(&*store, &sql))));
+        }
+        if described.is_empty() && pattern != "*" {
+            let message = format!("no object of `{}` matches `{pattern}`", name.value);
+            let none = Diagnostic::error(Code::UnknownObject, &Text::detached("PATTERN", pattern).span, message);
+            return Err(none.suggest(pattern, store.list(&Pattern::all())?.iter().map(String::as_str)).into());
+        }
+        described.sort_by(|(a, _), (b, _)| a.cmp(b));
+        let objects = described.into_iter().map(|(name, object)| match object {
+            Ok(object) => Ok(ImportedObject { name, outcome: take_in(&catalog, &object)?, error: None }),
+            Err(error) => Ok(ImportedObject { name, outcome: ImportOutcome::Failed, error: Some(error.to_string()) }),
+        });
+        Ok(Import { datastore: name.value, objects: objects.collect::<Result<_>>()? })
+    }
+
+    /// The project alone or, for a datastore that it lacks, the first flow that declares one of that name.
+    pub(crate) fn declaring(&self, datastore: &str) -> Flow {
+        let has =
+            |among: &thalweg_dsl::datastore::Datastores| among.0.iter().any(|(name, _)| same_name(name, datastore));
+        let files = if has(&self.settings.datastores) { Vec::new() } else { self.flow_files() };
+        let mut flows = files.into_iter().filter_map(|file| Flow::open(file).ok());
+        flows.find(|flow| flow.syntax.as_ref().is_some_and(|syntax| has(&syntax.datastores))).unwrap_or_else(|| Flow {
+            project: self.clone(),
+            diagnostics: self.diagnostics.clone(),
+            ..Flow::default()
+        })
+    }
+}
+
+fn take_in(catalog: &Catalog, object: &Object) -> Result<ImportOutcome> {
+    let outcome = match catalog.get(&object.name) {
+        Ok(Some(known)) if known == *object => return Ok(ImportOutcome::Unchanged),
+        Ok(None) => ImportOutcome::New,
+        Ok(Some(_)) | Err(_) => ImportOutcome::Changed,
+    };
+    catalog.save(object).map(|()| outcome)
+}

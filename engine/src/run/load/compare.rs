@@ -1,0 +1,296 @@
+//! The one comparison behind every mode: decides the fate of each old row, a batch at a time, on any lane.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, AtomicU8, AtomicU64, Ordering::Relaxed};
+
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, Scalar, UInt32Array, make_comparator};
+use arrow::buffer::BooleanBuffer;
+use arrow::compute::kernels::cmp;
+use arrow::compute::{SortOptions, cast, concat, max, take};
+use arrow::datatypes::{DataType, Int64Type, Schema};
+use thalweg_connectors::value::text_at;
+
+use super::cannot_load;
+use super::input::{Input, Picked, describe_key};
+use crate::Result;
+use crate::expression::Evaluator;
+use crate::expression::logic::holds;
+use crate::operators::join::index::{KeyIndex, NONE};
+use crate::steps::target::{Merge, Versions};
+
+/// What the old rows have shown of an input row.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Fate {
+    /// No old row has its key, or only closed versions that end in time.
+    Unknown,
+    /// No open version has its key, and a closed one ends after its `at`.
+    Overlaps,
+    Unchanged,
+    Updated,
+    NewVersion,
+    Deleted,
+    /// Its `at` lies before the start of the open version.
+    TooEarly,
+}
+
+impl Fate {
+    pub const ALL: [Self; 7] = [
+        Self::Unknown,
+        Self::Overlaps,
+        Self::Unchanged,
+        Self::Updated,
+        Self::NewVersion,
+        Self::Deleted,
+        Self::TooEarly,
+    ];
+}
+
+/// What becomes of a batch of old rows. A column is in at most one patch.
+#[derive(Default)]
+pub struct Verdict {
+    pub deleted: Vec<u32>,
+    /// The flow's values, and the ends of versions.
+    pub patches: [Patch; 2],
+}
+
+#[derive(Default)]
+pub struct Patch {
+    pub rows: Vec<u32>,
+    /// Each with a value for each of the rows.
+    pub columns: Vec<(usize, ArrayRef)>,
+}
+
+impl Verdict {
+    pub fn changes_nothing(&self) -> bool {
+        self.deleted.is_empty() && self.patches.iter().all(|patch| patch.rows.is_empty())
+    }
+}
+
+/// One pass over the old rows.
+pub struct Comparison {
+    pub merge: Arc<Merge>,
+    /// `None` for `replace`.
+    input: Option<Arc<Input>>,
+    /// The keys of rejected rows.
+    spared: Option<Arc<KeyIndex>>,
+    scope: Option<Evaluator>,
+    /// The columns of the old batches, ascending.
+    columns: Vec<usize>,
+    shown: String,
+    /// One for each input row.
+    fates: Vec<AtomicU8>,
+    /// The old rows that are deleted or closed because the input lacks them.
+    pub missing: AtomicU64,
+    pub greatest_surrogate: AtomicI64,
+}
+
+/// An old batch, and its rows that have a partner in the input.
+struct Pairs<'a> {
+    old: &'a RecordBatch,
+    rows: UInt32Array,
+    partners: Vec<u32>,
+    new: Picked<'a>,
+}
+
+impl Comparison {
+    pub fn new(
+        merge: Arc<Merge>,
+        input: Option<Arc<Input>>,
+        spared: Option<Arc<KeyIndex>>,
+        columns: Vec<usize>,
+        schema: &Schema,
+        shown: String,
+    ) -> Result<Self> {
+        let scope = merge.scope.as_ref().map(|scope| Evaluator::new([scope], schema)).transpose()?;
+        let fates = (0..input.as_ref().map_or(0, |input| input.rows())).map(|_| AtomicU8::new(0)).collect();
+        let (missing, greatest_surrogate) = (AtomicU64::new(0), AtomicI64::new(0));
+        Ok(Self { merge, input, spared, scope, columns, shown, fates, missing, greatest_surrogate })
+    }
+
+    pub fn fate(&self, row: usize) -> Fate {
+        Fate::ALL[usize::from(self.fates[row].load(Relaxed))]
+    }
+
+    pub fn column<'b>(&self, old: &'b RecordBatch, column: usize) -> &'b ArrayRef {
+        old.column(self.columns.partition_point(|other| *other < column))
+    }
+
+    pub fn judge(&self, old: &RecordBatch) -> Result<Verdict> {
+        if let Some(surrogate) = self.merge.surrogate.filter(|column| self.columns.contains(column)) {
+            let numbers = cast(self.column(old, surrogate), &DataType::Int64)?;
+            self.greatest_surrogate.fetch_max(max(numbers.as_primitive::<Int64Type>()).unwrap_or(0), Relaxed);
+        }
+        let visible = self.in_scope(old)?;
+        let Some(input) = &self.input else {
+            self.missing.fetch_add(visible.count_set_bits() as u64, Relaxed);
+            return Ok(Verdict { deleted: visible.set_indices_u32().collect(), ..Verdict::default() });
+        };
+        let keys: Vec<ArrayRef> = self.merge.key.iter().map(|column| self.column(old, *column).clone()).collect();
+        let found = input.index.find(&keys, old.num_rows())?;
+        let (rows, mut missing): (Vec<u32>, Vec<u32>) = match self.merge.ends_missing {
+            true => visible.set_indices_u32().partition(|row| found[*row as usize] != NONE),
+            false => (visible.set_indices_u32().filter(|row| found[*row as usize] != NONE).collect(), Vec::new()),
+        };
+        if let Some(spared) = self.spared.as_ref().filter(|_| !missing.is_empty()) {
+            let rejected = spared.find(&keys, old.num_rows())?;
+            missing.retain(|row| rejected[*row as usize] == NONE);
+        }
+        let partners: Vec<u32> = rows.iter().map(|row| found[*row as usize]).collect();
+        let pairs = Pairs { old, rows: rows.into(), new: input.pick(partners.iter().copied()), partners };
+        match &self.merge.versions {
+            Some(versions) => self.judge_versions(versions, &pairs, missing, input),
+            None => self.judge_rows(&pairs, missing, input),
+        }
+    }
+
+    fn judge_rows(&self, pairs: &Pairs, mut deleted: Vec<u32>, input: &Input) -> Result<Verdict> {
+        self.missing.fetch_add(deleted.len() as u64, Relaxed);
+        let differs = self.differences(pairs, &self.merge.updated)?;
+        let mut updated = Vec::new();
+        for nth in 0..pairs.partners.len() {
+            let fate = if pairs.new.deletes(nth) {
+                deleted.push(pairs.rows.value(nth));
+                Fate::Deleted
+            } else if differs.value(nth) {
+                updated.push(nth);
+                Fate::Updated
+            } else {
+                Fate::Unchanged
+            };
+            self.settle(pairs.partners[nth], fate, input)?;
+        }
+        deleted.sort_unstable();
+        Ok(Verdict { deleted, patches: [self.overwrite(pairs, &updated, input)?, Patch::default()] })
+    }
+
+    fn judge_versions(
+        &self,
+        versions: &Versions,
+        pairs: &Pairs,
+        mut missing: Vec<u32>,
+        input: &Input,
+    ) -> Result<Verdict> {
+        let (from, to) = (self.column(pairs.old, versions.from), self.column(pairs.old, versions.to));
+        let is_closed = holds(&cmp::lt(to, &Scalar::new(&versions.open_end))?);
+        let at = pairs.new.values(versions.from)?;
+        let [against_from, against_to] = [from, to].map(|old| make_comparator(&at, old, SortOptions::default()));
+        let (against_from, against_to) = (against_from?, against_to?);
+        let others: Vec<usize> =
+            self.merge.updated.iter().filter(|at| !versions.compare.contains(at)).copied().collect();
+        let (tracked, untracked) = (self.differences(pairs, &versions.compare)?, self.differences(pairs, &others)?);
+
+        // Each ended row has its end's position in `ends` below.
+        let (mut overwritten, mut ended, mut reopened) = (Vec::new(), Vec::new(), Vec::new());
+        for (nth, &partner) in pairs.partners.iter().enumerate() {
+            let (row, deletes) = (pairs.rows.value(nth), pairs.new.deletes(nth));
+            let start = against_from(nth, row as usize);
+            let fate = if is_closed.value(row as usize) {
+                match against_to(nth, row as usize) {
+                    _ if deletes => continue,
+                    // It was closed as it began, and this is a further change at that time.
+                    end if end.is_eq() && start.is_eq() => {
+                        reopened.push((row, at.len() + 1));
+                        Fate::Updated
+                    }
+                    end if end.is_lt() => {
+                        self.fates[partner as usize].fetch_max(Fate::Overlaps as u8, Relaxed);
+                        continue;
+                    }
+                    _ => continue,
+                }
+            } else if start.is_lt() {
+                Fate::TooEarly
+            } else if deletes {
+                Fate::Deleted
+            } else if tracked.value(nth) && start.is_gt() {
+                Fate::NewVersion
+            } else if tracked.value(nth) || untracked.value(nth) {
+                Fate::Updated
+            } else {
+                Fate::Unchanged
+            };
+            match fate {
+                Fate::Updated => overwritten.push(nth),
+                Fate::Deleted | Fate::NewVersion => ended.push((row, nth)),
+                _ => {}
+            }
+            self.settle(partner, fate, input)?;
+        }
+
+        missing.retain(|row| !is_closed.value(*row as usize));
+        let against_start = make_comparator(&versions.missing_at, from, SortOptions::default())?;
+        if let Some(&row) = missing.iter().find(|row| against_start(0, **row as usize).is_lt()) {
+            let keys: Vec<ArrayRef> = self.merge.key.iter().map(|at| self.column(pairs.old, *at).clone()).collect();
+            let key = describe_key(&self.merge, &keys, row as usize);
+            let [start, end] =
+                [text_at(from, row as usize), text_at(&versions.missing_at, 0)].map(Option::unwrap_or_default);
+            let cause = format!("the input lacks {key}, whose version starts at {start} and cannot be closed at {end}");
+            return Err(cannot_load(&self.shown, cause + "; load the periods in their order"));
+        }
+        self.missing.fetch_add(missing.len() as u64, Relaxed);
+        ended.extend(missing.into_iter().map(|row| (row, at.len())));
+        ended.extend(reopened);
+        ended.sort_unstable();
+
+        let ends = concat(&[&at, &versions.missing_at, &versions.open_end].map(|values| &**values))?;
+        let pick = |values: &dyn Array, position: &dyn Fn(usize) -> usize| {
+            take(values, &UInt32Array::from_iter_values(ended.iter().map(|(_, end)| position(*end) as u32)), None)
+        };
+        let mut columns = vec![(versions.to, pick(&ends, &|end| end)?)];
+        if let Some((current, flags)) = &versions.current {
+            columns.push((*current, pick(flags, &|end| usize::from(end > at.len()))?));
+        }
+        let ending = Patch { rows: ended.iter().map(|(row, _)| *row).collect(), columns };
+        Ok(Verdict { deleted: Vec::new(), patches: [self.overwrite(pairs, &overwritten, input)?, ending] })
+    }
+
+    fn settle(&self, partner: u32, fate: Fate, input: &Input) -> Result<()> {
+        if self.fates[partner as usize].fetch_max(fate as u8, Relaxed) <= Fate::Overlaps as u8 {
+            return Ok(());
+        }
+        let key = describe_key(&self.merge, &input.keys, partner as usize);
+        let rows = if self.merge.versions.is_some() { "open versions" } else { "rows" };
+        Err(cannot_load(
+            &self.shown,
+            format!("it has two {rows} with the key {key}; remove one, or choose another `key`"),
+        ))
+    }
+
+    fn overwrite(&self, pairs: &Pairs, which: &[usize], input: &Input) -> Result<Patch> {
+        if which.is_empty() || self.merge.updated.is_empty() {
+            return Ok(Patch::default());
+        }
+        let new = input.pick(which.iter().map(|nth| pairs.partners[*nth]));
+        let columns = self.merge.updated.iter().map(|column| Ok((*column, new.values(*column)?)));
+        Ok(Patch {
+            rows: which.iter().map(|nth| pairs.rows.value(*nth)).collect(),
+            columns: columns.collect::<Result<_>>()?,
+        })
+    }
+
+    /// The pairs that differ in any of these columns. NULL equals NULL, and NaN equals NaN.
+    fn differences(&self, pairs: &Pairs, columns: &[usize]) -> Result<BooleanBuffer> {
+        let mut differs = BooleanBuffer::new_unset(pairs.rows.len());
+        for &column in columns.iter().filter(|_| !pairs.rows.is_empty()) {
+            let (old, new) = (self.column(pairs.old, column), pairs.new.values(column)?);
+            let old = if pairs.rows.len() == old.len() { old.clone() } else { take(old, &pairs.rows, None)? };
+            differs |= &match old.data_type().is_nested() {
+                false => cmp::distinct(&old, &new)?.into_parts().0,
+                true => {
+                    let order = make_comparator(&old, &new, SortOptions::default())?;
+                    BooleanBuffer::collect_bool(old.len(), |row| order(row, row).is_ne())
+                }
+            };
+        }
+        Ok(differs)
+    }
+
+    fn in_scope(&self, old: &RecordBatch) -> Result<BooleanBuffer> {
+        let Some(scope) = &self.scope else { return Ok(BooleanBuffer::new_set(old.num_rows())) };
+        scope.attempt(old).map(|verdict| holds(&verdict[0])).map_err(|refusals| {
+            let reason = refusals.into_iter().next().map(|refusal| refusal.reason).unwrap_or_default();
+            cannot_load(&self.shown, format!("`scope` fails on one of its rows: {reason}"))
+        })
+    }
+}

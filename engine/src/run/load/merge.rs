@@ -1,0 +1,202 @@
+//! A load that keeps some of the old rows: the keyed modes, and `replace` within a scope.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use arrow::array::{ArrayRef, BooleanArray, Int64Array, RecordBatch};
+use arrow::buffer::BooleanBuffer;
+use arrow::compute::filter_record_batch;
+use futures::StreamExt;
+use thalweg_connectors::value::{Rounding, convert};
+use thalweg_connectors::{Rows, Transaction, types};
+use thalweg_dsl::Column;
+
+use super::compare::{Comparison, Fate};
+use super::input::Input;
+use super::old::Needed;
+use super::{Encoding, Loader, cannot_load};
+use crate::Result;
+use crate::operators::join::index::KeyIndex;
+use crate::plan::lanes::{self, Exec};
+use crate::plan::order::{BATCH_ROWS, Turn};
+use crate::run::Changes;
+use crate::steps::target::Merge;
+
+/// What the old rows are held against.
+pub struct Merging<'a> {
+    pub loader: &'a Loader,
+    pub merge: &'a Arc<Merge>,
+    /// `None` for `replace`, whose rows are not held.
+    pub input: Option<Arc<Input>>,
+    spared: Option<Arc<KeyIndex>>,
+}
+
+impl Loader {
+    pub(super) fn merge(&self, merge: &Arc<Merge>, transaction: &mut dyn Transaction) -> Result<Changes> {
+        let input = (!merge.key.is_empty()).then(|| self.input(merge, transaction)).transpose()?.map(Arc::new);
+        let spared = self.run.spared.get().map(|spared| spared.index()).transpose()?.flatten().map(Arc::new);
+        let merging = Merging { loader: self, merge, input, spared };
+        let comparison = match transaction.editor() {
+            Some(_) => merging.edit(transaction)?,
+            None => merging.rewrite(transaction)?,
+        };
+        let rows_deleted = comparison.missing.load(Relaxed);
+        match &merging.input {
+            Some(input) => merging.insert(input, &comparison, transaction, rows_deleted),
+            None => Ok(Changes { rows_deleted, rows_inserted: self.write_flow(transaction)?, ..Changes::default() }),
+        }
+    }
+}
+
+impl Merge {
+    /// Where a column of the target is among those that the flow gives.
+    pub(super) fn written_at(&self, column: usize) -> usize {
+        self.written.partition_point(|other| *other < column)
+    }
+
+    /// The columns whose values find just the meant rows again.
+    pub(super) fn address(&self) -> Vec<usize> {
+        let scoped = self.scope.as_ref().map(|scope| scope.slots()).unwrap_or_default();
+        let mut address = self.key.clone();
+        address.extend(self.versions.as_ref().map(|versions| versions.from));
+        address.extend((0..self.old.len()).filter(|at| scoped.contains(&self.old[*at]) && !self.key.contains(at)));
+        address
+    }
+
+    /// The columns that a comparison reads, ascending.
+    pub(super) fn compared(&self) -> Vec<usize> {
+        let mut columns = self.address();
+        if !self.key.is_empty() {
+            columns.extend(self.updated.iter().copied().chain(self.versions.as_ref().map(|versions| versions.to)));
+        }
+        columns.sort_unstable();
+        columns.dedup();
+        columns
+    }
+
+    /// Values in the form in which a table takes them.
+    pub(super) fn rows(&self, columns: Vec<usize>, values: Vec<ArrayRef>) -> Result<Rows> {
+        let named: Vec<Column> =
+            columns.iter().map(|at| Column::new(self.old[*at].name(), self.old[*at].ty().clone())).collect();
+        Ok(Rows { batch: RecordBatch::try_new(types::schema(&named), values)?, columns })
+    }
+}
+
+impl Merging<'_> {
+    /// Begins a pass over the old rows, in these ascending columns.
+    pub fn pass(
+        &self,
+        transaction: &mut dyn Transaction,
+        columns: Vec<usize>,
+        needed: Needed,
+    ) -> Result<(Exec, Arc<Comparison>)> {
+        let old = self.loader.old_rows(self.merge, transaction, columns.clone(), needed)?;
+        let comparison = self.comparison(columns)?;
+        Ok((old, comparison))
+    }
+
+    pub fn comparison(&self, columns: Vec<usize>) -> Result<Arc<Comparison>> {
+        let schema = crate::plan::schema(columns.iter().map(|column| &self.merge.old[*column]));
+        let (input, spared, shown) = (self.input.clone(), self.spared.clone(), self.loader.loading.place.shown.clone());
+        Ok(Arc::new(Comparison::new(self.merge.clone(), input, spared, columns, &schema, shown)?))
+    }
+
+    /// Whether no old row can change, as when a stream brings no changes.
+    pub fn is_idle(&self) -> bool {
+        !self.merge.ends_missing && self.input.as_ref().is_some_and(|input| input.rows() == 0)
+    }
+
+    /// For each chunk of the input, the rows to insert.
+    pub fn new_rows(input: &Input, comparison: &Comparison) -> Vec<BooleanBuffer> {
+        let of_chunk = |(chunk, start): (&RecordBatch, &usize)| {
+            let deletes = input.deletes(chunk);
+            BooleanBuffer::collect_bool(chunk.num_rows(), |row| match comparison.fate(start + row) {
+                Fate::Unknown => !deletes.is_some_and(|deletes| deletes.value(row)),
+                fate => fate == Fate::NewVersion,
+            })
+        };
+        input.chunks.iter().zip(&input.starts).map(of_chunk).collect()
+    }
+
+    /// Inserts new keys and new versions in the input's order, and counts what became of every input row.
+    fn insert(
+        &self,
+        input: &Arc<Input>,
+        comparison: &Comparison,
+        transaction: &dyn Transaction,
+        missing: u64,
+    ) -> Result<Changes> {
+        let (run, step) = (&self.loader.run, self.loader.loading.step);
+        let mut counts = [0u64; Fate::ALL.len()];
+        (0..input.rows()).for_each(|row| counts[comparison.fate(row) as usize] += 1);
+        let count = |fate: Fate| counts[fate as usize];
+        let refused = count(Fate::TooEarly) + count(Fate::Overlaps);
+        if refused > 0 {
+            let is_early = |row: &u32| matches!(comparison.fate(*row as usize), Fate::TooEarly | Fate::Overlaps);
+            let reason = |row: u32| {
+                let bound = match comparison.fate(row as usize) {
+                    Fate::TooEarly => "start of its key's current version",
+                    _ => "end of its key's last version",
+                };
+                format!("its `at` lies before the {bound}; load changes in the order of their time")
+            };
+            input.refuse(&(0..input.rows() as u32).filter(is_early).collect::<Vec<_>>(), reason, run, step)?;
+        }
+
+        let new = Self::new_rows(input, comparison);
+        let inserted = new.iter().map(|rows| rows.count_set_bits() as u64).sum::<u64>();
+        if inserted > 0 {
+            let rows = self.numbered(input, new, comparison.greatest_surrogate.load(Relaxed));
+            self.loader.write(&rows, transaction, |encoding: &mut Encoding, batch| encoding.write_all(&batch))?;
+        }
+        let loaded = input.rows() as u64 - refused;
+        run.tally(step).rows_out.add(loaded);
+        let (rows_inserted, rows_updated) =
+            (inserted - count(Fate::NewVersion), count(Fate::Updated) + count(Fate::NewVersion));
+        let rows_unchanged = loaded - rows_inserted - rows_updated - count(Fate::Deleted);
+        Ok(Changes { rows_inserted, rows_updated, rows_deleted: missing + count(Fate::Deleted), rows_unchanged })
+    }
+
+    /// The new rows on all lanes, each with the next surrogate key after `greatest`.
+    fn numbered(&self, input: &Arc<Input>, new: Vec<BooleanBuffer>, greatest: i64) -> Exec {
+        let (mut pieces, mut next, mut gathered) = (Vec::new(), i128::from(greatest) + 1, 0);
+        for (chunk, rows) in input.chunks.iter().zip(&new) {
+            for start in (0..chunk.num_rows()).step_by(BATCH_ROWS) {
+                let rows = rows.slice(start, BATCH_ROWS.min(rows.len() - start));
+                let count = rows.count_set_bits();
+                let turn = gathered / crate::plan::order::UNIT_ROWS;
+                pieces.extend(
+                    (count > 0).then(|| (turn, chunk.slice(start, rows.len()), BooleanArray::from(rows), next)),
+                );
+                (next, gathered) = (next + count as i128, gathered + count);
+            }
+        }
+        let (merge, shown, count) =
+            (self.merge.clone(), self.loader.loading.place.shown.clone(), self.loader.run.lanes);
+        lanes::operator("Insert", Vec::new(), input.schema.clone(), count, move |lane| {
+            let own: Vec<_> = pieces.iter().filter(|(turn, ..)| turn % count == lane.index).cloned().collect();
+            let (merge, shown) = (merge.clone(), shown.clone());
+            let batches = own.into_iter().map(move |(turn, batch, rows, first)| {
+                let batch = with_surrogate(&merge, filter_record_batch(&batch, &rows)?, first, &shown)?;
+                Ok(Turn::new(turn).mark(batch))
+            });
+            Ok(lanes::paced(batches).boxed())
+        })
+    }
+}
+
+fn with_surrogate(merge: &Merge, batch: RecordBatch, first: i128, shown: &str) -> Result<RecordBatch> {
+    let Some(surrogate) = merge.surrogate else { return Ok(batch) };
+    let numbers: Int64Array = (first..).take(batch.num_rows()).map(|number| i64::try_from(number).ok()).collect();
+    let slot = &merge.old[surrogate];
+    let numbers = convert(&(Arc::new(numbers) as ArrayRef), slot.ty(), Rounding::Refuse);
+    if !numbers.faults.is_empty() || numbers.values.null_count() > 0 {
+        return Err(cannot_load(
+            shown,
+            format!("`{}` has no numbers left; give it a wider type than {}", slot.name(), slot.ty()),
+        ));
+    }
+    let mut columns = batch.columns().to_vec();
+    columns[merge.written_at(surrogate)] = numbers.values;
+    lanes::batch(batch.schema_ref(), columns, batch.num_rows())
+}

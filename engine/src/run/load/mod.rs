@@ -1,0 +1,229 @@
+//! Feeds a plan's rows to the target. Every load mode is written here, once, for all targets.
+//!
+//! One thread holds the target and may wait for it. The lanes read, compare and encode.
+
+mod compare;
+mod edit;
+mod input;
+mod merge;
+mod old;
+mod rewrite;
+mod spared;
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use futures::StreamExt;
+use thalweg_connectors::datastore::Destination;
+use thalweg_connectors::{Encoder, Load, Part, crash_point, types};
+use thalweg_dsl::flow::Mode;
+use tokio::runtime::Handle;
+use tokio::sync::watch;
+
+pub use spared::Spared;
+
+use super::{Changes, Run, StepId};
+use crate::compile::Compiled;
+use crate::datastore::Connection;
+use crate::plan::Slot;
+use crate::plan::lanes::{self, Exec};
+use crate::plan::order::{self, Collector};
+use crate::steps::target::{Loading, Place};
+use crate::{Error, Event, Options, Result};
+
+/// A target that has all rows, and has yet to commit them.
+pub struct Staged {
+    pub load: Box<dyn Load>,
+    /// Unless the target only takes rows.
+    pub changes: Option<Changes>,
+}
+
+impl Staged {
+    /// Also imports a table that the load has made. Gives a note if that fails, since the rows are loaded by then.
+    pub fn commit(self, place: &Place) -> Result<Option<String>> {
+        crash_point("load-staged");
+        self.load.commit()?;
+        crash_point("load-committed");
+        let Some((Connection { store: Some(store), catalog, .. }, name)) = &place.created else { return Ok(None) };
+        let import = || store.describe(name)?.map_or(Ok(()), |object| catalog.save(&object));
+        Ok(import().err().map(not_imported))
+    }
+}
+
+pub fn not_imported(error: Error) -> String {
+    format!("the catalog was not brought up to date: {error}")
+}
+
+pub async fn stage(compiled: &Compiled, run: &Arc<Run>, options: &Options) -> Result<Staged> {
+    if let Some(spared) = Spared::of(&compiled.load) {
+        run.spared.get_or_init(|| spared);
+    }
+    let (caller, _waits) = watch::channel(());
+    let guarded = compiled.sources.iter().filter(|opened| !opened.may_be_empty).map(|opened| opened.step).collect();
+    let loader = Loader { loading: compiled.load.clone(), run: run.clone(), options: options.clone(), guarded, caller };
+    tokio::task::spawn_blocking(move || loader.stage()).await?
+}
+
+struct Loader {
+    loading: Loading,
+    run: Arc<Run>,
+    options: Options,
+    /// The sources that may not empty the target.
+    guarded: Vec<StepId>,
+    /// Closed once nobody waits for the load any more.
+    caller: watch::Sender<()>,
+}
+
+impl Loader {
+    fn stage(&self) -> Result<Staged> {
+        let Loading { place, merge, mode, .. } = &self.loading;
+        let waiting = || self.options.tell(Event::Waiting { target: place.shown.clone() });
+        let table = match place.destination.as_ref().ok_or_else(|| self.failed("its location lacks a value"))? {
+            Destination::Table(table) => table,
+            Destination::Stream(target) => {
+                let load = target.begin(&waiting)?;
+                return self.write_flow(&*load).map(|_| Staged { load, changes: None });
+            }
+        };
+        let mut transaction = table.begin(&waiting)?;
+        crash_point("load-begun");
+        let changes = match merge {
+            Some(merge) => self.merge(merge, &mut *transaction)?,
+            None => {
+                let rows_deleted = if *mode == Mode::Replace { transaction.clear()? } else { 0 };
+                crash_point("load-deleted");
+                Changes { rows_deleted, rows_inserted: self.write_flow(&*transaction)?, ..Changes::default() }
+            }
+        };
+        self.guard_against_emptying(&changes)?;
+        Ok(Staged { load: transaction, changes: Some(changes) })
+    }
+
+    /// The flow's rows, with at least the written columns and `more`.
+    fn flow_rows(&self, more: Option<&Slot>) -> Result<Exec> {
+        self.loading.rows.plan.build(self.loading.written.iter().chain(more).cloned().collect(), &self.run)
+    }
+
+    /// Inserts the flow's rows as they come, and tells how many.
+    fn write_flow(&self, load: &dyn Load) -> Result<u64> {
+        let (rows, step) = (self.flow_rows(None)?, self.loading.step);
+        let positions = Slot::positions(&self.loading.written, &rows.schema())?;
+        let run = self.run.clone();
+        let write = move |encoding: &mut Encoding, batch: RecordBatch| {
+            let written = encoding.write_or_refuse(&batch.project(&positions)?, &run, step)?;
+            run.tally(step).rows_out.add(written.num_rows());
+            Ok(())
+        };
+        self.write(&rows, load, write)?;
+        Ok(self.run.tally(step).rows_out.get())
+    }
+
+    /// Has each lane encode its batches with `write`, and appends the parts in order.
+    fn write(
+        &self,
+        rows: &Exec,
+        load: &dyn Load,
+        write: impl Fn(&mut Encoding, RecordBatch) -> Result<()> + Clone + Send + 'static,
+    ) -> Result<()> {
+        let writing = || Ok(Writing { encoding: self.encoding(load.encoder()?), write: write.clone() });
+        for append in self.collect(rows, writing) {
+            append?()?;
+            crash_point("load-inserted");
+        }
+        Ok(())
+    }
+
+    fn encoding(&self, encoder: Box<dyn Encoder>) -> Encoding {
+        Encoding { encoder, schema: types::schema(&self.loading.columns), shown: self.loading.place.shown.clone() }
+    }
+
+    /// Runs the lanes, and waits for each of their parts.
+    fn collect<C: Collector>(
+        &self,
+        rows: &Exec,
+        start: impl Fn() -> Result<C>,
+    ) -> impl Iterator<Item = Result<C::Part>> {
+        let mut parts = order::collect(rows, &self.run.context, start);
+        std::iter::from_fn(move || {
+            Handle::current().block_on(async {
+                tokio::select! {
+                    biased;
+                    () = self.caller.closed() => Some(Err(Error::Cancelled)),
+                    part = parts.next() => part,
+                }
+            })
+        })
+    }
+
+    fn guard_against_emptying(&self, changes: &Changes) -> Result<()> {
+        if changes.rows_deleted == 0 || self.run.tally(self.loading.step).rows_out.get() > 0 {
+            return Ok(());
+        }
+        let held_none =
+            |step: &&StepId| self.run.tally(**step).rows_in.get() + self.run.tally(**step).pruned.get() == 0;
+        if let Some(source) = self.guarded.iter().find(held_none) {
+            return Err(self.failed(format!(
+                "the source `{}` has no rows, which would empty the target; if that is meant, give it `empty: allow`",
+                self.run.name(*source)
+            )));
+        }
+        if self.loading.mode == Mode::Replace && self.run.tallies().any(|(_, tally)| tally.rejected.get() > 0) {
+            return Err(self.failed("no row is left after the rejects, which would empty the target; mend those rows"));
+        }
+        Ok(())
+    }
+
+    fn failed(&self, cause: impl Into<String>) -> Error {
+        cannot_load(&self.loading.place.shown, cause)
+    }
+}
+
+fn cannot_load(target: &str, cause: impl Into<String>) -> Error {
+    Error::Failed { what: format!("cannot load {target}"), cause: cause.into() }
+}
+
+/// One lane's encoder. Its batches start with the written columns.
+struct Encoding {
+    encoder: Box<dyn Encoder>,
+    schema: SchemaRef,
+    shown: String,
+}
+
+impl Encoding {
+    /// Refuses the rows that the target cannot hold, and gives the others.
+    fn write_or_refuse(&mut self, batch: &RecordBatch, run: &Run, step: StepId) -> Result<RecordBatch> {
+        let refusals = self.encode(batch)?;
+        run.refuse_values(step, batch, refusals)
+    }
+
+    /// For rows that cannot be set aside any more.
+    fn write_all(&mut self, batch: &RecordBatch) -> Result<()> {
+        let Some(refusal) = self.encode(batch)?.into_iter().next() else { return Ok(()) };
+        let column = refusal.column.map(|at| format!(" in the column `{}`", self.schema.field(at).name()));
+        let (value, column) = (refusal.value.unwrap_or_default(), column.unwrap_or_default());
+        Err(cannot_load(&self.shown, format!("it cannot hold `{value}`{column}: {}", refusal.reason)))
+    }
+
+    fn encode(&mut self, batch: &RecordBatch) -> Result<Vec<thalweg_connectors::Refusal>> {
+        let columns = batch.columns()[..self.schema.fields().len()].to_vec();
+        Ok(self.encoder.write(&lanes::batch(&self.schema, columns, batch.num_rows())?)?)
+    }
+}
+
+struct Writing<F> {
+    encoding: Encoding,
+    write: F,
+}
+
+impl<F: Fn(&mut Encoding, RecordBatch) -> Result<()> + Send + 'static> Collector for Writing<F> {
+    type Part = Part;
+
+    fn push(&mut self, batch: RecordBatch) -> Result<()> {
+        (self.write)(&mut self.encoding, batch)
+    }
+
+    fn finish(&mut self) -> Result<Part> {
+        Ok(self.encoding.encoder.finish()?)
+    }
+}

@@ -1,0 +1,124 @@
+//! The last step: where the rows go, what fills each column, and how they meet the rows that are there.
+
+mod automap;
+mod columns;
+mod file;
+mod merge;
+mod table;
+
+use std::sync::Arc;
+
+use thalweg_connectors::datastore::Destination;
+use thalweg_connectors::file::is_local;
+use thalweg_dsl::flow::{self as syntax, Mode};
+use thalweg_dsl::{Code, Column, Diagnostic};
+
+pub use merge::{Merge, Versions};
+
+use crate::MappedColumn;
+use crate::compile::{Checked, Compiler, Mistakes, both};
+use crate::datastore::Connection;
+use crate::plan::{Relation, Slot};
+use crate::run::{RejectSettings, StepId};
+use columns::{Given, Layout};
+
+#[derive(Clone)]
+pub struct Loading {
+    pub step: StepId,
+    /// What the flow gives, in the target's names and types.
+    pub rows: Relation,
+    /// The columns that the target's encoder takes, and their slots in the plan of `rows`.
+    pub columns: Vec<Column>,
+    pub written: Vec<Slot>,
+    pub place: Place,
+    pub mode: Mode,
+    /// For a keyed mode or a `scope`.
+    pub merge: Option<Arc<Merge>>,
+    pub mapping: Vec<MappedColumn>,
+    /// The input's columns that fill nothing.
+    pub unused: Vec<String>,
+}
+
+#[derive(Clone)]
+pub struct Place {
+    /// Without secrets.
+    pub shown: String,
+    /// `None` in a check that lacks a value.
+    pub destination: Option<Destination>,
+    /// The table that the load makes, to be imported after it.
+    pub created: Option<(Connection, String)>,
+}
+
+pub fn plan(compiler: &mut Compiler, target: &syntax::Target) -> Checked<Loading> {
+    let input = compiler.read(&target.from);
+    match (&target.file, &target.datastore, &target.object) {
+        (Some(path), ..) => {
+            let (input, location) = both(input, compiler.location(path))?;
+            let given = Given::bind(compiler, target, &input);
+            let file = file::File { target, path, location };
+            let layout = file.layout(compiler, &given)?;
+            load(compiler, target, given, &layout, |compiler, written, _| file.open(compiler, &layout, written))
+        }
+        (None, Some(datastore), Some(object)) => {
+            let (input, table) = both(input, table::Table::find(compiler, target, datastore, object))?;
+            let given = Given::bind(compiler, target, &input);
+            let layout = table.layout(compiler, &given)?;
+            load(compiler, target, given, &layout, |compiler, written, key| table.open(compiler, &layout, written, key))
+        }
+        _ => Err(Mistakes::reported()),
+    }
+}
+
+/// `open` gets the written columns, each with its position in the layout, and the key.
+fn load(
+    compiler: &mut Compiler,
+    target: &syntax::Target,
+    given: Given,
+    layout: &Layout,
+    open: impl FnOnce(&mut Compiler, &[(usize, Slot)], &[usize]) -> Checked<Place>,
+) -> Checked<Loading> {
+    let roles = merge::Roles::find(target, layout)?;
+    let filled = given.fill(compiler, target, layout, &roles)?;
+    let place = open(compiler, &filled.written, &roles.key);
+    let (place, (plan, merge)) = both(place, roles.merge(compiler, target, layout, &filled))?;
+    let shown = filled.written.iter().filter(|(column, _)| roles.surrogate != Some(*column));
+    Ok(Loading {
+        step: compiler.step,
+        rows: Relation::new(plan, shown.map(|(_, slot)| slot.clone())),
+        columns: filled.written.iter().map(|(column, _)| layout.columns[*column].plain()).collect(),
+        written: filled.written.into_iter().map(|(_, slot)| slot).collect(),
+        place,
+        mode: target.mode(),
+        merge: merge.map(Arc::new),
+        mapping: filled.mapping,
+        unused: filled.unused,
+    })
+}
+
+/// The locations that a run writes. Their mistakes are reported with the target.
+pub fn outputs(compiler: &Compiler, flow: &syntax::Flow) -> Vec<String> {
+    let files =
+        flow.target.iter().flat_map(|target| &target.file).chain(flow.rejects.iter().map(|rejects| &rejects.file));
+    files.filter_map(|file| compiler.location(file).ok()?).collect()
+}
+
+pub fn rejects(compiler: &Compiler, flow: &syntax::Flow, rejects: &syntax::Rejects) -> Checked<RejectSettings> {
+    let shown = compiler.location(&rejects.file)?.unwrap_or_else(|| rejects.file.value.clone());
+    let resolve = |location: &str| compiler.flow.project.root.join(location);
+    let path = resolve(&shown);
+    let error = |message: &str| {
+        Diagnostic::error(Code::BadTarget, &rejects.file.span, message).help("name a file such as `rejects.jsonl`")
+    };
+    if !is_local(&shown) {
+        return Err(error("rejects go to a local file").into());
+    }
+    let target = flow.target.as_ref().and_then(|target| compiler.location(target.file.as_ref()?).ok()?);
+    let absolute = |path| std::path::absolute(path).ok();
+    if absolute(path.clone())
+        .zip(target.and_then(|target| absolute(resolve(&target))))
+        .is_some_and(|(path, target)| path.starts_with(target))
+    {
+        return Err(error("rejects cannot go into the target").into());
+    }
+    Ok(RejectSettings { path, shown, max: rejects.max })
+}
