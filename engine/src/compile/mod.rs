@@ -12,11 +12,8 @@ use thalweg_dsl::{Code, Diagnostic, Name, Severity, Text, same_name};
 pub use learned::Learned;
 pub use mistakes::{Checked, Mistakes, all, both};
 
-<<<<<<< HEAD
 use crate::bind::{Scope, with_deep_stack};
-=======
 use crate::datastore::{Catalog, Connection};
->>>>>>> ed1afa5 (Load in every mode, and keep a catalog of datastore objects)
 use crate::operators::count::Count;
 use crate::plan::Relation;
 use crate::run::{RejectSettings, StepId, StepInfo};
@@ -76,12 +73,9 @@ pub struct Compiler<'a> {
     pub sources: Vec<Opened>,
     /// A source that could not be opened through no mistake in the flow.
     pub failure: Option<Error>,
-<<<<<<< HEAD
     pub scope: Scope,
-=======
     pub connections: Vec<Connection>,
     pub imports: Vec<(Catalog, Object)>,
->>>>>>> ed1afa5 (Load in every mode, and keep a catalog of datastore objects)
     known: Vec<Known>,
     variables: Vec<(String, variables::Value)>,
     pub diagnostics: Vec<Diagnostic>,
@@ -89,13 +83,8 @@ pub struct Compiler<'a> {
 
 pub fn compile(flow: &Flow, options: &Options, learned: &Learned, purpose: Purpose) -> Result<Compiled> {
     let mut compiler = Compiler::new(flow, options, learned, purpose);
-<<<<<<< HEAD
     let parts = flow.syntax.as_ref().and_then(|syntax| with_deep_stack(|| compiler.compile(syntax)));
-    let Compiler { steps, sources, failure, known, mut diagnostics, .. } = compiler;
-=======
-    let parts = flow.syntax.as_ref().and_then(|syntax| compiler.compile(syntax));
     let Compiler { steps, sources, failure, known, imports, mut diagnostics, .. } = compiler;
->>>>>>> ed1afa5 (Load in every mode, and keep a catalog of datastore objects)
     diagnostics.sort_by_key(|diagnostic| (diagnostic.span.document.name.clone(), diagnostic.span.range.start));
     diagnostics.dedup();
     let sound = diagnostics.iter().all(|diagnostic| diagnostic.severity == Severity::Warning);
@@ -120,12 +109,9 @@ impl<'a> Compiler<'a> {
             steps: Vec::new(),
             sources: Vec::new(),
             failure: None,
-<<<<<<< HEAD
             scope: Scope::default(),
-=======
             connections: Vec::new(),
             imports: Vec::new(),
->>>>>>> ed1afa5 (Load in every mode, and keep a catalog of datastore objects)
             known: Vec::new(),
             variables: Vec::new(),
             diagnostics: flow.diagnostics.clone(),

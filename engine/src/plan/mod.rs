@@ -38,15 +38,14 @@ pub trait Operator: Any + Debug + Send + Sync {
         Vec::new()
     }
 
-<<<<<<< HEAD
     /// Whether the order of its input's rows bears on which rows and values the flow gives.
     fn minds_order(&self, _reader_does: bool) -> bool {
         true
-=======
+    }
+
     /// A column that it makes, in terms of the columns of one input, if it follows from a row of that input alone.
     fn origin(&self, _slot: &Slot, _input: usize) -> Option<Expression> {
         None
->>>>>>> ed1afa5 (Load in every mode, and keep a catalog of datastore objects)
     }
 
     /// The same plan with the step's condition applied further down, if that is cheaper and gives the same rows.
