@@ -46,7 +46,7 @@ def sliced(name: str, bar: str, file_format: str) -> Job:
     """DuckDB has no reader for these, so it takes each line as one value and cuts that."""
     header = bar + bar.join(column.ljust(width) for column, _, width in LAYOUT) + bar
     line = f"concat('{bar}', concat_ws('{bar}', {', '.join(PADDED)}), '{bar}')"
-    given = Input(f"{name}.csv", copied(f"select {line} as \"{header}\" from ({SALES_ROWS})", "format csv, quote ''"))
+    given = Input(f"{name}.csv", copied(f'select {line} as "{header}" from ({SALES_ROWS})', "format csv, quote ''"))
     cuts, start = [], 1 + len(bar)
     for column, kind, width in LAYOUT:
         cuts.append(f"nullif(trim(substr(line, {start}, {width})), '')::{kind} as {column}")

@@ -4,13 +4,15 @@ use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::ops::RangeInclusive;
 
-use thalweg_dsl::{Column, Format};
+use thalweg_dsl::{Column, Format, Type};
 
 use super::dialect::{Dialect, Field};
 use super::rows::unclosed;
 use super::tokens::{Row, Tokens};
 use crate::format::Input;
-use crate::format::text::{Grid, SAMPLE_ROWS, SEARCHED_ROWS, after_break, column_names, folded_names, line_breaks};
+use crate::format::text::{
+    Grid, SAMPLE_ROWS, SEARCHED_ROWS, after_break, column_names, folded_names, is_value, line_breaks,
+};
 use crate::{Place, Result};
 
 #[derive(Debug, Clone)]
@@ -179,6 +181,18 @@ fn best_table<'a>(text: &'a str, format: &Format, declared: &[Column], input: &I
         }
     }
     let (found, _, table, row) = best;
+    // Where semicolons separate, a spreadsheet saves one column of amounts as `1,5` with no quotes.
+    if let ([Column { ty, .. }], None, 1) = (declared, given, found)
+        && matches!(ty, Type::Decimal { scale: 1.., .. } | Type::Real | Type::Double)
+        && let [header, below @ ..] = &table.searched()[row..]
+        && header.fields == 1
+        && below.iter().any(|row| row.fields == 2)
+        && below.iter().all(|row| row.fields == 1 || is_value(&text[row.start..row.end]))
+    {
+        let table = Table::new(text, offset, ';');
+        let (row, _) = table.naming(&names);
+        return (table, Some(row));
+    }
     (table, (found > 0).then_some(row))
 }
 

@@ -167,6 +167,7 @@ fn declared_names_show_the_header_and_the_delimiter() {
         "Open items, by id\n\nName ;x; ID\nAnn;;1",
         "title\t\t\n\t\t\nid\tname\t\n1\tAnn\t\n\t\t\n",
         "sep=^\r\nid^name\r\n1^Ann\r\n",
+        "Name;4711;ID\n\nid;name;x\n1;Ann;\n",
         "id|name\n1|Ann|\n",
         "id, name\n1, Ann\n , \n",
         "\"id\", \"name\"\n1, \"Ann\"\n",
@@ -192,7 +193,17 @@ fn without_a_schema_the_rows_show_them() {
     assert_eq!(csv("name\nBo; Jr.\nAl; Sr.\n", ""), ["name text", "Bo; Jr.", "Al; Sr."]);
     assert!(csv("name\nBo, Jr.\nAl, Sr.\n", "")[1].starts_with("!2: the row has 2 fields, not 1"));
     assert!(csv("1,Ann\n2,Bo\n", "")[0].contains("header: false"));
+    assert_eq!(csv(",a,b\n,c,d\n\nx,y,z\n", "")[1..], ["-|c|d", "x|y|z"]);
+    for above in ["Made by,Bo\nOn,2024-01-01\n\n", "# Made by, Bo\n"] {
+        assert!(csv(format!("{above}id,name\n1,Ann\n"), "")[0].contains("or that of `id`"));
+    }
     assert_eq!(csv("", ""), [""]);
+}
+
+#[test]
+fn one_column_of_amounts_may_have_decimal_commas() {
+    assert_eq!(csv("amount\n1,5\n1.200\n", "amount decimal(6,2)"), ["1.50", "1200.00"]);
+    assert!(csv("amount\n1,500\n", "amount decimal(6,2)")[0].starts_with("!2:"));
 }
 
 #[test]
@@ -217,6 +228,7 @@ fn a_late_value_widens_an_inferred_type() {
 
 #[test]
 fn damage_is_named_with_its_line() {
+    assert!(csv("i\0d\0\n\0", "")[0].contains("utf-16le"));
     assert!(
         csv(b"a,b\n1,2\nM\xfcller,3\n", "a, b")[0].starts_with(":3: the text is not UTF-8; name the file's encoding")
     );

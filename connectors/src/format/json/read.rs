@@ -12,7 +12,7 @@ use super::object::{Object, Unknown};
 use super::scanner::{Flaw, Scanner, Stops};
 use super::shape::Fields;
 use crate::format::text::{
-    self, Cutter, Missing, Parser, Piece, Rows, SAMPLE_ROWS, Sizes, row_refusal, too_many_columns,
+    self, Cutter, Missing, Parser, Piece, Rows, SAMPLE_ROWS, Sizes, line_breaks, row_refusal, too_many_columns,
 };
 use crate::format::{Binding, Description, Input, Reader, Scan, Typing};
 use crate::limits::COLUMNS;
@@ -32,6 +32,8 @@ pub(super) struct Start<'a> {
     pub fields: Fields<'a>,
     pub rows: usize,
     bytes: usize,
+    /// Of the first row that has one, with its line.
+    flaw: Option<(u64, Flaw)>,
 }
 
 impl JsonReader {
@@ -56,7 +58,7 @@ impl JsonReader {
                 });
             }
             let (framing, skipped) = Framing::of(text, self.named_lines);
-            let text = &text[skipped..];
+            let (before, text) = text.split_at(skipped);
             let end = if whole { Some(text.len()) } else { framing.last_end(text.as_bytes()) };
             let Some(text) = end.map(|end| &text[..end]).filter(|text| whole || !text.trim_ascii().is_empty()) else {
                 return Ok(None);
@@ -64,17 +66,22 @@ impl JsonReader {
             let mut stops = Stops::default();
             stops.find(text);
             let mut scanner = Scanner::new(text, &stops, framing != Framing::Lines);
-            let mut start = Start { framing, fields: Fields::default(), rows: 0, bytes: 0 };
+            let mut start = Start { framing, fields: Fields::default(), rows: 0, bytes: 0, flaw: None };
             while start.rows < SAMPLE_ROWS && framing.next_row(&mut scanner, &mut 0).is_some() {
                 // A row with a flaw says nothing about the others.
                 let mut row = scanner;
-                let sound = scanner.value(0).and_then(|_| framing.end_row(&mut scanner)).is_ok();
-                if sound && row.peek() == b'{' && start.fields.add(&mut row, 0).is_ok() {
+                let passed = scanner.value(0).and_then(|_| framing.end_row(&mut scanner));
+                let object = if row.peek() == b'{' { passed } else { Err(Flaw::NoObject) };
+                let Err(flaw) = object.and_then(|()| start.fields.add(&mut row, 0)) else {
                     (start.rows, start.bytes) = (start.rows + 1, scanner.at);
-                } else if !sound && framing == Framing::Lines {
-                    pass_line(&mut scanner);
-                } else if !sound {
-                    break;
+                    continue;
+                };
+                let line = || 1 + line_breaks(before.as_bytes()) + line_breaks(&text.as_bytes()[..row.at]);
+                start.flaw.get_or_insert_with(|| (line(), flaw));
+                match (passed, framing) {
+                    (Ok(()), _) => {}
+                    (Err(_), Framing::Lines) => _ = pass_line(&mut scanner),
+                    (Err(_), _) => break,
                 }
             }
             Ok(Some((skipped, look(&start)?)))
@@ -86,7 +93,11 @@ impl JsonReader {
 
 impl Reader for JsonReader {
     fn describe(&self, input: &Input, _declared: &[Column], infer: bool) -> Result<Description> {
-        let (_, description) = self.start(input, |Start { fields, rows, bytes, .. }| {
+        let (_, description) = self.start(input, |Start { fields, rows, bytes, flaw, .. }| {
+            if let (0, true, Some((line, flaw))) = (rows, infer, *flaw) {
+                let (place, fix) = (Place { file: input.name().clone(), line }, "check the file's format".into());
+                return Err(Error::Damaged { place, cause: format!("no row can be read: {flaw}"), fix });
+            }
             let columns = match infer {
                 true if fields.list.len() > COLUMNS => return Err(too_many_columns(input)),
                 true => fields.types(&self.notation),

@@ -197,6 +197,7 @@ fn a_nested_value_is_refused_whole() {
 
 #[test]
 fn bad_rows_say_what_is_wrong() {
+    assert!(lines("\na,b\n1,2\n", "")[0].starts_with(":2: no row can be read: a row must be an object"));
     let deep = format!("{{\"a\":{}", "[".repeat(limits::NESTING * 1000));
     for (row, cause) in [
         (&*deep, "deeper than the limit"),

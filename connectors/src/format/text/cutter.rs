@@ -89,6 +89,11 @@ impl Cutter {
         loop {
             self.fill(wanted)?;
             let mut bytes = &self.buffer[..self.len];
+            if let [1..=255, 0, 1..=255, 0, ..] | [0, 1..=255, 0, 1..=255, ..] = bytes {
+                let cause = "every other byte is zero, as in UTF-16 without a byte-order mark".into();
+                let fix = "name the encoding, as in `format: {encoding: utf-16le}`".into();
+                return Err(Error::Damaged { place: self.place(0), cause, fix });
+            }
             if !self.at_end {
                 let last_start = bytes.iter().rev().take(4).position(|byte| byte & 0xc0 != 0x80);
                 bytes = &bytes[..bytes.len() - last_start.map_or(0, |back| back + 1)];
@@ -139,11 +144,10 @@ impl Cutter {
                 None => wanted = (wanted * 2).min(ROW_BYTES),
             }
         };
-        let mut next = self.pool.lock().pop().unwrap_or_default();
-        let rest = &self.buffer[end..self.len];
-        next.splice(..rest.len().min(next.len()), rest.iter().copied());
+        // The rest waits in a small buffer, so that there are no more large ones than lanes.
+        let rest = self.buffer[end..self.len].to_vec();
         self.len = rest.len();
-        let buffer = mem::replace(&mut self.buffer, next);
+        let buffer = mem::replace(&mut self.buffer, rest);
         let chunk =
             Chunk { buffer, len: end, pool: self.pool.clone(), line: self.line, offset: self.dealt, last: self.at_end };
         self.dealt += end as u64;
@@ -180,7 +184,8 @@ impl Cutter {
     fn grow(&mut self, wanted: usize) {
         let likely = self.input.size().map_or(0, |size| size.min(wanted as u64) as usize) + 1;
         let size = if likely > self.len { likely } else { self.len * 4 + 4096 };
-        let mut larger = vec![0; size.min(wanted)];
+        let used = self.pool.lock().pop().filter(|buffer| buffer.len() > self.len);
+        let mut larger = used.unwrap_or_else(|| vec![0; size.min(wanted)]);
         larger[..self.len].copy_from_slice(&self.buffer[..self.len]);
         self.buffer = larger;
     }

@@ -31,19 +31,20 @@ pub trait Grid {
         self.texts(row).any(|cell| is_value(&cell))
     }
 
-    /// The first row that has the most of these names, and how many.
+    /// The first row that has the most of these names, and how many. A title such as `Customer;4711` comes second.
     fn naming(&self, names: &HashSet<String>) -> (usize, usize) {
-        let mut best = (0, 0);
+        let (mut best, mut best_score) = (0, (0, true));
         for row in 0..self.height() {
             let found = count_names(self.texts(row), names);
-            if found > best.1 {
-                best = (row, found);
+            let score = (found, found == 0 || !self.has_values(row));
+            if score > best_score {
+                (best, best_score) = (row, score);
             }
-            if found == names.len() {
+            if score == (names.len(), true) {
                 break;
             }
         }
-        best
+        (best, best_score.0)
     }
 
     /// The first row, unless a later one names all columns and stands out from the rows around it.
@@ -53,21 +54,45 @@ pub trait Grid {
             return 0;
         };
         let lacks_few_names = self.texts(0).count() >= width && self.filled(0) * 2 > width;
+        // A table's index often has no name, while a title starts at the left.
+        if lacks_few_names && self.texts(0).next().is_some_and(|first| first.is_empty()) && !self.has_values(0) {
+            return 0;
+        }
         let tops_values = !lacks_few_names && (full + 1..self.height()).any(|row| self.has_values(row));
         if !self.has_values(full) && (self.is_set_off(full) || tops_values) { full } else { 0 }
     }
 
-    /// The header when no declared name shows it. Refuses a row that may be data.
+    /// A later row that may be the header, if all above it are details or comments: numbers start right below it.
+    fn rival(&self, header: usize) -> Option<usize> {
+        const NEAR: usize = 12;
+        let is_comment = |row| self.texts(row).next().is_some_and(|first| first.starts_with('#'));
+        let has_value = |row, column| self.texts(row).nth(column).is_some_and(|cell| is_value(&cell));
+        let end = self.height().min(header + 2 * NEAR);
+        let tops = |row: usize, column| (header..end).all(|other| has_value(other, column) == (other > row));
+        (header + 1..end.saturating_sub(1).min(header + NEAR)).find(|&row| {
+            (self.is_set_off(row) || (header..row).all(is_comment))
+                && !self.has_values(row)
+                && (0..self.filled(row).min(NEAR)).any(|column| tops(row, column))
+        })
+    }
+
+    /// The header when no declared name shows it. Refuses a row that may be data or a title.
     fn guess_header(&self, format: &Format, input: &Input) -> Result<usize> {
         let row = self.likely_header();
-        match self.texts(row).next() {
-            Some(first) if format.header.is_none() && is_value(&first) => Err(Error::Mismatch {
-                file: input.name().clone(),
-                cause: format!("the first row starts with `{first:.40}`, so it may be data and not a header"),
-                fix: "say which with `format: {header: false}` or `format: {header: true}`".into(),
-            }),
-            _ => Ok(row),
-        }
+        let start = |row| self.texts(row).next().unwrap_or_default();
+        let (cause, fix) = match self.rival(row) {
+            _ if format.header.is_some() => return Ok(row),
+            _ if is_value(&start(row)) => (
+                format!("the first row starts with `{:.40}`, so it may be data and not a header", start(row)),
+                "say which with `format: {header: false}` or `format: {header: true}`",
+            ),
+            Some(rival) => (
+                format!("the header may be the row of `{:.40}` or that of `{:.40}`", start(row), start(rival)),
+                "list the columns in `schema`, or take the first with `format: {header: true}`",
+            ),
+            None => return Ok(row),
+        };
+        Err(Error::Mismatch { file: input.name().clone(), cause, fix: fix.into() })
     }
 }
 
@@ -81,7 +106,7 @@ pub fn count_names(cells: impl IntoIterator<Item = impl AsRef<str>>, names: &Has
 }
 
 /// Whether a cell is a number or a date, rather than a name.
-fn is_value(cell: &str) -> bool {
+pub fn is_value(cell: &str) -> bool {
     cell.trim_start_matches([' ', '+', '-']).starts_with(|first: char| first.is_ascii_digit())
         && cell.bytes().all(|byte| b"0123456789+-.,:/ TZ".contains(&byte))
 }

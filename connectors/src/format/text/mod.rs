@@ -14,7 +14,7 @@ pub mod testing;
 
 pub use cells::{Columns, Conversion, SAMPLE_ROWS, describe, refusal, row_refusal};
 pub use cutter::{Cutter, Sizes};
-pub use grid::{Grid, SEARCHED_ROWS, count_names, folded_names};
+pub use grid::{Grid, SEARCHED_ROWS, count_names, folded_names, is_value};
 pub use lines::{after_break, last_line_end, line_breaks, lines};
 pub use missing::Missing;
 pub use names::{column_names, too_many_columns};
