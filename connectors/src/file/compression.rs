@@ -5,7 +5,7 @@ use std::io::{self, BufReader, Read, Write};
 use super::input::Stream;
 
 const READ_BYTES: usize = 128 << 10;
-/// Three times as fast as gzip's default of 6, for a few percent in size.
+/// Faster than gzip's default of 6, for somewhat larger files.
 const GZIP_LEVEL: u32 = 3;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -101,7 +101,8 @@ impl Listing {
                 }
                 Err(cause) => {
                     let path = relative(cause.path().unwrap_or(&base));
-                    let is_gone = cause.io_error().is_some_and(|cause| cause.kind() == io::ErrorKind::NotFound);
+                    let is_gone = cause.io_error().is_some_and(|cause| cause.kind() == io::ErrorKind::NotFound)
+                        || cause.path().is_some_and(|path| path.is_symlink() && !path.exists());
                     if !is_gone || search.matches(&path) {
                         let file = format!("{}{path}", search.folder).into();
                         let cause = cause.into_io_error().unwrap_or_else(|| io::Error::other("links form a loop"));

@@ -10,7 +10,7 @@ mod text;
 mod turn;
 
 use std::io::{self, BufWriter};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use thalweg_dsl::flow::Mode;
@@ -67,6 +67,9 @@ impl FileTarget {
             Location::Standard | Location::Store(_) if is_partitioned => {
                 let cause = "only on a file system can many files be published in one step";
                 return Err(mismatch(&name, cause, "write to a local folder, or leave out `partition_by`"));
+            }
+            Location::Local(_) if Path::new(&text).file_name().is_none() => {
+                return Err(mismatch(&name, "this has no name of its own", "name a file, or a folder within it"));
             }
             _ if name.ends_with('/') && !is_partitioned => {
                 return Err(mismatch(&name, "this names a folder", "add a file's name, or `partition_by`"));
