@@ -1,6 +1,7 @@
 //! Numbers a column's distinct values, and tells early when they are too many.
 
 use std::hash::{BuildHasher, Hash};
+use std::hint::black_box;
 
 use foldhash::fast::RandomState;
 
@@ -12,6 +13,9 @@ const MOST_ENTRIES: usize = 60_000;
 
 const FREE: u16 = u16::MAX;
 const FIRST_SLOTS: usize = 2048;
+
+/// A table of more entries does not stay in cache from one block to the next.
+const CACHED_ENTRIES: usize = 1024;
 
 pub struct Dictionary<K> {
     /// Open addressing, kept sparse so that the first probe nearly always decides.
@@ -32,6 +36,17 @@ impl<K: Copy + Eq + Hash> Dictionary<K> {
         &self.keys
     }
 
+    /// Loads what finding these keys will need. With no branch between them, the cache misses overlap.
+    pub fn warm(&self, keys: &[K]) {
+        if self.keys.len() > CACHED_ENTRIES {
+            let first_probe = |key: &K| {
+                let id = self.slots[self.hasher.hash_one(key) as usize & (self.slots.len() - 1)];
+                self.keys[usize::from(id).min(self.keys.len() - 1)]
+            };
+            keys.iter().for_each(|key| _ = black_box(first_probe(key)));
+        }
+    }
+
     /// Finds `key`. Where a key only stands for a value, `same` confirms that an id has that value.
     #[inline(always)]
     pub fn find(&self, key: K, same: impl Fn(u16) -> bool) -> Option<u16> {
@@ -50,7 +65,7 @@ impl<K: Copy + Eq + Hash> Dictionary<K> {
     pub fn insert(&mut self, key: K) -> u16 {
         let id = self.keys.len();
         self.keys.push(key);
-        let grows = self.keys.len() * 8 > self.slots.len();
+        let grows = self.keys.len() * if id < CACHED_ENTRIES { 8 } else { 3 } > self.slots.len();
         if grows {
             self.slots = vec![FREE; self.slots.len() * 4];
         }

@@ -145,6 +145,7 @@ impl Numbers {
         }
         let (mut dictionary, mut ids) = (Dictionary::default(), Vec::new());
         for values in self.values.chunks(TRIAL) {
+            dictionary.warm(values);
             ids.extend(
                 values.iter().map(|&key| dictionary.find(key, |_| true).unwrap_or_else(|| dictionary.insert(key))),
             );

@@ -1,5 +1,7 @@
 //! Byte strings laid end to end, and the bounds of a column of them.
 
+use std::hint::{black_box, select_unpredictable};
+
 use arrow::array::ByteView;
 use arrow::buffer::Buffer;
 use parquet::data_type::ByteArray;
@@ -22,6 +24,17 @@ pub fn view_length(view: u128) -> usize {
 pub fn view_onward(view: u128, buffers: &[Buffer]) -> &[u8] {
     let view = ByteView::from(view);
     &buffers[view.buffer_index as usize][view.offset as usize..]
+}
+
+/// Loads the values that lie scattered, as after a join. With no branch between them, the cache misses overlap.
+pub fn warm(views: &[u128], buffers: &[Buffer]) {
+    if buffers.len() > 1 {
+        let first_byte = |view: &u128| {
+            let view = ByteView::from(select_unpredictable(view_length(*view) > INLINE, *view, 0));
+            buffers[view.buffer_index as usize].get(view.offset as usize).copied().unwrap_or(0)
+        };
+        black_box(views.iter().map(first_byte).fold(0, |all, byte| all ^ byte));
+    }
 }
 
 #[derive(Default)]

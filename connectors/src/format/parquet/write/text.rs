@@ -1,6 +1,7 @@
 //! Encodes a column of text or binary values: through a dictionary while that pays, else page by page.
 
 use std::hash::{BuildHasher, Hasher};
+use std::hint::select_unpredictable;
 use std::mem;
 
 use arrow::array::{Array, AsArray};
@@ -12,7 +13,7 @@ use parquet::schema::types::ColumnDescPtr;
 use super::bits;
 use super::dictionary::{Dictionary, TRIAL};
 use super::pages::{Chunk, Compressor, PAGE_ROWS, PageRows, Pages};
-use super::strings::{Bounds, INLINE, Strings, view_length, view_onward};
+use super::strings::{Bounds, INLINE, Strings, view_length, view_onward, warm};
 use super::validity::{Validity, extend_valid};
 
 /// A page ends once it holds this much, so that it is compressed while it is in cache.
@@ -65,6 +66,7 @@ impl Text {
                 extend_valid(&mut self.without_nulls, views, nulls.as_ref(), |view| view);
                 views = &self.without_nulls;
             }
+            warm(views, buffers);
             if let Some(coded) = &mut self.coded {
                 coded.extend(views, buffers);
                 if !coded.dictionary.pays(coded.ids.len()) {
@@ -160,25 +162,51 @@ impl Coded {
 
     fn extend(&mut self, views: &[u128], buffers: &[Buffer]) {
         let mut ids = [0; TRIAL];
-        // Rows that a join gathered from one row share their view.
-        let mut last_long = (0, 0);
-        for (id, &view) in ids.iter_mut().zip(views) {
-            let length = view_length(view);
-            *id = if length <= INLINE {
-                let found = self.dictionary.find(view, |_| true);
-                found.unwrap_or_else(|| self.insert(view, &view.to_le_bytes()[4..4 + length]))
-            } else if view == last_long.0 {
-                last_long.1
-            } else {
-                let value = &view_onward(view, buffers)[..length];
-                let mut hasher = self.dictionary.hasher.build_hasher();
-                hasher.write(value);
-                let key = u128::from(view as u64) | u128::from(hasher.finish()) << 64;
-                let found = self.dictionary.find(key, |id| self.entry(id) == value);
-                last_long = (view, found.unwrap_or_else(|| self.insert(key, value)));
-                last_long.1
-            };
+        if views.iter().fold(true, |all, &view| all & (view_length(view) <= INLINE)) {
+            self.dictionary.warm(views);
+            ids.iter_mut().zip(views).for_each(|(id, &view)| *id = self.short(view));
+        } else {
+            self.find_mixed(views, buffers, &mut ids);
         }
         self.ids.extend_from_slice(&ids[..views.len()]);
+    }
+
+    #[inline(always)]
+    fn short(&mut self, view: u128) -> u16 {
+        let found = self.dictionary.find(view, |_| true);
+        found.unwrap_or_else(|| self.insert(view, &view.to_le_bytes()[4..4 + view_length(view)]))
+    }
+
+    fn find_mixed(&mut self, views: &[u128], buffers: &[Buffer], ids: &mut [u16; TRIAL]) {
+        // Sorting the rows by kind first spares the loops below a branch that cannot be foreseen.
+        // Rows that a join gathered from one row share their view, so only the first of them is looked up.
+        let (mut shorts, mut longs, mut counts) = ([0u16; TRIAL], [0u16; TRIAL], (0, 0));
+        let (mut firsts, mut before) = ([0u16; TRIAL], (0, 0));
+        for ((row, &view), first) in (0..).zip(views).zip(&mut firsts) {
+            let (is_new, is_short) = (row == 0 || view != before.0, view_length(view) <= INLINE);
+            (shorts[counts.0], longs[counts.1]) = (row, row);
+            counts = (counts.0 + usize::from(is_new & is_short), counts.1 + usize::from(is_new & !is_short));
+            before = (view, select_unpredictable(is_new, row, before.1));
+            *first = before.1;
+        }
+        for row in shorts[..counts.0].iter().map(|&row| usize::from(row)) {
+            ids[row] = self.short(views[row]);
+        }
+        let longs = longs[..counts.1].iter().map(|&row| usize::from(row));
+        let value = |row: usize| &view_onward(views[row], buffers)[..view_length(views[row])];
+        let key = |row: usize| {
+            let mut hasher = self.dictionary.hasher.build_hasher();
+            hasher.write(value(row));
+            u128::from(views[row] as u64) | u128::from(hasher.finish()) << 64
+        };
+        let keys: Vec<u128> = longs.clone().map(key).collect();
+        self.dictionary.warm(&keys);
+        for (row, key) in longs.zip(keys) {
+            let found = self.dictionary.find(key, |id| self.entry(id) == value(row));
+            ids[row] = found.unwrap_or_else(|| self.insert(key, value(row)));
+        }
+        for (row, &first) in firsts[..views.len()].iter().enumerate() {
+            ids[row] = ids[usize::from(first)];
+        }
     }
 }
