@@ -12,7 +12,11 @@ use super::{Binding, Description, Input, Origin, Scan, Typing};
 use crate::value::{self, Fit, Rounding};
 use crate::{Block, Error, Place, Refusal, Request, Result, Units, types};
 
-pub const BLOCK_ROWS: usize = 4096;
+/// How many rows of the wanted columns stay in cache.
+pub fn block_rows(binding: &Binding) -> usize {
+    const CELLS: usize = 128 * 1024;
+    (CELLS / binding.fields().len().max(1)).clamp(1024, 4096)
+}
 
 /// A column as a file states it.
 #[derive(Debug, Clone)]

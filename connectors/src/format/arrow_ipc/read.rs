@@ -12,7 +12,7 @@ use thalweg_dsl::Column;
 
 use super::messages::{Message, Messages, invalid};
 use crate::format::contain::contain;
-use crate::format::stored::{self, BLOCK_ROWS, StoredColumn};
+use crate::format::stored::{self, StoredColumn};
 use crate::format::{Binding, Description, Input, Ranges, Reader, Scan};
 use crate::{Block, Result, Unit, Units};
 
@@ -84,8 +84,9 @@ impl File {
             Ok(batch) => batch,
             Err(error) => return Box::new(iter::once(Err(error))),
         };
-        Box::new((0..batch.num_rows()).step_by(BLOCK_ROWS).map(move |start| -> Result<Block> {
-            let slice = batch.slice(start, BLOCK_ROWS.min(batch.num_rows() - start));
+        let rows = stored::block_rows(&self.binding);
+        Box::new((0..batch.num_rows()).step_by(rows).map(move |start| -> Result<Block> {
+            let slice = batch.slice(start, rows.min(batch.num_rows() - start));
             stored::block(&self.binding, slice.columns().to_vec(), slice.num_rows(), before + start as u64)
         }))
     }

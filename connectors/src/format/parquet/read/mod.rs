@@ -18,8 +18,7 @@ use thalweg_dsl::Column;
 use self::chunks::Chunks;
 use self::column::Decoder;
 pub use self::footer::Footer;
-use crate::format::stored::{self, BLOCK_ROWS};
-use crate::format::{Binding, Description, Input, Reader, Scan};
+use crate::format::{Binding, Description, Input, Reader, Scan, stored};
 use crate::{Block, Result, Unit, Units, types};
 
 /// A row group with more rows or decompressed bytes is cut, so that lanes share it and a unit's output stays small.
@@ -94,10 +93,11 @@ impl Part {
     fn open(&self) -> Result<Vec<ParquetRecordBatchReader>, ParquetError> {
         let group = self.chunks.fetch(&self.file.footer)?;
         let selection = || RowSelection::from_consecutive_ranges(iter::once(self.rows.clone()), self.rows.end);
+        let rows = stored::block_rows(&self.file.binding);
         let readers = self.file.decoders.iter().map(|decoder| {
             let selection = (self.rows.start > 0).then(selection);
             let pages = group.of(&self.file.footer, decoder.leaves.start);
-            ParquetRecordBatchReader::try_new_with_row_groups(&decoder.levels, &pages, BLOCK_ROWS, selection)
+            ParquetRecordBatchReader::try_new_with_row_groups(&decoder.levels, &pages, rows, selection)
         });
         readers.collect()
     }
@@ -120,7 +120,7 @@ impl Iterator for Part {
     type Item = Result<Block>;
 
     fn next(&mut self) -> Option<Result<Block>> {
-        let rows = self.rows.len().min(BLOCK_ROWS);
+        let rows = self.rows.len().min(stored::block_rows(&self.file.binding));
         if rows == 0 {
             return None;
         }

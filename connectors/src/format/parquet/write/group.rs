@@ -92,6 +92,9 @@ impl GroupBuilder {
     }
 }
 
+/// The crate gives up a dictionary only once it is this large.
+const DICTIONARY_BYTES: usize = 64 * 1024;
+
 /// A nested column or a long decimal. The crate writes it as a file of its own, whose chunks are then taken.
 struct General {
     fields: SchemaRef,
@@ -112,6 +115,7 @@ impl General {
         let properties = WriterProperties::builder()
             .set_compression(self.codec)
             .set_statistics_enabled(if is_flat { EnabledStatistics::Chunk } else { EnabledStatistics::None })
+            .set_dictionary_page_size_limit(DICTIONARY_BYTES)
             .set_offset_index_disabled(true)
             .set_max_row_group_row_count(None);
         let options = ArrowWriterOptions::new()

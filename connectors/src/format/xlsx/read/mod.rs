@@ -20,9 +20,9 @@ use self::package::Package;
 use self::rows::Rows;
 use self::sheet::{Cutter, Piece};
 use self::table::Sample;
-use self::workbook::Workbook;
+use self::workbook::{Sheet, Workbook};
 use super::area::Area;
-use crate::format::text::{self, SAMPLE_ROWS, SEARCHED_ROWS};
+use crate::format::text::{self, SAMPLE_ROWS, SEARCHED_ROWS, count_names, folded_names};
 use crate::format::{Description, Input, Reader, Scan};
 use crate::value::Notation;
 use crate::{Error, Place, Result, Unit, Units};
@@ -55,6 +55,16 @@ impl File {
         Rows::new(self.workbook.clone())
     }
 
+    fn first_rows(&self, package: &mut Package, sheet: &Sheet) -> Result<(Cutter, Rows)> {
+        let failed = |cause| failed(&self.input, 0, cause);
+        let (mut cutter, mut rows) = (Cutter::new(package.part(&sheet.part).map_err(failed)?, &self.area), self.rows());
+        while rows.len() < SEARCHED_ROWS + SAMPLE_ROWS && rows.bytes() < SAMPLE_BYTES {
+            let Some(piece) = cutter.next().map_err(failed)? else { break };
+            rows = self.parse(&piece, rows)?;
+        }
+        Ok((cutter, rows))
+    }
+
     fn parse(&self, piece: &Piece, mut rows: Rows) -> Result<Rows> {
         let parsed = piece.parse(&self.workbook, &self.area, &mut rows);
         parsed.map_err(|cause| failed(&self.input, rows.last_number().unwrap_or(piece.first), cause))?;
@@ -85,20 +95,39 @@ impl XlsxReader {
         Ok(Self { format: format.clone(), area, notation: text::notation(format, file)?, described: Mutex::default() })
     }
 
-    /// The part that holds the named sheet, or else the first that is visible.
-    fn sheet<'a>(&self, File { input, workbook, .. }: &'a File) -> Result<&'a str> {
-        let name = self.format.sheet.as_deref();
-        let mut sheets = workbook.sheets.iter();
-        let found =
-            sheets.find(|sheet| name.map_or(sheet.is_visible, |name| same_name(sheet.name.trim(), name.trim())));
-        found.map(|sheet| sheet.part.as_str()).ok_or_else(|| {
-            let names: Vec<String> = workbook.sheets.iter().map(|sheet| format!("`{}`", sheet.name)).collect();
+    /// The named sheet. Without a name, the only visible one that has the declared columns, or any content.
+    fn choose(&self, package: &mut Package, file: &File, declared: &[Column]) -> Result<(Cutter, Rows)> {
+        let (File { input, workbook, .. }, name) = (file, self.format.sheet.as_deref());
+        let mismatch = |cause: String, sheets: Vec<&Sheet>| {
+            let names: Vec<String> = sheets.iter().map(|sheet| format!("`{}`", sheet.name)).collect();
             Error::Mismatch {
                 file: input.name().clone(),
-                cause: name.map_or("no sheet is visible".into(), |name| format!("there is no sheet `{name}`")),
+                cause,
                 fix: format!("set `format.sheet` to one of {}", names.join(", ")),
             }
-        })
+        };
+        let is_candidate =
+            |sheet: &&Sheet| name.map_or(sheet.is_visible, |name| same_name(sheet.name.trim(), name.trim()));
+        let has_declared = |rows: &Rows| {
+            let (wanted, header) =
+                (folded_names(declared), header::find(rows, &self.format, &self.area, declared, input));
+            wanted.is_empty() || header.is_ok_and(|header| count_names(header.names, &wanted) == wanted.len())
+        };
+        let (mut fitting, mut chosen) = (Vec::new(), None);
+        for sheet in workbook.sheets.iter().filter(is_candidate) {
+            let (cutter, rows) = file.first_rows(package, sheet)?;
+            let fits = rows.from(0).any(|row| !rows.is_blank(&row)) && has_declared(&rows);
+            fitting.extend(fits.then_some(sheet));
+            // If none fits, the first with content shows which column is missing.
+            if fits || chosen.as_ref().is_none_or(|(_, rows): &(Cutter, Rows)| rows.len() == 0) {
+                chosen = Some((cutter, rows));
+            }
+        }
+        if fitting.len() > 1 {
+            return Err(mismatch("several sheets may hold the table".into(), fitting));
+        }
+        let cause = || name.map_or("no sheet is visible".into(), |name| format!("there is no sheet `{name}`"));
+        chosen.ok_or_else(|| mismatch(cause(), workbook.sheets.iter().collect()))
     }
 
     /// Reads the first rows, and finds the header among them.
@@ -111,12 +140,7 @@ impl XlsxReader {
             None => Arc::new(Workbook::read(&mut package).map_err(failed)?),
         };
         let file = Arc::new(File { input: input.clone(), workbook, area: self.area.clone() });
-        let mut cutter = Cutter::new(package.part(self.sheet(&file)?).map_err(failed)?, &self.area);
-        let mut rows = file.rows();
-        while rows.len() < SEARCHED_ROWS + SAMPLE_ROWS && rows.bytes() < SAMPLE_BYTES {
-            let Some(piece) = cutter.next().map_err(failed)? else { break };
-            rows = file.parse(&piece, rows)?;
-        }
+        let (cutter, rows) = self.choose(&mut package, &file, declared)?;
         let header = header::find(&rows, &self.format, &self.area, declared, input)?;
         Ok((file, cutter, rows, header))
     }
