@@ -34,7 +34,7 @@ pub fn trials() -> io::Result<Vec<Trial>> {
 }
 
 /// Where cargo runs the tests now, which need not be where it built them.
-fn repository() -> PathBuf {
+pub fn repository() -> PathBuf {
     env::var_os("CARGO_MANIFEST_DIR").unwrap_or_else(|| env!("CARGO_MANIFEST_DIR").into()).into()
 }
 

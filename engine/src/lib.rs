@@ -30,6 +30,8 @@ pub use error::{Error, Failure, RefusedRow, Result};
 pub use eval::eval;
 pub use explain::{Explanation, Filling, MappedColumn, SourceColumn, SourceExplanation, StepExplanation};
 pub use flow::Flow;
+pub use functions::builtin::datafusion_functions;
+pub use functions::{FAMILIES, Function};
 pub use init::{NewProject, init};
 pub use options::{Cancel, Event, Options};
 pub use project::Project;

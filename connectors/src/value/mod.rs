@@ -2,7 +2,7 @@
 //!
 //! Readers, `cast`, automap and writers all come here. A value is converted exactly, or becomes NULL with a [`Fault`].
 
-mod calendar;
+pub mod calendar;
 mod convert;
 mod fault;
 mod fit;
@@ -18,5 +18,5 @@ pub use fault::{Converted, Fault, Reason, Rounding};
 pub use fit::{Fit, common_nesting, common_type, fit};
 pub use notation::{DatePattern, Notation, PatternError};
 pub use print::Printer;
-pub use read::{Cell, CellBuffer, ColumnReader, Origin, Sample, Typing, Widen, column_readers};
-pub use views::{Views, ascii_in_case, parts_of};
+pub use read::{Cell, CellBuffer, ColumnReader, Origin, Sample, Typing, Widen, column_readers, read_numbers};
+pub use views::{Views, ascii_in_case, parts_of, texts_ending_at};

@@ -8,6 +8,7 @@ use arrow::array::{Array, ByteView, StringViewArray};
 use arrow::buffer::{Buffer, NullBuffer};
 
 use super::Cell;
+use super::read::cells_of;
 use crate::vector::{self, Kernel, Vectors};
 
 /// The longest text that a view holds in itself.
@@ -142,12 +143,23 @@ impl Views {
     }
 }
 
-/// A part of each text, which shares its bytes. `part` gets the row and its text, and must cut between characters.
+/// The values that were printed one after another.
+pub fn texts_ending_at(printed: &[u8], ends: &[usize], nulls: Option<NullBuffer>) -> StringViewArray {
+    let text = simdutf8::basic::from_utf8(printed).map_or_else(|_| String::from_utf8_lossy(printed), Into::into);
+    let mut views = Views::new(ends.len(), text.len());
+    let starts = [0].iter().chain(ends);
+    for cells in cells_of(&text, starts.zip(ends).map(|(start, end)| Some(*start..*end))).chunks(64) {
+        views.extend(&text, cells);
+    }
+    views.finish(nulls)
+}
+
+/// A part of each text, which shares its bytes. `part` gets the row, and must cut between characters.
 #[inline(always)]
-pub fn parts_of(texts: &StringViewArray, mut part: impl FnMut(usize, &str) -> Range<usize>) -> StringViewArray {
+pub fn parts_of(texts: &StringViewArray, mut part: impl FnMut(usize) -> Range<usize>) -> StringViewArray {
     let narrow = |(row, &view): (usize, &u128)| {
         let text = texts.value(row);
-        let range = part(row, text);
+        let range = part(row);
         let (start, kept) = (range.start, text[range].as_bytes());
         let inline = |head: u128| kept.len() as u128 | (head & KEPT[kept.len()]) << 32;
         if text.len() <= INLINE {

@@ -24,9 +24,9 @@ use arrow::datatypes::Int64Type;
 use datafusion::sql::sqlparser::ast::{self, Expr};
 use thalweg_dsl::{Code, Diagnostic, Span, Text, Type, same_name};
 
-pub use literal::type_named;
+pub use literal::{interval, type_named};
 pub use operand::{Operand, cast_advice, comparable, typed_constant, unify};
-pub use operators::field_at;
+pub use operators::{arithmetic, cast, field_at};
 pub use places::Sql;
 pub use query::statement;
 pub use scope::Scope;

@@ -132,7 +132,7 @@ impl Binder<'_, '_> {
         let minus_one = Operand { value: Expression::integer(-1), span: span.clone(), untyped: false };
         let negated = arithmetic(Arithmetic::Multiply, &value, &minus_one, span)?;
         Ok(if matches!(value.value.ty, Type::Decimal { .. } | Type::Real) {
-            negated.widen(&value.value.ty)
+            negated.widen(&value.value.ty).as_quotient_like(&negated)
         } else {
             negated
         })

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, ArrowNativeTypeOp, ArrowPrimitiveType, AsArray, PrimitiveArray};
 use arrow::buffer::NullBuffer;
-use arrow::datatypes::{ArrowNativeType, Decimal128Type, Decimal256Type, DecimalType, Float64Type, Int64Type};
+use arrow::datatypes::{Decimal128Type, Decimal256Type, DecimalType, Float64Type, Int64Type};
 use datafusion::error::Result;
 use thalweg_connectors::types::to_arrow;
 use thalweg_connectors::value::text_at;
@@ -13,7 +13,7 @@ use thalweg_dsl::Type;
 use super::{Arguments, Expression, Faults, Kernel};
 
 /// The digits that fit 128 bits. Wider decimals are slower, and few other tools read them.
-const NARROW: u8 = 38;
+pub const NARROW: u8 = 38;
 /// A quotient has this many more places than its operands, until it has `USUAL_SCALE`.
 const QUOTIENT_PLACES: u8 = 6;
 /// Up to this scale, a narrow decimal has room for 20 digits before the point.
@@ -44,7 +44,9 @@ impl Arithmetic {
         let Some(((p, s), (q, t))) = digits(left).zip(digits(right)) else { return Some(self.on_floats(left, right)) };
         let (whole, scale) = match self {
             Self::Divide => {
-                return Some(divide(left, right, s.max(t).max((s.max(t) + QUOTIENT_PLACES).min(USUAL_SCALE))));
+                let scale = s.max(t).max((s.max(t) + QUOTIENT_PLACES).min(USUAL_SCALE));
+                let ratio = Some(Arc::new([left.clone(), right.clone()]));
+                return Some(Expression { ratio, ..divide(left, right, scale, Direction::Nearest) });
             }
             _ if left.ty.is_integer() && right.ty.is_integer() => return Some(self.on_integers(left, right)),
             Self::Multiply => ((p - s) + (q - t), Some(s + t).filter(|scale| *scale <= Type::MAX_PRECISION)?),
@@ -61,7 +63,8 @@ impl Arithmetic {
         } else {
             self.on_decimals::<Decimal256Type>(&ty, precision, can_fail)
         };
-        Some(kernel.apply([operand(left, s), operand(right, t)], ty))
+        let ratio = if self == Self::Multiply { ratio_of_product(left, right) } else { None };
+        Some(Expression { ratio, ..kernel.apply([operand(left, s), operand(right, t)], ty) })
     }
 
     fn checked<N: ArrowNativeTypeOp>(self, a: N, b: N) -> Option<N> {
@@ -150,8 +153,80 @@ pub fn decimal_for(whole: u8, scale: u8, widest_operand: u8) -> Type {
     Type::Decimal { precision: whole.saturating_add(scale).clamp(1, most), scale }
 }
 
-/// The quotient of exact numbers, rounded half away from zero at `scale`.
-pub fn divide(left: &Expression, right: &Expression, scale: u8) -> Expression {
+/// Where a number goes that lies between two others.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Direction {
+    /// A tie goes away from zero.
+    Nearest,
+    TowardZero,
+    Up,
+    Down,
+}
+
+impl Direction {
+    /// The whole number for `a / b`. Dividing in 64 bits is several times faster, and mostly enough.
+    #[inline(always)]
+    pub fn divide<N: ArrowNativeTypeOp + From<i64>>(self, a: N, b: N) -> Option<N> {
+        match (a.to_i64(), b.to_i64()) {
+            (Some(a), Some(b)) if a > i64::MIN && b > i64::MIN => self.divide_as_is(a, b).map(N::from),
+            _ => self.divide_as_is(a, b),
+        }
+    }
+
+    #[inline(always)]
+    fn divide_as_is<N: ArrowNativeTypeOp>(self, a: N, b: N) -> Option<N> {
+        if b.is_zero() {
+            return None;
+        }
+        let cut = a.div_wrapping(b);
+        let size = |n: N| if n.is_lt(N::ZERO) { n.neg_wrapping() } else { n };
+        let (rest, positive) = (size(a.sub_wrapping(cut.mul_wrapping(b))), a.is_lt(N::ZERO) == b.is_lt(N::ZERO));
+        let away = match self {
+            Self::Nearest => rest.is_ge(size(b).sub_wrapping(rest)),
+            Self::TowardZero => false,
+            Self::Up | Self::Down => !rest.is_zero() & (positive == (self == Self::Up)),
+        };
+        let step = N::usize_as(away.into());
+        Some(cut.add_wrapping(if positive { step } else { step.neg_wrapping() }))
+    }
+}
+
+impl Expression {
+    /// Takes over the dividend and divisor from the same value in another type.
+    pub fn as_quotient_like(&self, same: &Self) -> Self {
+        Self { ratio: same.ratio.clone(), ..self.clone() }
+    }
+
+    /// A quotient of exact numbers once more, rounded only at `scale`. `None` for any other value.
+    pub fn quotient_at(&self, scale: u8, direction: Direction) -> Option<Self> {
+        let [left, right] = self.ratio.as_deref()?;
+        Some(divide(left, right, scale, direction))
+    }
+
+    /// A quotient of exact numbers once more, with the digits that a number of this type keeps.
+    pub(super) fn quotient_for(&self, ty: &Type) -> Option<Self> {
+        let [left, right] = self.ratio.as_deref().filter(|_| ty.is_number())?;
+        match ty.digits() {
+            Some((_, scale)) => self.quotient_at(scale, Direction::Nearest),
+            None => Some(Arithmetic::Divide.on_floats(left, right)),
+        }
+    }
+}
+
+/// A quotient times a factor is a quotient too, as in `round(part / whole * 100, 6)`.
+fn ratio_of_product(left: &Expression, right: &Expression) -> Option<Arc<[Expression; 2]>> {
+    let ([dividend, divisor], factor) = match (left.ratio.as_deref(), right.ratio.as_deref()) {
+        (Some(ratio), None) => (ratio, right),
+        (None, Some(ratio)) => (ratio, left),
+        _ => return None,
+    };
+    let (precision, scale) = digits(dividend)?;
+    let dividend = Arithmetic::Multiply.apply(&dividend.convert(&Type::Decimal { precision, scale }), factor)?;
+    Some(Arc::new([dividend, divisor.clone()]))
+}
+
+/// The quotient of exact numbers, rounded at `scale`.
+fn divide(left: &Expression, right: &Expression, scale: u8, direction: Direction) -> Expression {
     let ((p, s), (q, t)) = (digits(left).unwrap_or_default(), digits(right).unwrap_or_default());
     // One side is multiplied by a power of ten, so that whole numbers divide to the wanted scale.
     let shift = i32::from(scale) + i32::from(t) - i32::from(s);
@@ -159,26 +234,31 @@ pub fn divide(left: &Expression, right: &Expression, scale: u8) -> Expression {
     let precision = if needed < NARROW.into() && scale <= NARROW { NARROW } else { Type::MAX_PRECISION };
     let work = Type::Decimal { precision, scale };
     let kernel = match precision {
-        NARROW => quotient::<Decimal128Type>(work.clone(), shift),
-        _ => quotient::<Decimal256Type>(work.clone(), shift),
+        NARROW => quotient::<Decimal128Type>(work.clone(), shift, direction),
+        _ => quotient::<Decimal256Type>(work.clone(), shift, direction),
     };
     let operands = [(left, s), (right, t)].map(|(side, scale)| side.convert(&Type::Decimal { precision, scale }));
     let whole = p - s + t + u8::from(shift < 0);
     kernel.apply(operands, work).convert(&decimal_for(whole, scale, p.max(q)))
 }
 
-fn quotient<T: DecimalType>(ty: Type, shift: i32) -> Kernel {
-    let (one, ten) = (T::Native::ONE, T::Native::usize_as(10));
-    let power = |exponent: i32| ten.pow_checked(exponent.max(0).unsigned_abs()).ok();
+fn quotient<T: DecimalType<Native: From<i64>>>(ty: Type, shift: i32, direction: Direction) -> Kernel {
+    let power = |exponent: i32| T::Native::from(10).pow_checked(exponent.max(0).unsigned_abs()).ok();
     let factors = power(shift).zip(power(-shift));
-    let rounded = move |a: T::Native, b: T::Native| {
-        let (a, b) = (a.mul_checked(factors?.0).ok()?, b.mul_checked(factors?.1).ok()?);
-        let cut = a.div_checked(b).ok()?;
-        let size = |n: T::Native| if n.is_lt(T::Native::ZERO) { n.neg_wrapping() } else { n };
-        let rest = size(a.sub_wrapping(cut.mul_wrapping(b)));
-        let away = if a.is_lt(T::Native::ZERO) == b.is_lt(T::Native::ZERO) { one } else { one.neg_wrapping() };
-        Some(if rest.is_ge(size(b).sub_wrapping(rest)) { cut.add_wrapping(away) } else { cut })
-            .filter(|c| T::is_valid_decimal_precision(*c, T::MAX_PRECISION))
+    // Narrow operands were chosen for having room.
+    let times = |n: T::Native, factor| match T::MAX_PRECISION {
+        NARROW => Some(n.mul_wrapping(factor)),
+        _ => n.mul_checked(factor).ok(),
     };
-    Kernel::fallible("/", move |arguments| Arithmetic::Divide.each::<T>(arguments, &ty, rounded))
+    let rounded = move |a: T::Native, b: T::Native| {
+        let quotient = direction.divide(times(a, factors?.0)?, times(b, factors?.1)?);
+        quotient.filter(|c| T::is_valid_decimal_precision(*c, T::MAX_PRECISION))
+    };
+    let name = match direction {
+        Direction::Nearest => "/",
+        Direction::TowardZero => "divide_toward_zero",
+        Direction::Up => "divide_up",
+        Direction::Down => "divide_down",
+    };
+    Kernel::fallible(name, move |arguments| Arithmetic::Divide.each::<T>(arguments, &ty, rounded))
 }

@@ -15,7 +15,15 @@ impl Expression {
         self.cast(to, Rounding::Refuse)
     }
 
+    /// The nearest value in another type of numbers.
+    pub fn rounded_to(&self, to: &Type) -> Self {
+        self.cast(to, Rounding::HalfAwayFromZero)
+    }
+
     pub fn cast(&self, to: &Type, rounding: Rounding) -> Self {
+        if let Some(quotient) = (rounding != Rounding::Refuse).then(|| self.quotient_for(to)).flatten() {
+            return quotient.cast(to, rounding);
+        }
         let fit = value::fit(&self.ty, to);
         if self.ty == *to || fit == Fit::Always && self.ty.is_text() && to.plain() == *to && to.is_text() {
             return self.typed(to.clone());
@@ -40,7 +48,7 @@ impl Expression {
         let kernel = Kernel::new("try_cast", move |arguments| {
             Ok(value::convert(&arguments.array(0)?, &ty, Rounding::HalfAwayFromZero).values)
         });
-        kernel.apply([self.clone()], to.clone())
+        kernel.apply([self.quotient_for(to).unwrap_or_else(|| self.clone())], to.clone())
     }
 
     /// As text in its type's own notation, which for `dats` and `tims` is SAP's.

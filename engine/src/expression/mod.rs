@@ -26,10 +26,18 @@ pub use kernel::{Arguments, Faults, Kernel};
 use crate::Result;
 use crate::plan::{Slot, Slots};
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 pub struct Expression {
     pub ty: Type,
     form: Arc<Form>,
+    /// The dividend and divisor of a quotient as it was written, which can be computed again at another scale.
+    ratio: Option<Arc<[Expression; 2]>>,
+}
+
+impl PartialEq for Expression {
+    fn eq(&self, other: &Self) -> bool {
+        self.ty == other.ty && self.form == other.form
+    }
 }
 
 #[derive(PartialEq)]
@@ -57,12 +65,16 @@ pub enum Operation {
 }
 
 impl Expression {
+    fn new(ty: Type, form: impl Into<Arc<Form>>) -> Self {
+        Self { ty, form: form.into(), ratio: None }
+    }
+
     pub fn column(slot: &Slot) -> Self {
-        Self { ty: slot.ty().clone(), form: Arc::new(Form::Column(slot.clone())) }
+        Self::new(slot.ty().clone(), Form::Column(slot.clone()))
     }
 
     pub fn constant(value: ArrayRef, ty: Type) -> Self {
-        Self { ty, form: Arc::new(Form::Constant(value)) }
+        Self::new(ty, Form::Constant(value))
     }
 
     pub fn null(ty: &Type) -> Self {
@@ -88,7 +100,7 @@ impl Expression {
     pub fn apply(operation: Operation, arguments: Vec<Expression>, ty: Type) -> Self {
         let steady = !matches!(&operation, Operation::Kernel(kernel) if kernel.volatile);
         let foldable = steady && arguments.iter().all(|argument| argument.as_constant().is_some());
-        let applied = Self { ty, form: Arc::new(Form::Apply(operation, arguments)) };
+        let applied = Self::new(ty, Form::Apply(operation, arguments));
         match foldable.then(|| applied.value()) {
             Some(Ok(value)) => Self::constant(value, applied.ty),
             _ => applied,
@@ -122,7 +134,7 @@ impl Expression {
 
     /// The same values, known by another type with the same form in Arrow.
     pub fn typed(&self, ty: Type) -> Self {
-        Self { ty, form: self.form.clone() }
+        Self::new(ty, self.form.clone())
     }
 
     /// A new column for its values.
@@ -156,7 +168,7 @@ impl Expression {
         swap(self).unwrap_or_else(|| match self.form() {
             Form::Apply(operation, arguments) => {
                 let arguments = arguments.iter().map(|argument| argument.replace(swap)).collect();
-                Self { ty: self.ty.clone(), form: Arc::new(Form::Apply(operation.clone(), arguments)) }
+                Self::new(self.ty.clone(), Form::Apply(operation.clone(), arguments))
             }
             _ => self.clone(),
         })

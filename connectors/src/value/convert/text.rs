@@ -5,16 +5,15 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, StringViewArray};
 use thalweg_dsl::Type;
 
-use crate::value::read::cells_of;
-use crate::value::views::Views;
-use crate::value::{CellBuffer, Converted, Printer, Rounding};
+use crate::value::notation::number::Numbers;
+use crate::value::{CellBuffer, Converted, Printer, Rounding, texts_ending_at};
 
 pub fn from_text(values: &ArrayRef, to: &Type, rounding: Rounding) -> Converted {
     let text = values.as_string_view();
     if is_already(text, to) {
         Converted::exact(values.clone())
     } else {
-        text.iter().collect::<CellBuffer>().cast(to, rounding)
+        text.iter().collect::<CellBuffer>().cast(to, Numbers::PLAIN, rounding)
     }
 }
 
@@ -38,12 +37,5 @@ fn is_already(text: &StringViewArray, ty: &Type) -> bool {
 pub fn to_text(values: &ArrayRef, to: &Type) -> Converted {
     let (mut bytes, mut ends) = (Vec::new(), Vec::with_capacity(values.len()));
     Printer::plain(values).write_all(&mut bytes, |bytes| ends.push(bytes.len()));
-    let text = String::from_utf8_lossy(&bytes);
-    let mut views = Views::new(ends.len(), text.len());
-    let starts = [0].iter().chain(&ends);
-    let cells = cells_of(&text, starts.zip(&ends).map(|(start, end)| Some(*start..*end)));
-    for cells in cells.chunks(64) {
-        views.extend(&text, cells);
-    }
-    from_text(&(Arc::new(views.finish(values.nulls().cloned())) as ArrayRef), to, Rounding::Refuse)
+    from_text(&(Arc::new(texts_ending_at(&bytes, &ends, values.nulls().cloned())) as ArrayRef), to, Rounding::Refuse)
 }

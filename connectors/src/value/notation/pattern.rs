@@ -135,7 +135,8 @@ impl DatePattern {
         self.codes.contains(&Code::Year) && self.has("month") && self.has("day") && !self.has_time()
     }
 
-    fn has(&self, part: &str) -> bool {
+    /// Whether it has the `year`, `month`, `day`, `hour`, `minute`, `second` or `fraction`.
+    pub fn has(&self, part: &str) -> bool {
         self.codes.iter().any(|code| code.part() == Some(part))
     }
 

@@ -9,11 +9,12 @@ mod typed;
 
 use std::ops::Range;
 
+use arrow::array::StringViewArray;
 pub use sample::{Origin, Sample, Typing, column_readers};
 use thalweg_dsl::Type;
 
 use super::notation::date::Dates;
-use super::notation::number::Numbers;
+use super::notation::number::{Doubt, Numbers};
 use super::{Converted, Rounding};
 
 /// Where a value lies in a text of less than 4 GiB.
@@ -137,11 +138,15 @@ impl CellBuffer {
         reader.read(&self.text, self.cells.iter().cloned())
     }
 
-    pub(super) fn cast(&self, ty: &Type, rounding: Rounding) -> Converted {
-        let reader =
-            ColumnReader { ty: ty.clone(), numbers: Numbers::PLAIN, dates: Dates::OPEN, mode: Mode::Cast(rounding) };
+    pub(super) fn cast(&self, ty: &Type, numbers: Numbers, rounding: Rounding) -> Converted {
+        let reader = ColumnReader { ty: ty.clone(), numbers, dates: Dates::OPEN, mode: Mode::Cast(rounding) };
         reader.convert(&self.text, &cells_of(&self.text, self.cells.iter().cloned()))
     }
+}
+
+/// Casts text to a type of numbers, knowing that its decimal mark is this point or comma.
+pub fn read_numbers(texts: &StringViewArray, ty: &Type, mark: u8, rounding: Rounding) -> Converted {
+    texts.iter().collect::<CellBuffer>().cast(ty, Numbers { mark, doubt: Doubt::None }, rounding)
 }
 
 impl<'a> FromIterator<Option<&'a str>> for CellBuffer {
