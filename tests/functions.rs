@@ -9,6 +9,10 @@ use thalweg_engine::{FAMILIES, Function, datafusion_functions, eval};
 
 const START: &str = "by tests/functions.rs. -->\n";
 const END: &str = "<!-- End of the generated part. -->";
+const FURTHER: &str = "## DataFusion's further functions
+
+These have the meaning and the other names that DataFusion 55 gives them, but never take text for a number.
+Those for vectors, such as `array_avg` and `inner_product`, take only lists of floats.";
 
 pub fn trials() -> Vec<Trial> {
     let examples = FAMILIES.iter().map(|(title, functions)| {
@@ -53,7 +57,7 @@ fn generated() -> String {
     further.sort();
     let further: Vec<String> = further.chunks(6).map(|line| line.join(", ")).collect();
     let ours: String = FAMILIES.iter().map(family).collect();
-    format!("{ours}\n## DataFusion's further functions\n\n{}.\n\n", further.join(",\n"))
+    format!("{ours}\n{FURTHER}\n\n{}.\n\n", further.join(",\n"))
 }
 
 fn row(function: &Function) -> String {

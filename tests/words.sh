@@ -21,6 +21,21 @@ exits() {
 # ok ARGUMENT...
 ok() { exits 0 "$@"; }
 
+# evaluates: each line of standard input is `EXPRESSION => VALUE`, or `EXPRESSION => exit STATUS: TEXT` for one that fails.
+evaluates() {
+  local line wanted
+  while IFS= read -r line; do
+    wanted=${line##* => }
+    if [[ $wanted =~ ^exit\ ([0-9]):\ (.*) ]]; then
+      exits "${BASH_REMATCH[1]}" eval "${line% => *}"
+      says "${BASH_REMATCH[2]}"
+    else
+      ok eval "${line% => *}"
+      [[ $(<.stdout) == "$wanted" ]] || stop "${line% => *} gave $(<.stdout) instead of $wanted"
+    fi
+  done
+}
+
 # What the last command printed.
 
 printed() { cat .stdout .stderr; }

@@ -12,7 +12,7 @@ use datafusion::logical_expr::type_coercion::functions::{UDFCoercionExt, fields_
 use datafusion::logical_expr::{ColumnarValue, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, Volatility};
 use thalweg_connectors::types::{from_arrow, to_arrow};
 use thalweg_connectors::value::{Rounding, convert, text_at};
-use thalweg_dsl::{Code, Diagnostic, Span, Type};
+use thalweg_dsl::{Code, Diagnostic, Span, Type, same_name};
 
 use super::Call;
 use super::numbers::NO_NUMBER;
@@ -24,8 +24,10 @@ use crate::expression::{Expression, Faults, Kernel};
 #[derive(Clone, Copy, PartialEq)]
 enum Takes {
     AsGiven,
-    /// A text, then constants that can be tried on any other.
+    /// A text or list, then constants that can be tried on any other.
     Settings,
+    /// A list, then positions in it.
+    Positions,
     Doubles,
     Integers,
     /// Any values, in our spelling.
@@ -41,13 +43,13 @@ enum Takes {
 const OFFERED: &[(Takes, &str)] = &[
     (
         Takes::AsGiven,
-        "array_any_value array_compact array_dims array_distinct array_element array_length array_max array_min \
-         array_ndims array_pop_back array_pop_front array_reverse array_slice array_sort arrays_zip bit_length \
-         cardinality contains empty ends_with find_in_set flatten levenshtein map map_entries map_extract map_keys \
-         map_values md5 named_struct octet_length overlay pi random reverse sha224 sha256 sha384 sha512 starts_with \
-         string_to_array strpos struct substr_index uuid",
+        "array_any_value array_compact array_dims array_distinct array_max array_min array_ndims array_pop_back \
+         array_pop_front array_reverse arrays_zip bit_length cardinality contains empty ends_with find_in_set flatten \
+         levenshtein map map_entries map_extract map_keys map_values md5 named_struct octet_length overlay pi random \
+         reverse sha224 sha256 sha384 sha512 starts_with string_to_array strpos struct substr_index uuid",
     ),
-    (Takes::Settings, "digest encode regexp_count regexp_instr regexp_match split_part"),
+    (Takes::Settings, "array_sort digest encode regexp_count regexp_instr regexp_match split_part"),
+    (Takes::Positions, "array_element array_length array_slice"),
     (
         Takes::Doubles,
         "acos acosh asin asinh atan atan2 atanh cbrt cos cosh cot degrees exp isnan iszero ln log10 log2 nanvl \
@@ -98,6 +100,9 @@ pub fn bind(call: &Call) -> Checked<Expression> {
         Takes::AsGiven => return bind_operands(call, &call.arguments),
         Takes::Settings => return try_settings(call).and_then(|()| bind_operands(call, &call.arguments)),
         Takes::Items => return bind_operands(call, &with_items(call)?),
+        Takes::Positions => {
+            each(&|index| if index == 0 { Ok(call.arguments[0].value.clone()) } else { position(call, index) })?
+        }
         Takes::OneType => unify(&call.arguments)?,
         Takes::Doubles => each(&|index| call.double(index))?,
         Takes::Integers => each(&|index| Ok(call.integer(index)?.convert(&Type::BigInt)))?,
@@ -123,10 +128,18 @@ pub fn bind_to(call: &Call, values: Vec<Expression>) -> Checked<Expression> {
     bind_operands(call, &values.into_iter().zip(&call.arguments).map(operand).collect::<Vec<_>>())
 }
 
+/// DataFusion's arithmetic on positions is unchecked, and safe for those of 32 bits.
+fn position(call: &Call, index: usize) -> Checked<Expression> {
+    Ok(call.integer(index)?.convert(&Type::Int))
+}
+
 /// Finds a bad regular expression or name of an algorithm before any row does.
 fn try_settings(call: &Call) -> Checked<()> {
     let [first, settings @ ..] = &call.arguments[..] else { return Ok(()) };
-    let sample = Operand { value: Expression::text("a"), ..first.clone() };
+    let mut sample = Operand { value: Expression::text("a"), ..first.clone() };
+    if first.value.ty.is_nested() {
+        sample = Operand { value: bind_operands(&call.renamed("make_array"), &[sample])?, ..first.clone() };
+    }
     let tried = bind_operands(call, &[std::slice::from_ref(&sample), settings].concat());
     match tried
         .ok()
@@ -148,6 +161,9 @@ fn with_items(call: &Call) -> Checked<Vec<Operand>> {
         _ => (0, 1..if own.starts_with("array_replace") { 3 } else { 2 }),
     };
     let mut operands = call.arguments.clone();
+    for (index, operand) in operands.iter_mut().enumerate().skip(items.end.max(2)) {
+        (operand.value, operand.untyped) = (position(call, index)?, false);
+    }
     if let (Some(Operand { value: Expression { ty: Type::List(item), .. }, span, .. }), Some(given)) =
         (call.arguments.get(list), call.arguments.get(items.clone()))
     {
@@ -176,6 +192,14 @@ fn bind_operands(call: &Call, operands: &[Operand]) -> Checked<Expression> {
         function.return_field_from_args(ReturnFieldArgs { arg_fields: &fields, scalar_arguments: &scalar_arguments });
     let return_field = returned.map_err(|error| refused(call.name, &error, call.span))?;
     let ty = result_type(call.name, Ok(return_field.clone()), call.span)?;
+    if let Type::Struct(fields) = &ty
+        && let Some((_, again)) = fields
+            .iter()
+            .enumerate()
+            .find(|(at, field)| fields[..*at].iter().any(|other| same_name(&other.name, &field.name)))
+    {
+        return Err(call.error(format!("the field `{}` is named twice", again.name)).into());
+    }
 
     let volatile = function.signature().volatility == Volatility::Volatile;
     let (config_options, returns) = (Arc::new(ConfigOptions::default()), ty.clone());
@@ -234,7 +258,9 @@ pub fn coerce(name: &str, function: &impl UDFCoercionExt, arguments: &[Operand],
     })?;
     let typed = arguments.iter().zip(&fields).map(|(argument, field)| {
         let (own, wanted) = (&argument.value.ty, from_arrow(field.data_type()).unwrap_or(Type::Text));
-        let is_stored_so = own.is_nested() && to_arrow(own) == to_arrow(&wanted);
+        // Text stands for its own bytes here, not for hexadecimal digits.
+        let is_stored_so =
+            own.is_nested() && to_arrow(own) == to_arrow(&wanted) || own.is_text() && wanted == Type::Binary;
         let value = if is_stored_so { argument.value.clone() } else { argument.expect(&wanted)? };
         Ok((value, field.data_type().clone()))
     });

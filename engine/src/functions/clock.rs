@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use arrow::array::TimestampMicrosecondArray;
-use arrow::datatypes::Time64MicrosecondType;
 use chrono::{DateTime, FixedOffset, Local, Offset, TimeZone};
 use chrono_tz::{TZ_VARIANTS, Tz};
 use thalweg_connectors::types::to_arrow;
@@ -31,13 +30,13 @@ pub const FUNCTIONS: &[Function] = &[
         signature: "current_date()",
         help: "The day in UTC. The brackets may be left out.",
         examples: &[("current_date = to_date(now())", "true")],
-        bind: |call| day(call, Ok(now(call, Zone::UTC, Type::Timestamp))),
+        bind: |call| keep(call, Ok(now(call, Zone::UTC, Type::Timestamp)), Type::Date),
     },
     Function {
         signature: "current_time()",
         help: "The time of day in UTC.",
         examples: &[("concat_date_time(current_date, current_time) = sysutcdate()", "true")],
-        bind: |call| time_of_day(call, Ok(now(call, Zone::UTC, Type::Timestamp))),
+        bind: |call| keep(call, Ok(now(call, Zone::UTC, Type::Timestamp)), Type::Time),
     },
     Function {
         signature: "sysutcdate()",
@@ -56,7 +55,7 @@ pub const FUNCTIONS: &[Function] = &[
         signature: "systime()",
         help: "The time of day in the machine's zone.",
         examples: &[("systime() = to_time(sysdate())", "true")],
-        bind: |call| time_of_day(call, Ok(now(call, Zone::Machine, Type::Timestamp))),
+        bind: |call| keep(call, Ok(now(call, Zone::Machine, Type::Timestamp)), Type::Time),
     },
     Function {
         signature: "utc_to_local(timestamp[, zone])",
@@ -97,7 +96,7 @@ pub const FUNCTIONS: &[Function] = &[
         signature: "to_local_time(timestamp)",
         help: "A timestamptz's wall clock in UTC.",
         examples: &[("to_local_time(timestamptz '2024-07-01 00:30:00+02:00')", "2024-06-30 22:30:00")],
-        bind: |call| call.rows([call.moment(0)])?.moments(Type::Timestamp, |row| Ok(row.moment(0))),
+        bind: |call| keep(call, call.moment(0), Type::Timestamp),
     },
 ];
 
@@ -106,12 +105,9 @@ fn now(call: &Call, zone: Zone, ty: Type) -> Expression {
     Expression::constant(Arc::new(micros.with_data_type(to_arrow(&ty))), ty)
 }
 
-pub fn day(call: &Call, moment: Checked<Expression>) -> Checked<Expression> {
-    call.rows([moment])?.moments(Type::Date, |row| Ok(row.moment(0)))
-}
-
-pub fn time_of_day(call: &Call, moment: Checked<Expression>) -> Checked<Expression> {
-    call.rows([moment])?.values::<Time64MicrosecondType, _>(Type::Time, |row| row.moment(0).rem_euclid(DAY))
+/// What a date, time or timestamp keeps of a moment.
+pub fn keep(call: &Call, moment: Checked<Expression>, ty: Type) -> Checked<Expression> {
+    call.rows([moment])?.moments(ty, |row| Ok(row.moment(0)))
 }
 
 fn shift(

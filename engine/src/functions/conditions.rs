@@ -4,6 +4,7 @@ use arrow::array::AsArray;
 use arrow::compute::{is_not_null, nullif};
 use datafusion::logical_expr::Operator;
 use datafusion::physical_expr_common::datum::apply_cmp;
+use thalweg_dsl::Type;
 
 use super::{Call, Function, builtin};
 use crate::bind::{Operand, comparable, unify};
@@ -112,7 +113,7 @@ fn null_if(call: &Call) -> Checked<Expression> {
 fn extreme(call: &Call) -> Checked<Expression> {
     let values = unify(&call.arguments)?;
     let ty = values[0].ty.clone();
-    if ty.is_nested() || ty == thalweg_dsl::Type::Interval {
+    if ty.is_nested() || ty == Type::Interval {
         return Err(call.error(format!("`{}` does not take values of type {ty}", call.name)).into());
     }
     Ok(builtin::bind_to(call, values)?.typed(ty))

@@ -1,14 +1,14 @@
 //! Functions that read values from text, print them, or tell whether they could be read.
 
-use arrow::array::AsArray;
-use arrow::datatypes::{Int64Type, Time64MicrosecondType};
-use thalweg_connectors::value::calendar::{DAY, SECOND};
+use arrow::array::{ArrayRef, AsArray};
+use arrow::datatypes::Int64Type;
+use thalweg_connectors::value::calendar::SECOND;
 use thalweg_connectors::value::{Converted, DatePattern, Rounding, read_numbers};
 use thalweg_dsl::Type;
 
 use super::call::known;
 use super::dates::in_micros;
-use super::rows::{Row, Tried};
+use super::rows::Tried;
 use super::{Call, Function, clock, mask};
 use crate::bind::{cast, type_named};
 use crate::compile::{Checked, all, both};
@@ -41,7 +41,7 @@ pub const FUNCTIONS: &[Function] = &[
         bind: |call| match &call.arguments[0] {
             _ if call.has(1) => read_moment(call, None),
             text if text.value.ty.is_text() => cast(text, &Type::Date),
-            _ => clock::day(call, call.moment(0)),
+            _ => clock::keep(call, call.moment(0), Type::Date),
         },
     },
     Function {
@@ -51,7 +51,7 @@ pub const FUNCTIONS: &[Function] = &[
         bind: |call| match &call.arguments[0] {
             _ if call.has(1) => read_moment(call, Some(Type::Time)),
             text if text.value.ty.is_text() => cast(text, &Type::Time),
-            _ => clock::time_of_day(call, call.moment_or_time(0)),
+            _ => clock::keep(call, call.moment_or_time(0), Type::Time),
         },
     },
     Function {
@@ -168,13 +168,7 @@ fn read_moment(call: &Call, ty: Option<Type>) -> Checked<Expression> {
         Some(pattern) if !pattern.has_date() => Type::Time,
         _ => Type::Timestamp,
     });
-    let read = |row: Row<DatePattern>| -> Tried<i64> { Ok(row.pattern.parse_start(row.text(0))?) };
-    match ty {
-        Type::Time => {
-            rows.values::<Time64MicrosecondType, _>(ty, move |row| read(row).map(|micros| micros.rem_euclid(DAY)))
-        }
-        _ => rows.moments(ty, read),
-    }
+    rows.moments(ty, |row| Ok(row.pattern.parse_start(row.text(0))?))
 }
 
 fn to_timestamp(call: &Call, unit: i64) -> Checked<Expression> {
@@ -252,7 +246,7 @@ fn read(
     has_comma: Expression,
     ty: &Type,
     rounding: Rounding,
-    finish: fn(Converted) -> datafusion::error::Result<arrow::array::ArrayRef>,
+    finish: fn(Converted) -> datafusion::error::Result<ArrayRef>,
 ) -> Checked<Expression> {
     let text = call.text(0)?;
     let with_mark = |mark: u8| {

@@ -1,6 +1,5 @@
 //! Functions of the calendar. Each takes a date or a timestamp.
 
-use arrow::datatypes::Time64MicrosecondType;
 use thalweg_connectors::value::Reason;
 use thalweg_connectors::value::calendar::{self, DAY, SECOND, civil};
 use thalweg_dsl::Type;
@@ -145,7 +144,7 @@ pub const FUNCTIONS: &[Function] = &[
         examples: &[("make_time(18, 5, 7.5)", "18:05:07.5")],
         bind: |call| {
             let rows = call.rows([call.integer(0), call.integer(1), in_micros(call, 2, SECOND)])?;
-            rows.values::<Time64MicrosecondType, _>(Type::Time, |row| -> Tried<i64> {
+            rows.moments(Type::Time, |row| {
                 let part = |index| u32::try_from(row.integer(index)).unwrap_or(u32::MAX);
                 let minute = calendar::time(part(0), part(1), 0).filter(|_| (0..60 * SECOND).contains(&row.integer(2)));
                 Ok(minute.ok_or("a day has no such time; correct the value")? + row.integer(2))

@@ -176,7 +176,7 @@ fn pad(call: &Call, left: bool) -> Checked<Expression> {
 }
 
 fn replace(call: &Call, given: [Checked<Expression>; 2], read: fn(&str) -> Tried<String>) -> Checked<Expression> {
-    let number = |index| Ok(call.integer_or(index, 0)?.convert(&Type::BigInt)).map(or_zero);
+    let number = |index| call.integer_or(index, 0).map(or_zero);
     let rows = call.rows([call.text(0)].into_iter().chain(given).chain([3, 4].map(number)))?;
     let rows = rows.parsing(1..3, move |given| Ok((Finder::new(&read(given[0])?).into_owned(), read(given[1])?)))?;
     rows.texts(|row: Row<(Finder, String)>, out| -> Tried<()> {

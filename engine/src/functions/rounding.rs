@@ -6,7 +6,7 @@ use thalweg_connectors::value::Reason;
 use thalweg_dsl::Type;
 
 use super::call::known;
-use super::rows::Tried;
+use super::rows::{Row, Tried};
 use super::{Call, Function};
 use crate::compile::{Checked, both};
 use crate::expression::Expression;
@@ -51,7 +51,7 @@ pub fn round(call: &Call, value: &Expression, places: Expression, direction: Dir
     let Some((precision, scale)) = value.ty.digits() else {
         let is_real = value.ty == Type::Real;
         let rows = call.rows([Ok(value.widen(&Type::Double)), Ok(places)])?;
-        let rounded = move |row: super::rows::Row<()>| round_float(row.native(0), row.integer(1), direction, is_real);
+        let rounded = move |row: Row<()>| round_float(row.native(0), row.integer(1), direction, is_real);
         return Ok(rows.values::<Float64Type, _>(Type::Double, rounded)?.widen(&value.ty));
     };
     if value.ty.is_integer() && constant >= Some(0) {

@@ -12,7 +12,7 @@ use arrow::array::{
     Array, ArrayRef, ArrowPrimitiveType, AsArray, BooleanArray, BooleanBufferBuilder, PrimitiveArray, StringViewArray,
 };
 use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer};
-use arrow::datatypes::{ArrowNativeType, Date32Type, Int32Type, TimestampMicrosecondType};
+use arrow::datatypes::{ArrowNativeType, Date32Type, Int32Type, Time64MicrosecondType, TimestampMicrosecondType};
 use datafusion::error::Result;
 use datafusion::logical_expr::ColumnarValue;
 use foldhash::HashMap;
@@ -147,20 +147,21 @@ impl<P: Send + Sync + 'static> Rows<'_, P> {
         })
     }
 
-    /// Dates or timestamps, from microseconds since 1970. One outside the calendar fails.
+    /// Dates, times or timestamps, each what it keeps of microseconds since 1970. One outside the calendar fails.
     pub fn moments(
         self,
         ty: Type,
         compute: impl Fn(Row<P>) -> Tried<i64> + Send + Sync + 'static,
     ) -> Checked<Expression> {
+        let time_of_day = |micros: i64| micros.rem_euclid(calendar::DAY);
         let checked = move |row: Row<P>| match compute(row)? {
             micros if calendar::MICROS.contains(&micros) => Ok(micros),
             _ => Err(Failure::from(Reason::YearOutOfRange)),
         };
-        if ty == Type::Date {
-            self.values::<Date32Type, _>(ty, move |row| checked(row).map(calendar::day_of))
-        } else {
-            self.values::<TimestampMicrosecondType, _>(ty, checked)
+        match ty {
+            Type::Date => self.values::<Date32Type, _>(ty, move |row| checked(row).map(calendar::day_of)),
+            Type::Time => self.values::<Time64MicrosecondType, _>(ty, move |row| checked(row).map(time_of_day)),
+            _ => self.values::<TimestampMicrosecondType, _>(ty, checked),
         }
     }
 

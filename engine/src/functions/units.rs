@@ -142,7 +142,7 @@ fn interval(call: &Call, index: usize) -> Checked<Expression> {
 /// Where the unit and the value stand.
 fn places(call: &Call) -> (usize, usize) {
     let is_unit = |index: usize| call.arguments[index].value.ty.is_text() && call.moment_or_time(index).is_err();
-    if is_unit(1) && !is_unit(0) { (1, 0) } else { (0, 1) }
+    if !call.arguments[0].value.ty.is_text() || is_unit(1) && !is_unit(0) { (1, 0) } else { (0, 1) }
 }
 
 fn of_clock(unit: Unit, is_time: bool) -> Tried<Unit> {
