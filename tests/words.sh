@@ -21,21 +21,6 @@ exits() {
 # ok ARGUMENT...
 ok() { exits 0 "$@"; }
 
-# evaluates: each line of standard input is `EXPRESSION => VALUE`, or `EXPRESSION => exit STATUS: TEXT` for one that fails.
-evaluates() {
-  local line wanted
-  while IFS= read -r line; do
-    wanted=${line##* => }
-    if [[ $wanted =~ ^exit\ ([0-9]):\ (.*) ]]; then
-      exits "${BASH_REMATCH[1]}" eval "${line% => *}"
-      says "${BASH_REMATCH[2]}"
-    else
-      ok eval "${line% => *}"
-      [[ $(<.stdout) == "$wanted" ]] || stop "${line% => *} gave $(<.stdout) instead of $wanted"
-    fi
-  done
-}
-
 # What the last command printed.
 
 printed() { cat .stdout .stderr; }
@@ -133,6 +118,20 @@ YAML
 evaluates() {
   ok eval "$1"
   [[ $(<.stdout) == "$2" ]] || stop "$1 is $(<.stdout) instead of $2"
+}
+
+# computes: each line of standard input is `EXPRESSION => VALUE`, or `EXPRESSION => exit STATUS: TEXT` for one that fails.
+computes() {
+  local line wanted
+  while IFS= read -r line; do
+    wanted=${line##* => }
+    if [[ $wanted =~ ^exit\ ([0-9]):\ (.*) ]]; then
+      exits "${BASH_REMATCH[1]}" eval "${line% => *}"
+      says "${BASH_REMATCH[2]}"
+    else
+      evaluates "${line% => *}" "$wanted"
+    fi
+  done
 }
 
 # fails EXPRESSION TEXT...: it passes the check, and then fails with these words.
