@@ -171,3 +171,12 @@ line, marks = re.search(r"(.*)\n( *\|[^^\n]*\^+)", open(".stderr", encoding="utf
 sys.exit(line[marks.index("^") : len(marks)] != sys.argv[1])' "$1" || stop "$(printed)" "not underlined above: $1"
   says "${@:3}"
 }
+
+# flow STEP...: writes a flow.yaml with these steps, which loads out.csv. Its sources are $SOURCES, or a.csv and any b.csv.
+flow() {
+  local files="a: {file: a.csv}" step
+  if [[ -e b.csv ]]; then files+=', b: {file: b.csv}'; fi
+  files="{$files}"
+  printf '%s\n' 'flow: steps' "sources: ${SOURCES:-$files}" 'transforms:' >flow.yaml
+  for step in "$@" '{target: output, file: out.csv}'; do printf '  - %s\n' "$step" >>flow.yaml; done
+}

@@ -10,8 +10,9 @@ use thalweg_dsl::flow::{Cell, Pivot, Unlisted};
 use thalweg_dsl::{Code, Diagnostic, Name, Span, Text, Type, quoted};
 
 use super::columns::{Names, groupable, listed, others};
-use crate::bind::{Item, Select, Term};
+use crate::bind::{Item, Operand, Select, Term};
 use crate::compile::{Checked, Compiler, Mistakes, all, both};
+use crate::expression::convert::common_type;
 use crate::expression::{Expression, Faults, Kernel};
 use crate::operators::join::index::{KeyIndex, NONE};
 use crate::operators::pivot::{self, Repeats, Spread};
@@ -69,7 +70,7 @@ pub fn plan(compiler: &mut Compiler, pivot: &Pivot) -> Checked<Relation> {
 /// A value as it was typed, or a variable, in this type.
 fn constant(compiler: &Compiler, text: &Text, ty: &Type) -> Checked<ArrayRef> {
     let value = compiler.value_or_variable(text, ty)?;
-    let related = crate::expression::convert::common_type(&value.ty, ty);
+    let related = common_type(&value.ty, ty);
     related.and_then(|_| value.convert(ty).as_constant().cloned()).ok_or_else(|| {
         Diagnostic::error(Code::TypeMismatch, &text.span, format!("this is not a value of type {ty}")).into()
     })
@@ -109,6 +110,10 @@ fn aggregate(compiler: &mut Compiler, rows: &Relation, pivot: &Pivot, function: 
         all(keys.map(|slot| term(quoted(slot.name()), &pivot.name.span)))
     };
     let measure = |name: &Name| {
+        if matches!(function, Cell::Sum | Cell::Avg) {
+            let value = Expression::column(rows.column(name)?);
+            Operand { value, span: name.span.clone(), untyped: false }.number()?;
+        }
         let term = term(format!("{function}({})", quoted(name)), &name.span)?;
         Ok(Item::Value { name: Some(name.clone()), term: Some(term) })
     };
