@@ -47,6 +47,10 @@ impl Operator for Unnest {
         wanted | &self.list.slots()
     }
 
+    fn minds_order(&self, reader_does: bool) -> bool {
+        reader_does
+    }
+
     fn build(&self, inputs: Vec<Exec>, demand: &Demand, run: &Arc<Run>) -> Result<Exec> {
         let (input, schema) = (inputs[0].schema(), plan::schema(&demand.slots));
         let origin = |slot: &Slot| match slot {

@@ -43,6 +43,10 @@ impl Operator for Unpivot {
         wanted | &Expression::slots_of(wanted.iter().filter_map(|slot| self.outputs.get(slot)).flatten())
     }
 
+    fn minds_order(&self, reader_does: bool) -> bool {
+        reader_does
+    }
+
     fn build(&self, inputs: Vec<Exec>, demand: &Demand, _: &Arc<Run>) -> Result<Exec> {
         let (input, schema, count) = (inputs[0].schema(), plan::schema(&demand.slots), self.count);
         let origin = |slot: &Slot| {

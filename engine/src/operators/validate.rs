@@ -46,6 +46,10 @@ impl Operator for Validate {
         wanted | &Expression::slots_of(self.rules.iter().filter(|_| self.matters(wanted)).map(|rule| &rule.condition))
     }
 
+    fn minds_order(&self, reader_does: bool) -> bool {
+        reader_does
+    }
+
     fn build(&self, inputs: Vec<Exec>, demand: &Demand, run: &Arc<Run>) -> Result<Exec> {
         let (input, step, run) = (inputs[0].clone(), self.step, run.clone());
         if !self.matters(&demand.slots) {
