@@ -1,10 +1,13 @@
 //! Sorts. Rows with equal keys keep their order, so the result is the same on any number of lanes.
 
+mod in_memory;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use arrow::compute::SortOptions;
 use arrow::datatypes::Schema;
+use datafusion::execution::memory_pool::MemoryLimit;
 use datafusion::physical_expr::{LexOrdering, PhysicalSortExpr};
 use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
@@ -50,6 +53,12 @@ impl Operator for Sort {
 
     fn build(&self, inputs: Vec<Exec>, _: &Demand, run: &Arc<Run>) -> Result<Exec> {
         let schema = inputs[0].schema();
+        // DataFusion's sort can spill, and can keep just the first rows.
+        if self.first.is_none() && matches!(run.context.memory_pool().memory_limit(), MemoryLimit::Infinite) {
+            let key = |key: &SortKey| key.value.as_column().map(|slot| Ok((slot.position(&schema)?, key.options)));
+            let keys = self.keys.iter().filter_map(key).collect::<Result<_>>()?;
+            return Ok(in_memory::sort(&inputs[0], in_memory::Keys(keys)));
+        }
         let keys = self.keys.iter().map(|key| key.physical(&schema)).collect::<Result<Vec<_>>>()?;
         let Some(keys) = LexOrdering::new(keys) else { return Ok(inputs[0].clone()) };
         let (step, first, seen, counted) =
