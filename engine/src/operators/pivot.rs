@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, RecordBatch};
-use arrow::compute::concat;
+use arrow::array::{ArrayRef, AsArray, RecordBatch, UInt32Array};
+use arrow::compute::{concat, take_arrays};
 use arrow::datatypes::{Int32Type, SchemaRef};
 use datafusion::execution::memory_pool::MemoryReservation;
 use futures::TryStreamExt;
@@ -136,7 +136,9 @@ struct Table {
 
 impl Table {
     fn batch(&self, rows: Range<usize>) -> Result<RecordBatch> {
-        let mut columns: Vec<ArrayRef> = self.keys.iter().map(|key| key.slice(rows.start, rows.len())).collect();
+        // A slice would count as all the keys to whoever holds it.
+        let mut columns =
+            take_arrays(&self.keys, &UInt32Array::from_iter_values(rows.start as u32..rows.end as u32), None)?;
         for (values, default) in &self.values {
             for column in 0..self.width {
                 let cells = rows.clone().map(|row| self.cells[row * self.width + column]);

@@ -3,6 +3,8 @@
 //! Each unit is sorted into a run. A sample of the runs then cuts the keys into ranges of about a unit each, and a lane
 //! sorts one range's rows from all runs. So each sort stays in the cache, and no lane merges for the others.
 
+use std::ops::Range;
+
 use arrow::array::{ArrayRef, RecordBatch, UInt32Array, make_comparator};
 use arrow::compute::{SortOptions, concat_batches, take_record_batch};
 use arrow::datatypes::SchemaRef;
@@ -30,11 +32,17 @@ pub fn sort(input: &Exec, keys: Keys) -> Exec {
             let runs: Vec<RecordBatch> = order::collect(&input, &context, sorter).try_collect().await?;
             Ok(keys.ranges(&schema, &runs)?.into_iter().map(move |range| {
                 let (keys, schema) = (keys.clone(), schema.clone());
-                std::iter::once_with(move || keys.sorted(&schema, &range)).flat_map(|sorted| match sorted {
-                    Ok(rows) => {
-                        pieces(0..rows.num_rows(), BATCH_ROWS).map(|at| Ok(rows.slice(at.start, at.len()))).collect()
-                    }
-                    Err(error) => vec![Err(error)],
+                // Lazily, so that the lane which takes the range sorts it.
+                std::iter::once_with(move || keys.order(&schema, &range)).flat_map(|ordered| {
+                    let (ordered, failure) =
+                        ordered.map_or_else(|error| (None, Some(Err(error))), |it| (Some(it), None));
+                    let batches = ordered.into_iter().flat_map(|(rows, order)| {
+                        let length = order.len();
+                        let batch =
+                            move |at: Range<usize>| Ok(take_record_batch(&rows, &order.slice(at.start, at.len()))?);
+                        pieces(0..length, BATCH_ROWS).map(batch)
+                    });
+                    batches.chain(failure)
                 })
             }))
         }
@@ -62,13 +70,19 @@ impl Collector for Sorter {
 
 impl Keys {
     fn sorted(&self, schema: &SchemaRef, batches: &[RecordBatch]) -> Result<RecordBatch> {
+        let (rows, order) = self.order(schema, batches)?;
+        Ok(take_record_batch(&rows, &order)?)
+    }
+
+    /// The rows as one batch, and their numbers in the order of the keys.
+    fn order(&self, schema: &SchemaRef, batches: &[RecordBatch]) -> Result<(RecordBatch, UInt32Array)> {
         let rows = concat_batches(schema, batches)?;
         let columns: Vec<ArrayRef> = self.0.iter().map(|(column, _)| rows.column(*column).clone()).collect();
         let field = |(column, options): &(usize, _)| {
             SortField::new_with_options(schema.field(*column).data_type().clone(), *options)
         };
         let keys = RowConverter::new(self.0.iter().map(field).collect())?.convert_columns(&columns)?;
-        Ok(take_record_batch(&rows, &ascending(&keys))?)
+        Ok((rows, ascending(&keys)))
     }
 
     /// For each range of keys in turn, its rows in each run.
