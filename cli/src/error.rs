@@ -15,6 +15,10 @@ pub enum Error {
     Engine(#[from] thalweg_engine::Error),
     #[error("there is no flow in this project\nName a flow's file, or start a project with `thalweg init`.")]
     NoFlows,
+    #[error("there is no test in this project\nA test file starts with `test: NAME`; see docs/testing.md.")]
+    NoTests,
+    #[error("{failed} of {} failed", count(failed + passed, "case"))]
+    TestsFailed { failed: u64, passed: u64 },
     /// Each flow's own errors were shown already.
     #[error("{} did not pass the check", some_flows(*failed, *checked))]
     CheckFailed { failed: u64, checked: u64, is_mistake: bool },
@@ -36,9 +40,9 @@ impl Error {
     pub fn is_mistake(&self) -> bool {
         match self {
             Error::Engine(error) => error.is_mistake(),
-            Error::NoFlows => true,
+            Error::NoFlows | Error::NoTests => true,
             Error::CheckFailed { is_mistake, .. } => *is_mistake,
-            Error::ImportFailed(_) | Error::Output(_) | Error::Start(_) => false,
+            Error::ImportFailed(_) | Error::TestsFailed { .. } | Error::Output(_) | Error::Start(_) => false,
         }
     }
 

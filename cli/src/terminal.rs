@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
 pub const GOOD: Style = AnsiColor::Green.on_default().bold();
-const BAD: Style = AnsiColor::BrightRed.on_default().bold();
+pub const BAD: Style = AnsiColor::BrightRed.on_default().bold();
 const NOTE: Style = AnsiColor::Cyan.on_default().bold();
 
 /// Prints styled lines on standard output.

@@ -1,9 +1,13 @@
 //! The kinds of file that users write.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 
 use crate::read::{JsonSchema, Read};
-use crate::{Project, flow::Flow};
+use crate::test::Test;
+use crate::yaml::{self, Content};
+use crate::{Code, Diagnostic, Document, Project, Span, flow::Flow};
 
 /// A file's first key, which says what it is. Needs no valid YAML, so that a file with a syntax error is still known.
 pub fn file_kind(text: &str) -> Option<&str> {
@@ -13,13 +17,25 @@ pub fn file_kind(text: &str) -> Option<&str> {
     Some(first.split_once(':')?.0.trim_matches(['"', '\'', ' ']))
 }
 
-pub fn is_flow(text: &str) -> bool {
-    file_kind(text) == Some("flow")
+/// The file's text with another name after its first key, and nothing else changed.
+pub fn renamed(document: &Arc<Document>, name: &str) -> Result<String, Vec<Diagnostic>> {
+    let mut diagnostics = Vec::new();
+    let root = yaml::load(document, &mut diagnostics);
+    let old = root.as_ref().and_then(|root| root.entries().first()).map(|(_, old)| old);
+    let Some(old) = old.filter(|old| matches!(old.content, Content::Scalar(..))) else {
+        let start = Span { document: document.clone(), range: 0..0 };
+        diagnostics.push(Diagnostic::error(Code::MissingKey, &start, "a flow file starts with `flow: NAME`"));
+        return Err(diagnostics);
+    };
+    let mut text = document.text.clone();
+    text.replace_range(old.outer().range, serde_yaml::to_string(name).unwrap_or_default().trim_end());
+    Ok(text)
 }
 
 /// The JSON Schema of a flow, and of every other kind of file, for editors.
 pub fn flow_schema() -> Value {
-    let kinds: [(&str, JsonSchema); _] = [("flow", Flow::schema()), ("project", Project::schema())];
+    let kinds: [(&str, JsonSchema); _] =
+        [("flow", Flow::schema()), ("project", Project::schema()), ("test", Test::schema())];
     let any_kind = kinds.each_ref().map(|(key, _)| json!({"required": [key]}));
     let each_kind = kinds.map(|(key, schema)| json!({"if": {"required": [key]}, "then": schema}));
     json!({

@@ -14,6 +14,7 @@ mod project;
 mod read;
 mod render;
 mod span;
+pub mod test;
 #[cfg(test)]
 mod tests;
 mod types;
@@ -21,7 +22,7 @@ mod yaml;
 
 pub use code::Code;
 pub use diagnostic::{Diagnostic, Severity};
-pub use file::{file_kind, flow_schema, is_flow};
+pub use file::{file_kind, flow_schema, renamed};
 pub use flow::parse_flow;
 pub use format::{Compression, Format, FormatType};
 pub use name::{Name, fold, nearest, quoted, same_name};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use arrow::error::ArrowError;
 use datafusion::error::DataFusionError;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use thalweg_dsl::Diagnostic;
 
 use crate::Report;
@@ -22,7 +22,7 @@ pub enum Error {
     Mistakes(Vec<Diagnostic>),
     #[error("cannot read {}: {cause}", path.display())]
     Unreadable { path: PathBuf, cause: Arc<std::io::Error> },
-    #[error("{} exists, and is never overwritten; start the project in another folder", path.display())]
+    #[error("{} exists, and is never overwritten; choose another folder or name", path.display())]
     Exists { path: PathBuf },
     #[error("{0}\nTo set such rows aside and go on, give the flow `rejects: {{file: rejects.jsonl, max: 100}}`.")]
     Refused(Box<RefusedRow>),
@@ -121,7 +121,7 @@ pub struct Failure {
 }
 
 /// A row that a source, a step or the target did not take. It is also a line of the rejects file.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct RefusedRow {
     pub step: String,
     pub column: Option<String>,

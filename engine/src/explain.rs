@@ -105,10 +105,8 @@ impl Flow {
             });
         }
         sources.sort_by_key(|source| compiled.steps.iter().position(|step| step.name == source.name));
-        let steps = compiled.steps.iter().filter(|step| !step.is_source()).map(|step| StepExplanation {
-            name: step.name.clone(),
-            kind: step.kind,
-            inputs: step.inputs.iter().map(name).collect(),
+        let steps = compiled.steps.iter().filter(|step| !step.is_source() || !step.inputs.is_empty()).map(|step| {
+            StepExplanation { name: step.name.clone(), kind: step.kind, inputs: step.inputs.iter().map(name).collect() }
         });
         Ok(Explanation {
             flow: self.name().to_owned(),

@@ -7,14 +7,19 @@ use thalweg_dsl::{Diagnostic, Document, parse_flow};
 
 use crate::compile::{Learned, Purpose, compile};
 use crate::project::read_document;
+use crate::test::Fixture;
 use crate::{Options, Project, Result};
 
 #[derive(Debug, Clone, Default)]
 pub struct Flow {
+    /// As messages name it.
+    pub(crate) file: String,
     pub(crate) project: Project,
     pub(crate) syntax: Option<thalweg_dsl::flow::Flow>,
     /// Mistakes in the form of its file and the project's. They come with all others, from a check or a run.
     pub(crate) diagnostics: Vec<Diagnostic>,
+    /// A test's rows for its sources.
+    pub(crate) fixtures: Vec<Fixture>,
 }
 
 impl Flow {
@@ -25,8 +30,15 @@ impl Flow {
     }
 
     pub fn new(document: Arc<Document>, project: Project) -> Self {
+        let file = document.name.clone();
         let (syntax, diagnostics) = parse_flow(document, &project.settings);
-        Self { diagnostics: [&project.diagnostics[..], &diagnostics].concat(), syntax, project }
+        Self {
+            diagnostics: [&project.diagnostics[..], &diagnostics].concat(),
+            file,
+            syntax,
+            project,
+            fixtures: Vec::new(),
+        }
     }
 
     pub fn name(&self) -> &str {

@@ -11,6 +11,7 @@
 mod bind;
 mod compile;
 mod datastore;
+mod duplicate;
 mod error;
 mod eval;
 mod explain;
@@ -24,8 +25,10 @@ mod plan;
 mod project;
 mod run;
 mod steps;
+mod test;
 
 pub use datastore::{Import, ImportOutcome, ImportedObject};
+pub use duplicate::duplicate;
 pub use error::{Error, Failure, RefusedRow, Result};
 pub use eval::eval;
 pub use explain::{Explanation, Filling, MappedColumn, SourceColumn, SourceExplanation, StepExplanation};
@@ -34,6 +37,7 @@ pub use functions::builtin::datafusion_functions;
 pub use functions::{FAMILIES, Function};
 pub use init::{NewProject, init};
 pub use options::{Cancel, Event, Options};
-pub use project::Project;
+pub use project::{Project, check};
 pub use run::{Changes, Preview, Report, SourceReport, Status, StepReport};
+pub use test::{CaseFault, CaseResult, Difference, Test, Verdict};
 pub use thalweg_dsl::{Code, Column, Diagnostic, Document, Severity, Span, Type, flow_schema, printable};

@@ -4,9 +4,9 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use thalweg_dsl::{Diagnostic, Document, is_flow, parse_project};
+use thalweg_dsl::{Diagnostic, Document, file_kind, parse_project};
 
-use crate::{Error, Result};
+use crate::{Error, Flow, Options, Result, Test};
 
 #[derive(Debug, Clone, Default)]
 pub struct Project {
@@ -36,13 +36,8 @@ impl Project {
         Ok(Self { root, settings, diagnostics })
     }
 
-    /// Every YAML file in the project that says it is a flow, in name order.
-    pub fn flow_files(&self) -> Vec<PathBuf> {
-        self.files(is_flow)
-    }
-
-    /// The YAML files whose text is `wanted`, outside hidden folders.
-    pub(crate) fn files(&self, wanted: fn(&str) -> bool) -> Vec<PathBuf> {
+    /// The YAML files whose first key is `kind`, such as `flow`, outside hidden folders and in name order.
+    pub fn files_of_kind(&self, kind: &str) -> Vec<PathBuf> {
         let start = Path::new(".").join(&self.root);
         let shown =
             |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
@@ -50,8 +45,16 @@ impl Project {
         entries
             .map(|entry| entry.path().strip_prefix(".").unwrap_or(entry.path()).to_owned())
             .filter(|path| path.extension().is_some_and(|extension| extension == "yaml" || extension == "yml"))
-            .filter(|path| read_document(path).is_ok_and(|document| wanted(&document.text)))
+            .filter(|path| read_document(path).is_ok_and(|document| file_kind(&document.text) == Some(kind)))
             .collect()
+    }
+}
+
+/// Finds the mistakes in a file of any kind, and gives the warnings if there is none.
+pub fn check(file: &Path, options: &Options) -> Result<Vec<Diagnostic>> {
+    match file_kind(&read_document(file)?.text) {
+        Some("test") => Test::open(file).map(|_| Vec::new()),
+        _ => Flow::open(file)?.check(options),
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use serde_json::json;
-use thalweg_engine::{Diagnostic, Flow, Project};
+use thalweg_engine::{Diagnostic, Project};
 
 use crate::arguments::Variables;
 use crate::error::{Error, Result};
@@ -34,7 +34,7 @@ impl Check {
         let mut diagnostics: Vec<Diagnostic> = Vec::new();
         let mut failures: Vec<Error> = Vec::new();
         for file in &files {
-            let outcome = Flow::open(file).and_then(|flow| flow.check(&options)).map_err(Error::from);
+            let outcome = thalweg_engine::check(file, &options).map_err(Error::from);
             for diagnostic in outcome.as_ref().map_or_else(Error::diagnostics, Vec::as_slice) {
                 // A mistake in the project file comes with each flow.
                 if !diagnostics.contains(diagnostic) {
@@ -68,7 +68,7 @@ fn flow_files(mut named: Vec<PathBuf>) -> Result<BTreeSet<PathBuf>> {
     let mut files = BTreeSet::new();
     for file in named {
         match file.parent().filter(|_| file.ends_with(Project::FILE)) {
-            Some(folder) => files.extend(Project::find(folder)?.flow_files()),
+            Some(folder) => files.extend(Project::find(folder)?.files_of_kind("flow")),
             None => files.extend([file]),
         }
     }

@@ -1,12 +1,14 @@
 //! One file for each command.
 
 mod check;
+mod duplicate;
 mod eval;
 mod explain;
 mod import;
 mod init;
 mod preview;
 mod run;
+mod test;
 
 use crate::error::Result;
 use crate::terminal;
@@ -25,9 +27,13 @@ pub enum Command {
     Eval(eval::Eval),
     /// Take the schemas of a datastore's objects into the catalog
     Import(import::Import),
+    /// Run the project's tests of its flows
+    Test(test::Test),
+    /// Copy a flow under another name, with its comments
+    Duplicate(duplicate::Duplicate),
     /// Start a project with a flow that runs
     Init(init::Init),
-    /// Print the JSON Schema of flow and project files, for editors
+    /// Print the JSON Schema of flow, test and project files, for editors
     Schema,
 }
 
@@ -40,6 +46,8 @@ impl Command {
             Command::Preview(preview) => preview.execute(),
             Command::Eval(eval) => eval.execute(),
             Command::Import(import) => import.execute(),
+            Command::Test(test) => test.execute(),
+            Command::Duplicate(duplicate) => duplicate.execute(),
             Command::Init(init) => init.execute(),
             Command::Schema => terminal::json(&thalweg_engine::flow_schema()),
         }

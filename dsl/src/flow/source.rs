@@ -1,6 +1,6 @@
 //! Where a flow's rows come from.
 
-use super::{DatesSource, Empty, Entries, ObjectSource, RowsSource, Schema, SqlSource};
+use super::{DatesSource, Empty, Entries, FlowSource, ObjectSource, RowsSource, Schema, SqlSource};
 use crate::read::{JsonSchema, Kind, Previous, Read, Reader, json_schema, kind, mapping};
 use crate::yaml::Node;
 use crate::{Code, Diagnostic, Format, Name, Text, nearest};
@@ -8,6 +8,7 @@ use crate::{Code, Diagnostic, Format, Name, Text, nearest};
 #[derive(Debug, Clone)]
 pub enum Source {
     File(FileSource),
+    Flow(FlowSource),
     Object(ObjectSource),
     Sql(SqlSource),
     Rows(RowsSource),
@@ -20,6 +21,7 @@ impl Source {
         matches!(
             self,
             Self::File(FileSource { empty: Empty::Allow, .. })
+                | Self::Flow(FlowSource { empty: Empty::Allow, .. })
                 | Self::Object(ObjectSource { empty: Empty::Allow, .. })
                 | Self::Rows(RowsSource { empty: Empty::Allow, .. })
                 | Self::Dates(DatesSource { empty: Empty::Allow, .. })
@@ -31,6 +33,7 @@ impl Source {
 /// A source is of the kind whose keys it has, in whatever order.
 const KINDS: &[Kind<Source>] = &[
     kind!(["file"], FileSource, Source::File),
+    kind!(["flow"], FlowSource, Source::Flow),
     kind!(["datastore", "object"], ObjectSource, Source::Object),
     kind!(["datastore", "sql"], SqlSource, Source::Sql),
     kind!(["rows"], RowsSource, Source::Rows),

@@ -2,6 +2,7 @@
 
 mod learned;
 mod mistakes;
+mod nested;
 mod variables;
 
 use chrono::{DateTime, Utc};
@@ -76,6 +77,11 @@ pub struct Compiler<'a> {
     pub scope: Scope,
     pub connections: Vec<Connection>,
     pub imports: Vec<(Catalog, Object)>,
+    /// The files that the run writes, which it never reads.
+    outputs: Vec<String>,
+    /// The flows that this one is nested in, and what comes before its steps' names there.
+    outer: Vec<&'a Flow>,
+    prefix: String,
     known: Vec<Known>,
     variables: Vec<(String, variables::Value)>,
     pub diagnostics: Vec<Diagnostic>,
@@ -85,6 +91,14 @@ pub fn compile(flow: &Flow, options: &Options, learned: &Learned, purpose: Purpo
     let mut compiler = Compiler::new(flow, options, learned, purpose);
     let parts = flow.syntax.as_ref().and_then(|syntax| with_deep_stack(|| compiler.compile(syntax)));
     let Compiler { steps, sources, failure, known, imports, mut diagnostics, .. } = compiler;
+    let source_names = || steps.iter().filter(|step| step.is_source()).map(|step| step.name.as_str());
+    for name in flow.fixtures.iter().map(|fixture| &fixture.source) {
+        if !source_names().any(|source| same_name(source, name)) {
+            let unknown =
+                Diagnostic::error(Code::UnknownInput, &name.span, format!("the flow has no source `{}`", name.value));
+            diagnostics.push(unknown.suggest(name, source_names()));
+        }
+    }
     diagnostics.sort_by_key(|diagnostic| (diagnostic.span.document.name.clone(), diagnostic.span.range.start));
     diagnostics.dedup();
     let sound = diagnostics.iter().all(|diagnostic| diagnostic.severity == Severity::Warning);
@@ -112,6 +126,9 @@ impl<'a> Compiler<'a> {
             scope: Scope::default(),
             connections: Vec::new(),
             imports: Vec::new(),
+            outputs: Vec::new(),
+            outer: Vec::new(),
+            prefix: String::new(),
             known: Vec::new(),
             variables: Vec::new(),
             diagnostics: flow.diagnostics.clone(),
@@ -121,9 +138,19 @@ impl<'a> Compiler<'a> {
     fn compile(&mut self, syntax: &syntax::Flow) -> Option<(Loading, Option<RejectSettings>)> {
         self.declare(&syntax.variables);
         self.report(self.check_configuration());
-        let outputs = steps::target::outputs(self, syntax);
+        self.outputs.extend(steps::target::outputs(self, syntax));
         for (name, source) in &syntax.sources {
-            self.add(name, StepInfo::SOURCE, |compiler| steps::source::open(compiler, name, source.as_ref(), &outputs));
+            self.add(name, StepInfo::SOURCE, |compiler| {
+                let (flow, outputs) = (compiler.flow, compiler.outputs.clone());
+                let fixture = flow
+                    .fixtures
+                    .iter()
+                    .find(|fixture| same_name(&fixture.source, &compiler.steps[compiler.step.0].name));
+                match fixture.zip(source.as_ref()) {
+                    Some((fixture, source)) => fixture.open(compiler, name, source),
+                    None => steps::source::open(compiler, name, source.as_ref(), &outputs),
+                }
+            });
         }
         for step in &syntax.steps {
             let kind = step.kind.as_ref();
@@ -152,7 +179,7 @@ impl<'a> Compiler<'a> {
 
     fn begin(&mut self, name: &str, kind: &'static str) {
         self.step = StepId(self.steps.len());
-        self.steps.push(StepInfo { name: name.to_owned(), kind, inputs: Vec::new() });
+        self.steps.push(StepInfo { name: format!("{}{name}", self.prefix), kind, inputs: Vec::new() });
     }
 
     fn add(&mut self, name: &Name, kind: &'static str, plan: impl FnOnce(&mut Self) -> Checked<Relation>) {

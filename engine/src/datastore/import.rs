@@ -75,7 +75,7 @@ impl Project {
     pub(crate) fn declaring(&self, datastore: &str) -> Flow {
         let has =
             |among: &thalweg_dsl::datastore::Datastores| among.0.iter().any(|(name, _)| same_name(name, datastore));
-        let files = if has(&self.settings.datastores) { Vec::new() } else { self.flow_files() };
+        let files = if has(&self.settings.datastores) { Vec::new() } else { self.files_of_kind("flow") };
         let mut flows = files.into_iter().filter_map(|file| Flow::open(file).ok());
         flows.find(|flow| flow.syntax.as_ref().is_some_and(|syntax| has(&syntax.datastores))).unwrap_or_else(|| Flow {
             project: self.clone(),

@@ -227,6 +227,7 @@ impl fmt::Display for Expression {
             Operation::Case => write!(f, "decode({first}, {rest})"),
             Operation::In => write!(f, "{first} IN ({rest})"),
             Operation::Like { ignore_case } => write!(f, "{first} {}LIKE {rest}", if *ignore_case { "I" } else { "" }),
+            Operation::Kernel(kernel) if &*kernel.name == "convert" => f.write_str(&first),
             Operation::Kernel(kernel) if !kernel.name.starts_with(char::is_lowercase) => {
                 write!(f, "({first} {} {rest})", kernel.name)
             }

@@ -25,6 +25,7 @@ pub fn init(folder: &Path) -> Result<NewProject> {
     let mut files = vec![
         (folder.join("thalweg.yaml"), project.as_str()),
         (folder.join(FLOW), include_str!("revenue.yaml")),
+        (folder.join("tests/revenue.yaml"), include_str!("test.yaml")),
         (folder.join("data/orders.csv"), include_str!("orders.csv")),
         (folder.join("data/customers.csv"), include_str!("customers.csv")),
     ];

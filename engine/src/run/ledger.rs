@@ -63,7 +63,8 @@ impl Report {
             self.rows_loaded = rows_out;
             handed_on += rows_out;
             if step.is_source() {
-                self.rows_read += rows_in;
+                // A nested flow's rows were read by its own sources.
+                *if step.inputs.is_empty() { &mut self.rows_read } else { &mut taken } += rows_in;
                 let (rows_empty, rows_pruned, bytes) = (tally.empty.get(), tally.pruned.get(), tally.bytes.get());
                 let (rows_copied, rows_calculated) = (rows_in, rows_out);
                 let report =

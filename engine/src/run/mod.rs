@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub use ledger::{StepId, StepInfo};
-pub use preview::Preview;
+pub use preview::{Preview, Sample};
 pub use rejects::RejectSettings;
 pub use report::{Changes, Report, SourceReport, Status, StepReport};
 pub use state::Run;
@@ -60,7 +60,7 @@ impl Flow {
         report.notes = warnings.chain(compiled.sources.iter().flat_map(|opened| opened.source.notes())).collect();
         let unsaved = compiled.imports.iter().filter_map(|(catalog, object)| catalog.save(object).err());
         report.notes.extend(unsaved.map(load::not_imported));
-        let set_aside = |settings| OnRefusal::SetAside(Rejects::new(settings, &report.run));
+        let set_aside = |settings| OnRefusal::SetAside(Box::new(Rejects::new(settings, &report.run)));
         let run = Run::new(&compiled.steps, compiled.rejects.clone().map_or(OnRefusal::Fail, set_aside), options)?;
 
         let staged = tokio::select! {

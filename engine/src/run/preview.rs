@@ -7,11 +7,12 @@ use thalweg_connectors::types;
 use thalweg_connectors::value::text_at;
 use thalweg_dsl::Column;
 
-use super::Run;
+use super::rejects::Rejects;
 use super::state::OnRefusal;
+use super::{Report, Run};
 use crate::compile::Learned;
 use crate::plan::{Slot, lanes, order};
-use crate::{Error, Flow, Options, Result};
+use crate::{Error, Flow, Options, RefusedRow, Result};
 
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -31,14 +32,30 @@ impl Preview {
     }
 }
 
+#[derive(Clone, Copy)]
+pub enum Sample {
+    First(usize),
+    /// All rows, with the rejected ones and within the limit on those.
+    Whole,
+}
+
 impl Flow {
     /// The first rows that a source or step gives, or else that the target would load.
     pub async fn preview(&self, options: &Options, step: Option<&str>, rows: usize) -> Result<Preview> {
+        Ok(self.sample(options, step, Sample::First(rows)).await?.0)
+    }
+
+    pub(crate) async fn sample(
+        &self,
+        options: &Options,
+        step: Option<&str>,
+        sample: Sample,
+    ) -> Result<(Preview, Vec<RefusedRow>)> {
         let mut learned = Learned::default();
         loop {
             let outcome = tokio::select! {
                 () = options.cancel.cancelled() => Err(Error::Cancelled),
-                preview = self.first_rows(options, &learned, step, rows) => preview,
+                rows = self.try_sample(options, &learned, step, sample) => rows,
             };
             match outcome {
                 Err(error) if learned.learn_from(&error, options) => {}
@@ -47,16 +64,21 @@ impl Flow {
         }
     }
 
-    async fn first_rows(
+    async fn try_sample(
         &self,
         options: &Options,
         learned: &Learned,
         step: Option<&str>,
-        wanted: usize,
-    ) -> Result<Preview> {
+        sample: Sample,
+    ) -> Result<(Preview, Vec<RefusedRow>)> {
         let compiled = self.compile_to_run(options, learned).await?;
         let relation = step.map_or(Ok(&compiled.load.rows), |name| compiled.rows_of(name))?;
-        let on_refusal = if compiled.rejects.is_some() { OnRefusal::OnlyCount } else { OnRefusal::Fail };
+        let on_refusal = match (compiled.rejects.clone(), sample) {
+            (None, _) => OnRefusal::Fail,
+            (Some(_), Sample::First(_)) => OnRefusal::OnlyCount,
+            (Some(settings), Sample::Whole) => OnRefusal::SetAside(Box::new(Rejects::new(settings, ""))),
+        };
+        let wanted = if let Sample::First(rows) = sample { rows } else { usize::MAX };
         let run = Run::new(&compiled.steps, on_refusal, options)?;
         let exec = relation.plan.build(relation.slots().cloned().collect(), &run)?;
         let positions = Slot::positions(relation.slots(), &exec.schema())?;
@@ -71,7 +93,15 @@ impl Flow {
             missing -= batch.num_rows();
             found.push(lanes::batch(&schema, batch.columns().to_vec(), batch.num_rows())?);
         }
-        let rows_rejected = run.tallies().map(|(_, tally)| tally.rejected.get()).sum();
-        Ok(Preview { columns, batch: concat_batches(&schema, &found)?, rows_rejected })
+        let mut report = Report::default();
+        report.count(run.tallies());
+        let rejected = match &run.on_refusal {
+            OnRefusal::SetAside(rejects) => rejects.check_share(report.rows_read).and_then(|()| rejects.take())?,
+            _ => Vec::new(),
+        };
+        Ok((
+            Preview { columns, batch: concat_batches(&schema, &found)?, rows_rejected: report.rows_rejected },
+            rejected,
+        ))
     }
 }

@@ -1,7 +1,7 @@
 //! Refused rows: set aside during a run, and appended to the rejects file at its end.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Seek, Write};
+use std::io::{self, BufReader, BufWriter, Seek, Write};
 use std::path::PathBuf;
 
 use parking_lot::Mutex;
@@ -82,6 +82,17 @@ impl Rejects {
         let Some(held) = self.held.lock().take() else { return Ok(false) };
         self.append(held.lines).map_err(|cause| Error::io("write", &self.settings.path, cause))?;
         Ok(true)
+    }
+
+    /// Gives the rows back, in place of publishing them.
+    pub fn take(&self) -> Result<Vec<RefusedRow>> {
+        let Some(held) = self.held.lock().take() else { return Ok(Vec::new()) };
+        let read = |lines: BufWriter<File>| {
+            let mut lines = lines.into_inner()?;
+            lines.rewind()?;
+            Ok(serde_json::Deserializer::from_reader(BufReader::new(lines)).into_iter().collect::<Result<_, _>>()?)
+        };
+        read(held.lines).map_err(|cause| Error::io("read rejected rows from", &std::env::temp_dir(), cause))
     }
 
     fn append(&self, lines: BufWriter<File>) -> io::Result<()> {

@@ -19,7 +19,7 @@ use crate::{Error, Options, RefusedRow, Result};
 /// What becomes of a refused row.
 pub enum OnRefusal {
     Fail,
-    SetAside(Rejects),
+    SetAside(Box<Rejects>),
     /// For a preview of a flow with `rejects`.
     OnlyCount,
 }

@@ -49,6 +49,7 @@ pub fn open(
         syntax::Source::File(files) => open_files(compiler, files, outputs)?,
         syntax::Source::Object(read) => table::open(compiler, &read.datastore, Wanted::Object(&read.object))?,
         syntax::Source::Sql(read) => table::open(compiler, &read.datastore, Wanted::Query(&read.sql))?,
+        syntax::Source::Flow(nested) => return compiler.nest(nested),
     };
     let slots: Vec<Slot> =
         opened.source.columns().iter().map(|column| Slot::of_source(name, &column.name, column.ty.clone())).collect();

@@ -15,7 +15,7 @@ use thalweg_dsl::Type;
 
 use super::notation::date::Dates;
 use super::notation::number::{Doubt, Numbers};
-use super::{Converted, Rounding};
+use super::{Converted, Fault, Rounding};
 
 /// Where a value lies in a text of less than 4 GiB.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -95,7 +95,10 @@ impl ColumnReader {
         match (self.mode, converted.faults.first()) {
             (Mode::Inferred, Some(first)) => {
                 let values = converted.faults.iter().filter_map(|fault| fault.value.as_deref());
-                Err(Widen { row: first.row, value: first.value.clone().unwrap_or_default(), wider: self.widen(values) })
+                let wider = self.widen(values);
+                let is_cause = |fault: &&Fault| self.widen(fault.value.as_deref().into_iter()) == wider;
+                let cause = converted.faults.iter().find(is_cause).unwrap_or(first);
+                Err(Widen { row: cause.row, value: cause.value.clone().unwrap_or_default(), wider })
             }
             _ => Ok(converted),
         }

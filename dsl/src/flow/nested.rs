@@ -1,0 +1,18 @@
+//! A flow as another's source.
+
+use super::{Empty, Entries};
+use crate::Text;
+use crate::read::mapping;
+
+mapping! {
+    /// The rows that another flow would load. Its target is not written.
+    #[derive(Debug, Clone)]
+    pub struct FlowSource {
+        /// That flow's file, from the project's root.
+        pub flow: Text,
+        /// Values for its variables, or `$NAME` of this flow's. Those of the same name pass down by themselves.
+        pub set: Entries<Text>,
+        /// Whether having no rows may empty the target.
+        pub empty: Empty => or_default(),
+    }
+}

@@ -1,0 +1,88 @@
+//! A flow as another's source. Its steps become part of the one plan, under names such as `source.step`.
+
+use thalweg_dsl::flow::FlowSource;
+use thalweg_dsl::{Code, Diagnostic, Type, same_name};
+
+use super::variables::Value;
+use super::{Checked, Compiler, Mistakes, all};
+use crate::operators::count::Count;
+use crate::plan::Relation;
+use crate::project::read_document;
+use crate::{Flow, Options};
+
+const MAX_DEPTH: usize = 32;
+/// Each level may name a flow many times.
+const MAX_STEPS: usize = 10_000;
+
+impl Compiler<'_> {
+    pub fn nest(&mut self, source: &FlowSource) -> Checked<Relation> {
+        let flow = self.nested_flow(source)?;
+        let syntax = flow.syntax.as_ref();
+        let declared = syntax.map_or(&[][..], |syntax| &syntax.variables);
+        let inherited = self.variables.iter().filter_map(|(name, value)| match value {
+            Value::Set(value) if declared.iter().any(|(own, _)| same_name(own, name)) => {
+                Some((name.clone(), value.spelling()?))
+            }
+            _ => None,
+        });
+        let set = all(source.set.iter().map(|(name, value)| {
+            if syntax.is_some() && !declared.iter().any(|(own, _)| same_name(own, name)) {
+                let unknown = Diagnostic::error(
+                    Code::UnknownVariable,
+                    &name.span,
+                    format!("that flow has no variable `{}`", name.value),
+                );
+                return Err(unknown.suggest(name, declared.iter().map(|(own, _)| own.as_str())).into());
+            }
+            Ok(self.value_or_variable(value, &Type::Text)?.spelling().map(|value| (name.value.clone(), value)))
+        }))?;
+        let options =
+            Options { variables: inherited.chain(set.into_iter().flatten()).collect(), ..self.options.clone() };
+
+        let mut inner = Compiler {
+            now: self.now,
+            steps: std::mem::take(&mut self.steps),
+            sources: std::mem::take(&mut self.sources),
+            connections: std::mem::take(&mut self.connections),
+            imports: std::mem::take(&mut self.imports),
+            outer: [&self.outer[..], &[self.flow]].concat(),
+            outputs: self.outputs.clone(),
+            ..Compiler::new(&flow, &options, self.learned, self.purpose)
+        };
+        inner.prefix = format!("{}.", inner.steps[self.step.0].name);
+        let load = syntax.and_then(|syntax| inner.compile(syntax)).map(|(load, _)| load);
+        let Compiler { steps, sources, connections, imports, failure, diagnostics, .. } = inner;
+        (self.steps, self.sources, self.connections, self.imports) = (steps, sources, connections, imports);
+        self.failure = self.failure.take().or(failure);
+        self.diagnostics.extend(diagnostics);
+
+        let load = load.ok_or_else(Mistakes::reported)?;
+        self.steps[load.step.0].kind = "flow";
+        self.steps[self.step.0].inputs.push(load.step);
+        let plan = load.rows.plan.count(Count::Leaving(load.step)).count(Count::Entering(self.step));
+        Ok(Relation { plan, ..load.rows })
+    }
+
+    fn nested_flow(&self, source: &FlowSource) -> Checked<Flow> {
+        let error = |code, message: String| Diagnostic::error(code, &source.flow.span, message);
+        let lacking = || error(Code::NoValue, "this path lacks a value".to_owned()).help("pass it with `--set`");
+        let path = self.flow.project.root.join(self.location(&source.flow)?.ok_or_else(lacking)?);
+        let document = read_document(&path).map_err(|cause| error(Code::UnreadableSource, cause.to_string()))?;
+        let flow = Flow { fixtures: self.flow.fixtures.clone(), ..Flow::new(document, self.flow.project.clone()) };
+
+        let around: Vec<&Flow> = self.outer.iter().copied().chain([self.flow]).collect();
+        let real = |flow: &Flow| std::fs::canonicalize(&flow.file).ok();
+        if let Some(start) = around.iter().position(|outer| real(outer) == real(&flow)) {
+            let circle: Vec<&str> =
+                around[start..].iter().copied().chain([&flow]).map(|flow| flow.file.as_str()).collect();
+            return Err(
+                error(Code::StepOrder, format!("flows read each other in a circle: {}", circle.join(" -> "))).into()
+            );
+        }
+        if around.len() > MAX_DEPTH || self.steps.len() > MAX_STEPS {
+            let message = format!("flows can be nested {MAX_DEPTH} deep, with {MAX_STEPS} steps in all");
+            return Err(error(Code::PastLimit, message).into());
+        }
+        Ok(flow)
+    }
+}
