@@ -10,6 +10,7 @@ mod lists;
 mod mask;
 mod numbers;
 mod patterns;
+mod phonetic;
 mod rewrite;
 mod rounding;
 mod rows;
@@ -39,6 +40,7 @@ pub const FAMILIES: &[(&str, &[Function])] = &[
     ("Parts of text", text::FUNCTIONS),
     ("Changing text", rewrite::FUNCTIONS),
     ("Patterns", patterns::FUNCTIONS),
+    ("Sound", phonetic::FUNCTIONS),
     ("Rounding", rounding::FUNCTIONS),
     ("Numbers", numbers::FUNCTIONS),
     ("Dates", dates::FUNCTIONS),

@@ -86,12 +86,6 @@ pub const FUNCTIONS: &[Function] = &[
         },
     },
     Function {
-        signature: "soundex(text)",
-        help: "The American Soundex code of the ASCII letters, or `0000` if there are none.",
-        examples: &[("soundex('Ashcraft')", "A261"), ("soundex('Pfister')", "P236")],
-        bind: |call| call.rows([call.text(0)])?.texts(|row, out| soundex(row.text(0), out)),
-    },
-    Function {
         signature: "base64_encode(text)",
         help: "The text's UTF-8 bytes in Base64, with padding.",
         examples: &[("base64_encode('Köln')", "S8O2bG4=")],
@@ -245,16 +239,4 @@ impl Swaps {
         let swap = |own: char| *self.ascii.get(own as usize).or_else(|| self.others.get(&own)).unwrap_or(&Some(own));
         text.chars().filter_map(swap).for_each(|character| out.push_char(character));
     }
-}
-
-fn soundex(text: &str, out: &mut Out) {
-    /// By letter. A vowel, `0`, parts two equal codes, and `-` does not.
-    const CODES: &[u8; 26] = b"0123012-02245501262301-202";
-    let code = |letter: u8| CODES[usize::from(letter - b'A')];
-    let mut letters = text.bytes().filter(u8::is_ascii_alphabetic).map(|letter| letter.to_ascii_uppercase());
-    let Some(initial) = letters.next() else { return out.push("0000") };
-    let mut before = code(initial);
-    let codes =
-        letters.map(code).filter(|&next| next != b'-' && std::mem::replace(&mut before, next) != next && next != b'0');
-    out.bytes.extend([initial].into_iter().chain(codes).chain([b'0'; 3]).take(4));
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::cursor::Cursor;
 use super::{date, time, word};
 use crate::value::print::digits;
+use crate::value::read::quick::{Shape, Window};
 use crate::value::{Reason, calendar};
 
 /// `YY` stands for this year and the 99 after it.
@@ -87,6 +88,8 @@ impl Code {
 pub struct DatePattern {
     source: Arc<str>,
     codes: Arc<[Code]>,
+    /// If it is a date of fixed width, which is read faster.
+    shape: Option<Shape>,
 }
 
 impl fmt::Display for DatePattern {
@@ -115,7 +118,7 @@ impl DatePattern {
                 codes.push(Code::Literal(next));
             }
         }
-        Ok(Self { source: source.into(), codes: codes.into() })
+        Ok(Self { source: source.into(), codes: codes.into(), shape: Shape::new(&source.to_ascii_uppercase()) })
     }
 
     pub fn has_date(&self) -> bool {
@@ -141,6 +144,9 @@ impl DatePattern {
     }
 
     pub fn parse(&self, text: &str) -> Result<i64, Reason> {
+        if let Some(micros) = self.in_shape(text) {
+            return Ok(micros);
+        }
         let mut rest = Cursor(text.trim());
         let micros = self.take_micros(&mut rest)?;
         if rest.is_done() { Ok(micros) } else { Err(self.mismatch()) }
@@ -148,7 +154,14 @@ impl DatePattern {
 
     /// Ignores the text after the pattern.
     pub fn parse_start(&self, text: &str) -> Result<i64, Reason> {
-        self.take_micros(&mut Cursor(text.trim()))
+        self.in_shape(text).map_or_else(|| self.take_micros(&mut Cursor(text.trim())), Ok)
+    }
+
+    #[inline]
+    fn in_shape(&self, text: &str) -> Option<i64> {
+        let (shape, mut window) = (self.shape.as_ref()?, Window::default());
+        window.get_mut(..text.len())?.copy_from_slice(text.as_bytes());
+        Some(i64::from(shape.date(&window, text.len())?) * calendar::DAY)
     }
 
     fn take_micros(&self, rest: &mut Cursor) -> Result<i64, Reason> {

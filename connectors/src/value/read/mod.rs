@@ -2,7 +2,7 @@
 
 mod group;
 mod infer;
-mod quick;
+pub(super) mod quick;
 mod sample;
 mod text;
 mod typed;

@@ -117,7 +117,7 @@ pub fn units(window: &Window, length: usize, scale: usize, numbers: Numbers, inf
 }
 
 /// Where the parts of a date of fixed width are.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Shape {
     pub length: usize,
     pub year: usize,

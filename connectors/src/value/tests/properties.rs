@@ -260,3 +260,41 @@ proptest! {
         prop_assert!(settled);
     }
 }
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    /// A blank in front keeps a date from the quick way.
+    #[test]
+    fn a_pattern_reads_the_same_either_way(
+        source in select(&["DD.MM.YYYY", "yyyymmdd", "MM/DD/YYYY", "YYYY MM-DD"][..]),
+        text in "[0-3]{2}[./]?[01][0-9][./ ]?[0-2]{2}-?[0-3]{2}x?",
+    ) {
+        let (pattern, spaced) = (DatePattern::new(source).unwrap(), format!(" {text}"));
+        prop_assert_eq!(pattern.parse(&text), pattern.parse(&spaced));
+        prop_assert_eq!(pattern.parse_start(&text), pattern.parse_start(&spaced));
+    }
+
+    #[test]
+    fn parts_are_valid_views_of_the_right_text(rows in vec(("[aä]{0,15}", "[bö€]{0,20}", "c{0,20}"), 0..20)) {
+        let texts: StringViewArray = rows.iter().map(|(before, part, after)| Some(format!("{before}{part}{after}"))).collect();
+        let parts = parts_of(&texts, |row| rows[row].0.len()..rows[row].0.len() + rows[row].1.len());
+        parts.to_data().validate_full().unwrap();
+        prop_assert!(parts.iter().flatten().eq(rows.iter().map(|(_, part, _)| part)));
+    }
+
+    #[test]
+    fn ascii_changes_case_as_plain_text_does(
+        rows in vec(proptest::option::of("[\\x00-\\x7f]{0,130}|[@-{]{0,14}|a{0,14}ä"), 1..5),
+        upper: bool,
+    ) {
+        let texts = rows.iter().map(Option::as_deref).collect::<StringViewArray>().slice(1, rows.len() - 1);
+        if let Some(changed) = ascii_in_case(&texts, upper) {
+            changed.to_data().validate_full().unwrap();
+            let plain = if upper { str::to_uppercase } else { str::to_lowercase };
+            prop_assert_eq!(changed, texts.iter().map(|text| text.map(plain)).collect::<StringViewArray>());
+        } else {
+            prop_assert!(rows.iter().flatten().any(|text| !text.is_ascii()));
+        }
+    }
+}
