@@ -180,3 +180,6 @@ flow() {
   printf '%s\n' 'flow: steps' "sources: ${SOURCES:-$files}" 'transforms:' >flow.yaml
   for step in "$@" '{target: output, file: out.csv}'; do printf '  - %s\n' "$step" >>flow.yaml; done
 }
+
+# conforms TARGET CHECK...: see tests/conformance/main.py.
+conforms() { python3 -B "$REPOSITORY/tests/conformance/main.py" "$@"; }
