@@ -41,6 +41,10 @@ class Job:
     output: str = "out.parquet"
     # Whether the rows must also come in the same order.
     ordered: bool = False
+    # More keys of the target, as in a YAML mapping on one line.
+    target: str = ""
+    # The one of the inputs that Thalweg's target holds at the start. It is no source of the flow.
+    old: Input | None = None
 
     @property
     def peers(self) -> list[str]:

@@ -30,8 +30,9 @@ class Cost(NamedTuple):
 
 
 def flow(job: Job, data: Path, rows: int) -> str:
-    sources = job.sources or "\n".join(f"{i.name}: {{file: {json.dumps(str(data / i.file))}}}" for i in job.inputs)
-    steps = [job.steps, f"- {{target: output, file: {job.output}}}"]
+    read = [each for each in job.inputs if each != job.old]
+    sources = job.sources or "\n".join(f"{i.name}: {{file: {json.dumps(str(data / i.file))}}}" for i in read)
+    steps = [job.steps, f"- {{target: output, file: {job.output}, {job.target}}}"]
     blocks = [textwrap.indent(textwrap.dedent(block), "  ") for block in [sources, *steps]]
     return filled("\n".join(["flow: job", "sources:", blocks[0], "transforms:", *blocks[1:], ""]), data, rows)
 
@@ -75,6 +76,8 @@ def race(name: str, job: Job, options: argparse.Namespace) -> dict[str, Cost]:
         for _ in range(options.turns):
             for engine, command in commands.items():
                 outputs[engine].unlink(missing_ok=True)
+                if job.old and engine == "Thalweg":
+                    outputs[engine].hardlink_to(data / job.old.file)
                 costs[engine].append(measure(command, outputs[engine].parent, times_itself=engine != "Thalweg"))
         for peer in list(commands)[1:]:
             compare(job, outputs["Thalweg"], outputs[peer])

@@ -13,6 +13,7 @@ mod name;
 mod project;
 mod read;
 mod render;
+mod secret;
 mod span;
 pub mod test;
 #[cfg(test)]

@@ -8,6 +8,7 @@ use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
+use crate::secret::{masked, without_secrets};
 use crate::{Diagnostic, Severity, Span};
 
 impl Diagnostic {
@@ -23,9 +24,10 @@ impl Diagnostic {
         let main = snippet(&self.span)
             .annotation(AnnotationKind::Primary.span(shown(&self.span)))
             .annotations(here.into_iter().map(|(span, label)| labelled(span, label)));
-        let help = self.help.iter().map(|help| help.lines().map(printable).collect::<Vec<_>>().join("\n"));
+        let (message, help) = self.told();
+        let help = help.iter().map(|help| help.lines().map(printable).collect::<Vec<_>>().join("\n"));
         let group = level
-            .primary_title(printable(&self.message))
+            .primary_title(printable(&message))
             .id(self.code.to_string())
             .element(main)
             .elements(elsewhere.into_iter().map(|(span, label)| snippet(span).annotation(labelled(span, label))))
@@ -34,10 +36,16 @@ impl Diagnostic {
         // The renderer disarms ASCII's control characters in the quoted lines, but not those above.
         renderer.render(&[group]).replace(|c: char| c.is_control() && !c.is_ascii(), "\u{fffd}")
     }
+
+    /// The message and the help, which may quote the spot.
+    fn told(&self) -> (String, Option<String>) {
+        let safe = |text: &String| without_secrets(text, &self.span.document.text, &self.span.range);
+        (safe(&self.message), self.help.as_ref().map(safe))
+    }
 }
 
 fn snippet<T: Clone>(span: &Span) -> Snippet<'_, T> {
-    Snippet::source(span.document.body().0).path(printable(&span.document.name))
+    Snippet::source(masked(span.document.body().0)).path(printable(&span.document.name))
 }
 
 /// The span within the quoted text, on whole characters whatever it was made from.
@@ -66,13 +74,14 @@ impl Serialize for Diagnostic {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let related: Vec<Value> =
             self.related.iter().map(|(span, label)| json!({"label": label, "span": span})).collect();
+        let (message, help) = self.told();
         json!({
             "severity": if self.severity == Severity::Error { "error" } else { "warning" },
             "code": self.code.to_string(),
-            "message": self.message,
+            "message": message,
             "span": self.span,
             "related": related,
-            "help": self.help,
+            "help": help,
         })
         .serialize(serializer)
     }

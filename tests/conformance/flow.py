@@ -6,8 +6,8 @@ import subprocess
 from collections import Counter
 from pathlib import Path
 
+from interface import Settings, Target
 from model import KEY, SCOPED_PART, Load, Row, Table
-from target import Settings, Target
 
 Rows = Counter[tuple[str | None, ...]]
 

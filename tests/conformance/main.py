@@ -19,8 +19,8 @@ from datetime import date, timedelta
 from random import Random
 
 from flow import Rows, held, modelled, run
+from interface import Target
 from model import FATES, SCOPED_PART, UNREADABLE, Load, Row, Table, apply, key
-from target import Target
 from wire import Wire
 
 SEED = int(os.environ.get("CONFORMANCE_SEED", "1"))

@@ -46,7 +46,12 @@ class Table:
     def columns(self) -> dict[str, str]:
         return {
             **({"number": "bigint"} if self.numbered else {}),
-            **{"code": "text", "id": "int", "part": "int", "amount": "bigint", "label": "text", "note": "text"},
+            "code": "text",
+            "id": "int",
+            "part": "int",
+            "amount": "bigint",
+            "label": "text",
+            "note": "text",
             **({"since": "date", "until": "date", "is_open": "boolean"} if self.versioned else {}),
         }
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import duckdb
-from target import Target
+from interface import Target
 
 
 def read(path: str, columns: Sequence[str]) -> list[tuple[object, ...]]:

@@ -5,7 +5,8 @@ import subprocess
 from collections.abc import Sequence
 from urllib.parse import urlsplit
 
-from target import Server, Target
+from interface import Server, Target
+
 from targets.file import read
 
 

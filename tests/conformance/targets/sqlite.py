@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Sequence
 from contextlib import closing
 
-from target import Target
+from interface import Target
 
 
 def rows(name: str, columns: Sequence[str]) -> list[tuple[object, ...]]:

@@ -102,7 +102,10 @@ impl<'a> Given<'a> {
                 let message = format!("{filler} fills `{}`, so it cannot be in `map`", name.value);
                 Err(Diagnostic::error(Code::BadTarget, &name.span, message).help("remove this entry").into())
             }
-            Ok(column) => Ok(chosen[column] = Some(value)),
+            Ok(column) => {
+                chosen[column] = Some(value);
+                Ok(())
+            }
             Err(unknown) => both(Err::<(), _>(unknown), value).map(drop),
         }));
 

@@ -1,0 +1,94 @@
+//! Finds the passwords, tokens and keys that are written out in a file, so that no diagnostic quotes one.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+/// The ends of the names of settings that hold a secret, in lower case.
+const NAMES: [&str; 8] = ["password", "passwd", "pwd", "secret", "token", "api_key", "access_key", "authorization"];
+
+/// The same text at the same offsets, with `*` for each byte of a secret.
+pub(crate) fn masked(text: &str) -> Cow<'_, str> {
+    let secrets = secrets(text);
+    if secrets.is_empty() {
+        return Cow::Borrowed(text);
+    }
+    let mut masked = text.to_owned();
+    secrets.into_iter().for_each(|secret| masked.replace_range(secret.clone(), &"*".repeat(secret.len())));
+    Cow::Owned(masked)
+}
+
+/// A message about the bytes at `spot` of `text`, without the secrets that lie there.
+pub(crate) fn without_secrets(message: &str, text: &str, spot: &Range<usize>) -> String {
+    let there = secrets(text).into_iter().filter(|secret| secret.start < spot.end && spot.start < secret.end);
+    there.fold(message.to_owned(), |message, secret| {
+        let quoted = text.get(secret.start.max(spot.start)..secret.end.min(spot.end)).unwrap_or_default();
+        // A single letter of a short secret is better left in the message's own words.
+        message.replace(&if quoted.len() < 4 { format!("`{quoted}`") } else { quoted.to_owned() }, "***")
+    })
+}
+
+fn secrets(text: &str) -> Vec<Range<usize>> {
+    let lower = text.to_ascii_lowercase();
+    let after = |mark: &'static str| lower.match_indices(mark).map(move |(at, _)| at + mark.len());
+    let named = NAMES.into_iter().flat_map(after).filter_map(|end| value_after_name(text, end));
+    let mut secrets: Vec<Range<usize>> = named.chain(after("://").flat_map(|start| in_url(text, start))).collect();
+    secrets.retain(|secret| !secret.is_empty() && !is_reference(&text[secret.clone()]));
+    secrets
+}
+
+/// A secret that stands in the environment, or a column that only has such a name.
+fn is_reference(value: &str) -> bool {
+    value.starts_with("${") && value.find('}').is_none_or(|end| end + 1 == value.len())
+        || crate::Column::parse("", value).is_ok()
+}
+
+/// In `password: VALUE`, or in a connection string's `password=VALUE`.
+fn value_after_name(text: &str, end_of_name: usize) -> Option<Range<usize>> {
+    let rest = text[end_of_name..].trim_start_matches('"');
+    let (value, ends) = match rest.strip_prefix('=') {
+        Some(value) => (value, &[';', '&', ' ', '"'][..]),
+        None => (rest.strip_prefix(':')?.trim_start_matches(' '), &[][..]),
+    };
+    let line = value.lines().next().unwrap_or_default();
+    let start = text.len() - value.len();
+    let in_braces = text[..start].rsplit('\n').next().is_some_and(|before| before.contains(['{', ',']));
+    Some(match line.chars().next()? {
+        quote @ ('"' | '\'') => start + 1..start + 1 + line[1..].find(quote).unwrap_or(line.len() - 1),
+        _ if ends.is_empty() && in_braces => start..start + line.find([',', '}']).unwrap_or(line.len()),
+        _ => start..start + line.find(ends).unwrap_or(line.len()),
+    })
+}
+
+/// The password, and a web address's query, which may be a signature.
+fn in_url(text: &str, start: usize) -> impl Iterator<Item = Range<usize>> {
+    let url = text[start..].split(|c: char| c.is_whitespace() || c == '"' || c == '\'').next().unwrap_or_default();
+    let user = url.rsplit_once('@').map_or("", |(user, _)| user);
+    let colon = user.match_indices(':').map(|(at, _)| at).find(|at| !user[..*at].ends_with("${env"));
+    let is_port = |at: &usize| user[at + 1..].split('/').next().is_some_and(|port| port.parse::<u16>().is_ok());
+    let password = colon.filter(|at| !(user.contains('/') && is_port(at))).map(|at| start + at + 1..start + user.len());
+    let query = url.find('?').filter(|at| url[*at..].contains('='));
+    password.into_iter().chain(query.map(|at| start + at + 1..start + url.trim_end_matches([',', '}']).len()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::masked;
+
+    #[test]
+    fn written_secrets_are_masked_in_place() {
+        for (text, expected) in [
+            ("{url: \"postgres://etl:p@ß@db/crm\", x: 1}", "{url: \"postgres://etl:****@db/crm\", x: 1}"),
+            ("url: host=db password=abc user=etl", "url: host=db password=*** user=etl"),
+            ("connection: \"DSN=erp;PWD=abc;UID=u\"", "connection: \"DSN=erp;PWD=***;UID=u\""),
+            ("erp: {Password: a b, client_secret: 'c,d'}", "erp: {Password: ***, client_secret: '***'}"),
+            ("  token: a,b}\n  user: u", "  token: ****\n  user: u"),
+            ("{file: https://host:80/a@1.csv?sig=abc}", "{file: https://host:80/a@1.csv?*******}"),
+        ] {
+            assert_eq!(masked(text), expected);
+        }
+        for plain in ["password: \"${env:PASSWORD}\"", "url: pg://etl:${env:P}@db", "{token: varchar(3)}", "token = 1"]
+        {
+            assert_eq!(masked(plain), plain);
+        }
+    }
+}
