@@ -4,12 +4,11 @@ use std::sync::Arc;
 
 use arrow::array::{BooleanArray, RecordBatch};
 use arrow::compute::filter_record_batch;
-use datafusion::physical_plan::aggregates::group_values::new_group_values;
-use datafusion::physical_plan::aggregates::order::GroupOrdering;
 
+use super::keys::{Encoder, KeyTable};
 use crate::Result;
 use crate::plan::lanes::Exec;
-use crate::plan::{self, Demand, Operator, Plan, Slot, Slots, order};
+use crate::plan::{Demand, Operator, Plan, Slot, Slots, order};
 use crate::run::Run;
 
 #[derive(Debug)]
@@ -29,19 +28,21 @@ impl Operator for Distinct {
     }
 
     fn build(&self, inputs: Vec<Exec>, _: &Demand, run: &Arc<Run>) -> Result<Exec> {
-        let (key, key_schema) = (Slot::positions(&self.key, &inputs[0].schema())?, plan::schema(&self.key));
-        let run = run.clone();
-        Ok(order::in_sequence("Distinct", &inputs[0], inputs[0].schema(), move || {
-            let mut seen = new_group_values(key_schema.clone(), &GroupOrdering::None)?;
-            let (key, memory, mut groups) = (key.clone(), run.reserve("distinct"), Vec::new());
+        let schema = inputs[0].schema();
+        let (encoder, run) = (Arc::new(Encoder::new(&schema, &Slot::positions(&self.key, &schema)?)?), run.clone());
+        Ok(order::in_sequence("Distinct", &inputs[0], schema, move || {
+            let (encoder, memory, mut seen) = (encoder.clone(), run.reserve("distinct"), KeyTable::new());
             Ok(move |batch: RecordBatch| {
-                let known = seen.len();
-                seen.intern(batch.project(&key)?.columns(), &mut groups)?;
-                memory.try_resize(seen.size())?;
-                let mut unseen = vec![true; seen.len() - known];
-                let is_first =
-                    |group: &usize| group.checked_sub(known).is_some_and(|new| std::mem::take(&mut unseen[new]));
-                Ok(filter_record_batch(&batch, &BooleanArray::from(groups.iter().map(is_first).collect::<Vec<_>>()))?)
+                let (keys, mut firsts) = (encoder.encode(&batch)?, vec![false; batch.num_rows()]);
+                let rows: Vec<_> = (0..batch.num_rows() as u32).map(|row| keys.hashed(row)).collect();
+                seen.visit(&keys, &rows, |row, mut entry| {
+                    if entry.kept().is_none() {
+                        firsts[row as usize] = true;
+                        entry.keep(&[]);
+                    }
+                });
+                memory.try_resize(seen.bytes())?;
+                Ok(filter_record_batch(&batch, &BooleanArray::from(firsts))?)
             })
         }))
     }

@@ -8,6 +8,7 @@ mod filter;
 mod groups;
 pub mod hierarchy;
 pub mod join;
+mod keys;
 mod latest;
 mod limit;
 pub mod nest;

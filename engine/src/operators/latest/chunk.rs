@@ -67,7 +67,7 @@ impl Chunk {
     /// Lets go of the rows that lost, if they are enough to pay for copying the others.
     pub fn shrink(&self) -> Result<()> {
         let mut held = self.held.lock();
-        if 3 * self.survivors() >= 2 * held.rows.num_rows() {
+        if 4 * self.survivors() >= 3 * held.rows.num_rows() {
             return Ok(());
         }
         let alive = self.alive();

@@ -47,9 +47,9 @@ impl Operator for Latest {
         let schema = inputs[0].schema();
         let memory = run.reserve(&format!("the latest rows in `{}`", run.name(self.step)));
         let (key, by) = (Slot::positions(&self.key, &schema)?, Slot::positions(&self.by, &schema)?);
-        let (kept, lanes) = (Slot::positions(&demand.slots, &schema)?, run.lanes);
+        let kept = Slot::positions(&demand.slots, &schema)?;
         Ok(order::after_all("Latest", &inputs[0], plan::schema(&demand.slots), move |input, context| {
-            let winners = Winners::new(&schema, &key, &by, lanes, &memory).map(Arc::new);
+            let winners = Winners::new(&schema, &key, &by, &memory).map(Arc::new);
             let (kept, memory) = (kept.clone(), Arc::new(memory.new_empty()));
             async move {
                 let winners = winners?;

@@ -1,0 +1,141 @@
+//! A hash table of keys of any types, which keeps some bytes with each. It works a batch at a time, because it is
+//! far larger than the cache and only many loads at once hide that.
+
+use std::hash::BuildHasher;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::Schema;
+use arrow::row::{RowConverter, Rows, SortField};
+use datafusion::common::utils::normalize_float_zero;
+use foldhash::fast::FixedState;
+
+use crate::Result;
+
+/// The low bits of a slot say where its record is, and the others are those of the key's hash.
+const PLACE_BITS: u32 = 36;
+const PLACE: u64 = (1 << PLACE_BITS) - 1;
+const VACANT: u64 = 0;
+/// So many keys' slots and records stay in the nearest cache.
+const AT_ONCE: usize = 256;
+
+/// Turns some columns into bytes that compare as their values do, NULL first. No row's bytes start with another's.
+pub struct Encoder {
+    columns: Vec<usize>,
+    converter: RowConverter,
+}
+
+pub struct Encoded(Option<Rows>);
+
+impl Encoder {
+    pub fn new(schema: &Schema, columns: &[usize]) -> Result<Self> {
+        let fields = columns.iter().map(|column| SortField::new(schema.field(*column).data_type().clone())).collect();
+        Ok(Self { columns: columns.to_vec(), converter: RowConverter::new(fields)? })
+    }
+
+    pub fn encode(&self, batch: &RecordBatch) -> Result<Encoded> {
+        let columns: Vec<_> = self.columns.iter().map(|column| normalize_float_zero(batch.column(*column))).collect();
+        Ok(Encoded((!columns.is_empty()).then(|| self.converter.convert_columns(&columns)).transpose()?))
+    }
+}
+
+impl Encoded {
+    pub fn row(&self, row: u32) -> &[u8] {
+        self.0.as_ref().map_or(&[], |rows| rows.row(row as usize).data())
+    }
+
+    /// The row with its hash. A table does not use the hash's low 32 bits.
+    pub fn hashed(&self, row: u32) -> (u32, u64) {
+        (row, FixedState::default().hash_one(self.row(row)).wrapping_mul(0x9E37_79B9_7F4A_7C15))
+    }
+}
+
+pub struct KeyTable {
+    slots: Vec<u64>,
+    /// Each key, and then its owner's bytes. The first byte is no record's, so that no slot in use is [`VACANT`].
+    records: Vec<u8>,
+    count: usize,
+}
+
+/// One key's place in a table.
+pub struct Entry<'a> {
+    table: &'a mut KeyTable,
+    slot: usize,
+    hash: u64,
+    key: &'a [u8],
+}
+
+impl KeyTable {
+    pub fn new() -> Self {
+        Self { slots: vec![VACANT; 16], records: vec![0], count: 0 }
+    }
+
+    pub fn bytes(&self) -> usize {
+        size_of_val(&self.slots[..]) + self.records.capacity()
+    }
+
+    /// Visits the entry of each of these rows, in order. They come from [`Encoded::hashed`].
+    pub fn visit(&mut self, keys: &Encoded, rows: &[(u32, u64)], mut visit: impl FnMut(u32, Entry)) {
+        for rows in rows.chunks(AT_ONCE) {
+            while 4 * (self.count + rows.len()) > 3 * self.slots.len() {
+                self.grow();
+            }
+            self.fetch(rows);
+            for &(row, hash) in rows {
+                let key = keys.row(row);
+                let slot = self.probe(hash, |place| self.records[place..].starts_with(key));
+                visit(row, Entry { table: self, slot, hash, key });
+            }
+        }
+    }
+
+    /// Loads that do not depend on each other overlap.
+    fn fetch(&self, rows: &[(u32, u64)]) {
+        std::hint::black_box(rows.iter().fold(0, |all, (_, hash)| all ^ self.slots[self.home(*hash)]));
+        let mut places = [0; AT_ONCE];
+        for (place, (_, hash)) in places.iter_mut().zip(rows) {
+            *place = (self.slots[self.probe(*hash, |_| true)] & PLACE) as usize;
+        }
+        std::hint::black_box(places.iter().fold(0, |all, place| all ^ self.records.get(*place).unwrap_or(&0)));
+    }
+
+    fn home(&self, hash: u64) -> usize {
+        ((hash & !PLACE) >> (u64::BITS - self.slots.len().ilog2())) as usize
+    }
+
+    /// The slot whose record is the one sought, or else the vacant one where it belongs.
+    fn probe(&self, hash: u64, is_sought: impl Fn(usize) -> bool) -> usize {
+        let mut at = self.home(hash);
+        loop {
+            let slot = self.slots[at];
+            if slot == VACANT || (slot ^ hash) & !PLACE == 0 && is_sought((slot & PLACE) as usize) {
+                return at;
+            }
+            at = (at + 1) & (self.slots.len() - 1);
+        }
+    }
+
+    fn grow(&mut self) {
+        let doubled = vec![VACANT; 2 * self.slots.len()];
+        for slot in std::mem::replace(&mut self.slots, doubled).into_iter().filter(|slot| *slot != VACANT) {
+            let at = self.probe(slot, |_| false);
+            self.slots[at] = slot;
+        }
+    }
+}
+
+impl Entry<'_> {
+    /// The bytes kept with the key, and whatever follows them. `None` if the key is new.
+    pub fn kept(&mut self) -> Option<&mut [u8]> {
+        let slot = self.table.slots[self.slot];
+        (slot != VACANT).then(|| &mut self.table.records[(slot & PLACE) as usize + self.key.len()..])
+    }
+
+    /// Gives the key a new record.
+    pub fn keep(self, parts: &[&[u8]]) {
+        let KeyTable { slots, records, count } = self.table;
+        *count += usize::from(slots[self.slot] == VACANT);
+        slots[self.slot] = self.hash & !PLACE | records.len() as u64;
+        records.extend_from_slice(self.key);
+        parts.iter().for_each(|part| records.extend_from_slice(part));
+    }
+}
