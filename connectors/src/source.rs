@@ -21,6 +21,11 @@ pub trait Source: Debug + Send + Sync {
         Vec::new()
     }
 
+    /// What it would ask of its datastore to read these columns, for `explain`.
+    fn statement(&self, _columns: &[usize]) -> Option<String> {
+        None
+    }
+
     /// Starts to read from the first row.
     fn read(&self, request: &Request) -> Result<Units>;
 }

@@ -2,9 +2,13 @@
 //!
 //! A kind of datastore is one folder here, one mapping in `thalweg_dsl::datastore`, and one line in [`open`].
 
+pub mod extraction;
 mod object;
 mod pattern;
+mod postgres;
 mod secret;
+pub mod sql;
+mod sqlite;
 
 use std::collections::HashMap;
 use std::fmt::Debug;
@@ -23,8 +27,10 @@ use crate::{Error, Result, Source, Table, Target};
 
 /// Connects to nothing, and makes no file.
 pub fn open(settings: &Settings, context: &Context) -> Result<Arc<dyn Datastore>> {
-    let _ = context;
-    match *settings {}
+    Ok(match settings {
+        Settings::Postgres(settings) => Arc::new(postgres::Postgres::new(settings, context)?),
+        Settings::Sqlite(settings) => Arc::new(sqlite::Sqlite::new(settings, context)),
+    })
 }
 
 /// Connects only when it is asked something, and changes nothing before a load begins. Every method may block, and is
@@ -50,6 +56,11 @@ pub trait Datastore: Debug + Send + Sync {
     /// since the live object may have gained some. Connects no sooner than [`Source::read`]: a check calls this, and
     /// [`Source::size`], offline.
     fn source(&self, object: &Object) -> Result<Arc<dyn Source>>;
+
+    /// Without one, the engine does the work of `abap` steps itself, as it does for files.
+    fn extractor(&self) -> Option<&dyn extraction::Extractor> {
+        None
+    }
 
     /// Connects no sooner than the load begins. What it can tell offline that it cannot do, such as a type or a mode,
     /// is an [`Error::Mismatch`].

@@ -104,11 +104,11 @@ impl ObjectColumn {
     }
 }
 
-fn spell<S: Serializer>(ty: &Type, serializer: S) -> Result<S::Ok, S::Error> {
+pub(super) fn spell<S: Serializer>(ty: &Type, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_str(ty)
 }
 
-fn parse<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Type, D::Error> {
+pub(super) fn parse<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Type, D::Error> {
     String::deserialize(deserializer)?
         .parse()
         .map_err(|error: thalweg_dsl::TypeError| serde::de::Error::custom(error.message))

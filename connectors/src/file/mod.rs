@@ -17,4 +17,5 @@ mod tests;
 pub use location::{is_local, shown};
 pub use pipe::Pipes;
 pub use source::{FileSource, SourceSettings};
+pub(crate) use store::Pending;
 pub use target::{FileTable, FileTarget, TargetSettings};

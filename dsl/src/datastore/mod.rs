@@ -1,22 +1,30 @@
 //! The databases, lakes and services that flows name. Each kind has a file here, and a line in [`KINDS`].
 
 mod configuration;
+mod postgres;
+mod sqlite;
 
 pub use configuration::Configuration;
+pub use postgres::Postgres;
+pub use sqlite::Sqlite;
 
 use crate::flow::Entries;
-use crate::read::{JsonSchema, Kind, Read, Reader, json_schema, with_first_key};
+use crate::read::{JsonSchema, Kind, Read, Reader, json_schema, kind, with_first_key};
 use crate::yaml::{Content, Node};
 use crate::{Code, Diagnostic, Text};
 
 const TYPE: &str = "type";
 
 #[derive(Debug, Clone)]
-pub enum Settings {}
+pub enum Settings {
+    Postgres(Postgres),
+    Sqlite(Sqlite),
+}
 
 /// The key of a kind is the word after `type`, which is no field of its mapping. A setting that may hold `${...}` is a
 /// [`Text`].
-const KINDS: &[Kind<Settings>] = &[];
+const KINDS: &[Kind<Settings>] =
+    &[kind!(["postgres"], Postgres, Settings::Postgres), kind!(["sqlite"], Sqlite, Settings::Sqlite)];
 
 #[derive(Debug, Clone)]
 pub struct Datastore {

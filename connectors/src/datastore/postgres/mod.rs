@@ -1,0 +1,83 @@
+//! PostgreSQL. Rows travel by COPY, both ways.
+
+mod address;
+mod connect;
+mod copy;
+mod decode;
+mod describe;
+mod dialect;
+mod encode;
+mod numeric;
+mod read;
+mod spelled;
+mod table;
+mod tls;
+mod types;
+
+use std::sync::Arc;
+
+use thalweg_dsl::datastore::Postgres as Settings;
+
+use super::extraction::{Extraction, Extractor, Unable};
+use super::sql::Select;
+use super::{Context, Datastore, Destination, Object, ObjectColumn, Pattern, TableSettings};
+use crate::{Result, Source};
+use address::Address;
+use connect::Server;
+
+#[derive(Debug)]
+pub struct Postgres(Arc<Server>);
+
+impl Postgres {
+    pub fn new(settings: &Settings, context: &Context) -> Result<Self> {
+        let url = settings.url.as_ref().map(|url| context.secret(url));
+        let user = settings.user.as_ref().map(|user| context.text(user));
+        let password = settings.password.as_ref().map(|password| context.secret(password));
+        let given = [("user", user.as_deref()), ("password", password.as_ref().map(|password| password.expose()))];
+        let address =
+            Address::new(url.as_ref().map_or("", |url| url.expose()), &given, &|name| std::env::var(name).ok());
+        let fix = "write `url` as postgresql://user@host:5432/database, or as `host=... dbname=...`";
+        let server = address.and_then(|address| Server::new(context, address));
+        Ok(Self(Arc::new(server.map_err(|cause| context.mismatch(cause, fix))?)))
+    }
+}
+
+impl Datastore for Postgres {
+    fn list(&self, pattern: &Pattern) -> Result<Vec<String>> {
+        let relations = describe::relations(&self.0.connect()?, pattern)?;
+        Ok(relations.into_iter().map(|(_, object)| object.name).collect())
+    }
+
+    fn describe(&self, name: &str) -> Result<Option<Object>> {
+        self.0.ask(|connection| describe::object(connection, name))
+    }
+
+    fn describe_all(&self, pattern: &Pattern) -> Result<Vec<(String, Result<Object>)>> {
+        let objects =
+            self.0.ask(|connection| describe::complete(connection, describe::relations(connection, pattern)?))?;
+        Ok(objects.into_iter().map(|object| (object.name.clone(), Ok(object))).collect())
+    }
+
+    fn describe_query(&self, sql: &str) -> Result<Vec<ObjectColumn>> {
+        self.0.ask(|connection| describe::query(connection, sql))
+    }
+
+    fn source(&self, object: &Object) -> Result<Arc<dyn Source>> {
+        Ok(Arc::new(read::Reading::new(self.0.clone(), Extraction::of(object))))
+    }
+
+    fn extractor(&self) -> Option<&dyn Extractor> {
+        Some(self)
+    }
+
+    fn target(&self, settings: TableSettings) -> Result<Destination> {
+        Ok(Destination::Table(Arc::new(table::Table::new(self.0.clone(), settings)?)))
+    }
+}
+
+impl Extractor for Postgres {
+    fn extract(&self, extraction: &Extraction) -> Result<Arc<dyn Source>, Unable> {
+        Select::new(&dialect::Postgres::of(extraction), extraction, &Vec::from_iter(0..extraction.columns.len()))?;
+        Ok(Arc::new(read::Reading::new(self.0.clone(), extraction.clone())))
+    }
+}

@@ -1,0 +1,75 @@
+//! SQLite, which is built in.
+
+mod cell;
+mod connect;
+mod describe;
+mod dialect;
+mod functions;
+mod insert;
+mod read;
+mod table;
+mod types;
+
+use std::sync::Arc;
+
+use thalweg_dsl::datastore::Sqlite as Settings;
+
+use super::extraction::{Extraction, Extractor, Unable};
+use super::{Context, Datastore, Destination, Object, ObjectColumn, Pattern, TableSettings};
+use crate::{Result, Source};
+use connect::Database;
+
+#[derive(Debug)]
+pub struct Sqlite(Database);
+
+impl Sqlite {
+    pub fn new(settings: &Settings, context: &Context) -> Self {
+        Self(Database { name: context.name.clone(), path: context.root.join(context.text(&settings.path)) })
+    }
+}
+
+impl Datastore for Sqlite {
+    fn list(&self, pattern: &Pattern) -> Result<Vec<String>> {
+        let names = describe::names(&self.0.reader()?).map_err(self.0.failed("list the tables of"))?;
+        Ok(names.into_iter().filter(|name| pattern.matches(name)).collect())
+    }
+
+    fn describe(&self, name: &str) -> Result<Option<Object>> {
+        if !self.0.path.exists() {
+            return Ok(None);
+        }
+        describe::object(&self.0.reader()?, name).map_err(connect::failed("describe", name))
+    }
+
+    fn describe_all(&self, pattern: &Pattern) -> Result<Vec<(String, Result<Object>)>> {
+        let connection = self.0.reader()?;
+        let described = |name: String| {
+            let object = describe::object(&connection, &name).map_err(connect::failed("describe", &name));
+            Some((name, object.transpose()?))
+        };
+        Ok(self.list(pattern)?.into_iter().filter_map(described).collect())
+    }
+
+    fn describe_query(&self, sql: &str) -> Result<Vec<ObjectColumn>> {
+        describe::query(&self.0, sql)
+    }
+
+    fn source(&self, object: &Object) -> Result<Arc<dyn Source>> {
+        Ok(Arc::new(read::Reading::new(&self.0, Extraction::of(object))))
+    }
+
+    fn extractor(&self) -> Option<&dyn Extractor> {
+        Some(self)
+    }
+
+    fn target(&self, settings: TableSettings) -> Result<Destination> {
+        Ok(Destination::Table(Arc::new(table::Table::new(&self.0, settings))))
+    }
+}
+
+impl Extractor for Sqlite {
+    fn extract(&self, extraction: &Extraction) -> Result<Arc<dyn Source>, Unable> {
+        super::sql::Select::new(&dialect::Sqlite::default(), extraction, &Vec::from_iter(0..extraction.columns.len()))?;
+        Ok(Arc::new(read::Reading::new(&self.0, extraction.clone())))
+    }
+}

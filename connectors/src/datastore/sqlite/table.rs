@@ -1,0 +1,337 @@
+//! A load: one transaction, which holds the file's write lock from its start.
+
+use std::fs::File;
+use std::io::Seek;
+use std::sync::Arc;
+use std::time::Duration;
+
+use arrow::array::RecordBatch;
+use arrow::ipc::reader::StreamReader;
+use arrow::ipc::writer::StreamWriter;
+use parking_lot::Mutex;
+use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension};
+
+use super::connect::{self, Database, PATIENCE};
+use super::dialect::{self, Sqlite};
+use super::insert::{insert, show_row, storable};
+use super::{describe, read, types};
+use crate::datastore::sql::keyed::{self, Session};
+use crate::datastore::sql::{self, CHECKPOINTS, Dialect};
+use crate::datastore::{Object, ObjectColumn, TableSettings};
+use crate::{Editor, Encoder, Error, Load, Part, Refusal, Request, Result, Rows, Transaction, Units, crash_point};
+
+#[derive(Debug)]
+pub struct Table {
+    database: Database,
+    settings: TableSettings,
+}
+
+impl Table {
+    pub fn new(database: &Database, mut settings: TableSettings) -> Self {
+        if settings.create {
+            settings.object.columns.iter_mut().for_each(|column| column.native = types::to_declared(&column.ty));
+        }
+        Self { database: database.clone(), settings }
+    }
+
+    fn prepare(&self, connection: &Connection, waiting: &dyn Fn()) -> rusqlite::Result<Sqlite> {
+        connection.execute_batch("PRAGMA foreign_keys = ON; PRAGMA synchronous = EXTRA; PRAGMA cache_size = -65536")?;
+        // Writing pages out early would lock this run's own reader out.
+        connection.pragma_update(None, "cache_spill", !self.database.is_source())?;
+        connection.busy_timeout(Duration::ZERO)?;
+        let mut has_waited = false;
+        while let Err(cause) = connection.execute_batch("BEGIN IMMEDIATE") {
+            if cause.sqlite_error_code() != Some(ErrorCode::DatabaseBusy) {
+                return Err(cause);
+            }
+            if !std::mem::replace(&mut has_waited, true) {
+                waiting();
+            }
+            connection.busy_timeout(PATIENCE)?;
+        }
+        connection.busy_timeout(PATIENCE)?;
+        connection.execute_batch("PRAGMA defer_foreign_keys = ON")?;
+        let object = &self.settings.object;
+        if self.settings.create && describe::object(connection, &object.name)?.is_none() {
+            connection.execute_batch(&sql::create_table(&Sqlite::default(), object))?;
+        }
+        let mut conflicts =
+            connection.prepare("SELECT 1 FROM sqlite_schema WHERE name = ?1 AND sql LIKE '%on%conflict%'")?;
+        Ok(Sqlite { overrides_conflicts: conflicts.exists([&object.name])? })
+    }
+}
+
+impl crate::Table for Table {
+    fn begin(&self, waiting: &dyn Fn()) -> Result<Box<dyn Transaction>> {
+        let TableSettings { object, create, written, .. } = &self.settings;
+        let is_new = *create && !self.database.path.exists();
+        if let Some(folder) = self.database.path.parent().filter(|_| is_new) {
+            std::fs::create_dir_all(folder).map_err(|cause| failure(object, cause))?;
+        }
+        let connection = self.database.open(if is_new { OpenFlags::SQLITE_OPEN_CREATE } else { OpenFlags::empty() })?;
+        let dialect = self.prepare(&connection, waiting).map_err(connect::failed("load", &object.name))?;
+        let inserter = Inserter {
+            connection: Arc::new(Mutex::new(connection)),
+            dialect,
+            columns: written.iter().map(|column| object.columns[*column].clone()).collect(),
+            object: object.clone(),
+            put_off: self.database.is_source().then(Mutex::default),
+        };
+        Ok(Box::new(Open { inserter: Arc::new(inserter), made: is_new.then(|| self.database.clone()) }))
+    }
+}
+
+fn failure(object: &Object, cause: impl ToString) -> Error {
+    Error::Failed { action: "load", object: object.name.as_str().into(), cause: cause.to_string() }
+}
+
+fn naming_row(error: Error, row: Option<String>) -> Error {
+    match (error, row) {
+        (Error::Constraint { object, cause }, Some(row)) => {
+            Error::Constraint { object, cause: format!("{cause}, in the row with {row}") }
+        }
+        (error, _) => error,
+    }
+}
+
+struct Inserter {
+    connection: Arc<Mutex<Connection>>,
+    dialect: Sqlite,
+    object: Object,
+    columns: Vec<ObjectColumn>,
+    /// While the file is being read, new rows wait on disk rather than in SQLite's memory.
+    put_off: Option<Mutex<Option<StreamWriter<File>>>>,
+}
+
+impl Inserter {
+    fn take(&self, batch: &RecordBatch) -> Result<()> {
+        let Some(put_off) = &self.put_off else { return self.insert(batch) };
+        let written = || match &mut *put_off.lock() {
+            Some(spool) => spool.write(batch),
+            empty => empty.insert(StreamWriter::try_new(tempfile::tempfile()?, batch.schema_ref())?).write(batch),
+        };
+        written().map_err(|cause| failure(&self.object, cause))
+    }
+
+    fn catch_up(&self) -> Result<()> {
+        let Some(spool) = self.put_off.as_ref().and_then(|put_off| put_off.lock().take()) else { return Ok(()) };
+        self.with(|connection| connection.execute_batch("PRAGMA cache_spill = ON"))?;
+        let batches = spool.into_inner().and_then(|mut file| {
+            file.rewind()?;
+            StreamReader::try_new_buffered(file, None)
+        });
+        let failed = |cause| failure(&self.object, cause);
+        batches.map_err(failed)?.try_for_each(|batch| self.insert(&batch.map_err(failed)?))
+    }
+
+    fn insert(&self, batch: &RecordBatch) -> Result<()> {
+        let names = if self.columns.is_empty() {
+            String::new()
+        } else {
+            format!(" ({})", sql::names(&self.dialect, &self.columns))
+        };
+        let head = format!("INSERT{} INTO {}{names}", self.dialect.on_conflict(), self.dialect.table(&self.object));
+        let row = format!("({})", vec!["?"; self.columns.len()].join(", "));
+        let mut culprit = None;
+        let inserted = self.with(|connection| {
+            insert(connection, &head, &row, batch).map_err(|(cause, row)| {
+                culprit = row;
+                cause
+            })
+        });
+        inserted.map_err(|error| naming_row(error, culprit.map(|row| show_row(batch, row))))
+    }
+
+    /// Nothing runs once the transaction has ended, since it would be committed on its own.
+    fn with<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+        let connection = self.connection.lock();
+        if connection.is_autocommit() {
+            return Err(failure(&self.object, "the transaction was rolled back"));
+        }
+        work(&connection).map_err(connect::failed("load", &self.object.name))
+    }
+}
+
+struct Batches {
+    inserter: Arc<Inserter>,
+    batches: Vec<RecordBatch>,
+}
+
+impl Encoder for Batches {
+    fn write(&mut self, batch: &RecordBatch) -> Result<Vec<Refusal>> {
+        let (batch, refused) =
+            storable(batch, &self.inserter.columns).map_err(|cause| failure(&self.inserter.object, cause))?;
+        self.batches.push(batch);
+        Ok(refused)
+    }
+
+    fn finish(&mut self) -> Result<Part> {
+        let (inserter, batches) = (self.inserter.clone(), std::mem::take(&mut self.batches));
+        Ok(Box::new(move || batches.iter().try_for_each(|batch| inserter.take(batch))))
+    }
+}
+
+struct Open {
+    inserter: Arc<Inserter>,
+    /// The file, if this load made it.
+    made: Option<Database>,
+}
+
+impl Open {
+    /// An empty index that goes when the table is dropped, and takes the table's checkpoints with it.
+    fn marker(&self) -> String {
+        format!("thalweg_subscribed_{}", self.table().name)
+    }
+
+    fn is_marked(&self) -> Result<bool> {
+        let sql = "SELECT 1 FROM sqlite_schema WHERE name = ?1 AND tbl_name = ?2 AND EXISTS (SELECT 1 FROM sqlite_schema WHERE name = ?3)";
+        self.inserter
+            .with(|connection| connection.prepare(sql)?.exists([&self.marker(), &self.table().name, CHECKPOINTS]))
+    }
+
+    /// SQLite's message for a foreign key names nothing.
+    fn orphan(&self) -> Option<String> {
+        let sql = r#"SELECT format('rowid %s of %s, which refers to %s', coalesce(rowid, '?'), "table", parent)
+                     FROM pragma_foreign_key_check WHERE ?1 COLLATE NOCASE IN ("table", parent)"#;
+        self.inserter.with(|connection| connection.query_row(sql, [&self.table().name], |row| row.get(0))).ok()
+    }
+}
+
+impl Drop for Open {
+    fn drop(&mut self) {
+        let _ = self.inserter.with(|connection| connection.execute_batch("ROLLBACK"));
+        if let Some(Database { path, .. }) =
+            self.made.as_ref().filter(|made| made.path.metadata().is_ok_and(|file| file.len() == 0))
+        {
+            let _ = std::fs::remove_file(path);
+        }
+    }
+}
+
+impl Load for Open {
+    fn encoder(&self) -> Result<Box<dyn Encoder>> {
+        Ok(Box::new(Batches { inserter: self.inserter.clone(), batches: Vec::new() }))
+    }
+
+    fn commit(self: Box<Self>) -> Result<()> {
+        self.inserter.catch_up()?;
+        crash_point("sqlite_before_commit");
+        let committed = self.inserter.with(|connection| connection.execute_batch("COMMIT"));
+        committed.map_err(|error| naming_row(error, self.orphan()))
+    }
+}
+
+impl Transaction for Open {
+    fn rows(&mut self, request: &Request, keys: Option<&Rows>) -> Result<Units> {
+        let select = keyed::select(self, request, keys)?;
+        let columns = request.columns.iter().map(|column| self.table().columns[*column].plain()).collect();
+        Ok(read::units(self.inserter.connection.clone(), select, columns, &self.table().name))
+    }
+
+    fn clear(&mut self) -> Result<u64> {
+        let sql = r#"SELECT child.name FROM sqlite_schema child, pragma_foreign_key_list(child.name) link
+                     WHERE child.type = 'table' AND child.name <> ?1 AND link."table" = ?1 COLLATE NOCASE
+                     AND link.on_delete NOT IN ('NO ACTION', 'RESTRICT')"#;
+        let name = &self.table().name;
+        let child: Option<String> =
+            self.inserter.with(|connection| connection.query_row(sql, [name], |row| row.get(0)).optional())?;
+        if let Some(child) = child {
+            return Err(sql::would_cascade(self.table(), &child));
+        }
+        self.execute(&format!("DELETE FROM {}", self.dialect().table(self.table())))
+    }
+
+    fn editor(&mut self) -> Option<&mut dyn Editor> {
+        Some(self)
+    }
+
+    fn checkpoint(&mut self, subscription: &str) -> Result<Option<u64>> {
+        if !self.is_marked()? {
+            return Ok(None);
+        }
+        let sql = format!("SELECT checkpoint FROM {CHECKPOINTS} WHERE target = ?1 AND subscription = ?2");
+        let found = self.inserter.with(|connection| {
+            connection.query_row(&sql, [&self.table().name, subscription], |row| row.get(0)).optional()
+        });
+        Ok(found?.map(i64::cast_unsigned))
+    }
+
+    fn carry(&mut self, subscription: &str, checkpoint: u64) -> Result<()> {
+        let (is_marked, name) = (self.is_marked()?, &self.table().name);
+        let (marker, table) = (self.dialect().name(&self.marker()), self.dialect().name(name));
+        self.inserter.with(|connection| {
+            if !is_marked {
+                connection.execute_batch(&format!(
+                    "CREATE TABLE IF NOT EXISTS {CHECKPOINTS} (target text, subscription text, checkpoint integer NOT NULL, \
+                     PRIMARY KEY (target, subscription)); DROP INDEX IF EXISTS {marker}; CREATE INDEX {marker} ON {table} ((0)) WHERE 0"
+                ))?;
+                connection.execute(&format!("DELETE FROM {CHECKPOINTS} WHERE target = ?1"), [name])?;
+            }
+            let sql = format!("INSERT OR REPLACE INTO {CHECKPOINTS} VALUES (?1, ?2, ?3)");
+            connection.execute(&sql, (name, subscription, checkpoint.cast_signed())).map(drop)
+        })
+    }
+}
+
+impl Editor for Open {
+    fn greatest(&mut self, column: usize) -> Result<Option<i64>> {
+        let (name, table) =
+            (self.dialect().name(&self.table().columns[column].name), self.dialect().table(self.table()));
+        let is_text = types::affinity(&self.table().columns[column]) == types::Affinity::Text;
+        let sql =
+            format!("SELECT max({}) FROM {table}", if is_text { format!("CAST({name} AS INTEGER)") } else { name });
+        self.inserter.with(|connection| connection.query_row(&sql, [], |row| row.get(0)))
+    }
+
+    fn delete(&mut self, keys: &Rows) -> Result<u64> {
+        keyed::delete(self, keys)
+    }
+
+    fn update(&mut self, keys: &Rows, values: &Rows) -> Result<u64> {
+        let error = match keyed::update(self, keys, values) {
+            Err(error @ Error::Constraint { .. }) => error,
+            other => return other,
+        };
+        // SQLite does not tell the row, so halve the rows until it is found. The load fails anyway.
+        let (mut start, mut rows) = (0, keys.batch.num_rows());
+        while rows > 1 {
+            let half = |all: &Rows| Rows { columns: all.columns.clone(), batch: all.batch.slice(start, rows / 2) };
+            match keyed::update(self, &half(keys), &half(values)) {
+                Ok(_) => (start, rows) = (start + rows / 2, rows - rows / 2),
+                Err(_) => rows /= 2,
+            }
+        }
+        let key = storable(&keys.batch.slice(start, rows), &sql::columns_of(self.table(), keys)).ok();
+        Err(naming_row(error, key.filter(|(key, _)| key.num_rows() == 1).map(|(key, _)| show_row(&key, 0))))
+    }
+}
+
+impl Session for Open {
+    fn dialect(&self) -> &dyn Dialect {
+        &self.inserter.dialect
+    }
+
+    fn table(&self) -> &Object {
+        &self.inserter.object
+    }
+
+    fn execute(&mut self, sql: &str) -> Result<u64> {
+        self.inserter.with(|connection| connection.execute(sql, [])).map(|rows| rows as u64)
+    }
+
+    fn stage(&mut self, rows: &Rows, keys: usize) -> Result<()> {
+        let (columns, staged) = (sql::columns_of(self.table(), rows), self.dialect().staged());
+        let (batch, refused) = storable(&rows.batch, &columns).map_err(|cause| failure(self.table(), cause))?;
+        keyed::only_keys(self.table(), &columns, &refused, keys)?;
+        let names: Vec<String> = (0..columns.len()).map(keyed::staged_name).collect();
+        let place = |(at, column)| if at < keys { dialect::key("?", column) } else { "?".to_owned() };
+        let row = format!("({})", columns.iter().enumerate().map(place).collect::<Vec<_>>().join(", "));
+        self.inserter.with(|connection| {
+            connection.execute_batch(&format!(
+                "DROP TABLE IF EXISTS {staged}; CREATE TABLE {staged} ({})",
+                names.join(", ")
+            ))?;
+            insert(connection, &format!("INSERT INTO {staged}"), &row, &batch).map_err(|(cause, _)| cause)
+        })
+    }
+}
