@@ -53,7 +53,7 @@ class Expressions:
     def value(self, kind: str, depth: int = 2) -> str:
         pick = self.rng.choice
         if depth == 0 or self.rng.random() < 0.25:
-            return self.column(kind) if self.rng.random() < 0.85 else pick(CONSTANTS[kind])
+            return self.column(kind) if self.rng.random() < 0.85 else f"({pick(CONSTANTS[kind])})"
 
         def sub(of: str = kind) -> str:
             return self.value(of, depth - 1)
@@ -86,7 +86,7 @@ class Expressions:
                 lambda: f"(not {sub()})",
                 lambda: f"({sub(other)} is {pick(('', 'not '))}null)",
                 lambda: f"({sub(other)} {pick(('', 'not '))}between {sub(other)} and {sub(other)})",
-                lambda: f"({sub(other)} {pick(('', 'not '))}in ({sub(other)}, {pick((*CONSTANTS[other], 'null'))}))",
+                lambda: f"({sub(other)} {pick(('', 'not '))}in ({pick((*CONSTANTS[other], 'null'))}, {sub(other)}))",
                 lambda: f"({sub('text')} like '{pick(('a%', '_', '%b'))}')",
             ),
         }

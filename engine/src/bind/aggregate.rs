@@ -3,6 +3,9 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
+use arrow::array::{Array, AsArray, PrimitiveArray};
+use arrow::buffer::{Buffer, ScalarBuffer};
+use arrow::datatypes::{ArrowPrimitiveType, Float64Type, Int64Type};
 use datafusion::functions_aggregate::{all_default_aggregate_functions, count::count_udaf, sum::sum_udaf};
 use datafusion::logical_expr::AggregateUDF;
 use datafusion::sql::sqlparser::ast::{self, Expr, FunctionArg, FunctionArgExpr, FunctionArgumentClause};
@@ -11,8 +14,8 @@ use thalweg_dsl::{Code, Diagnostic, Span, Type};
 use super::select::Marker;
 use super::{Binder, Operand, Sql, percentile, unsupported};
 use crate::compile::{Checked, all};
-use crate::expression::Expression;
 use crate::expression::arithmetic::{Arithmetic, decimal_for};
+use crate::expression::{Expression, Kernel};
 use crate::functions::builtin;
 use crate::operators::aggregate::Measure;
 use crate::plan::Slot;
@@ -261,6 +264,14 @@ pub fn measured(
 pub fn exactly(call: Measure, arguments: &[Operand], span: &Span, add: &mut Add) -> Checked<Expression> {
     let mut measure = |function, arguments: &[Operand]| measured(&call, function, arguments, span, add);
     let name = call.function.name();
+    if let ([only], "min" | "max") = (arguments, name)
+        && only.value.ty.is_float()
+    {
+        // DataFusion's groups start from the greatest finite number, and so miss infinity and NaN.
+        let ordered = reinterpret::<Float64Type, Int64Type>(only.value.widen(&Type::Double), Type::BigInt);
+        let best = measure(call.function.clone(), &[Operand::typed(ordered, &only.span)])?;
+        return Ok(reinterpret::<Int64Type, Float64Type>(best, Type::Double).widen(&only.value.ty));
+    }
     let ([only], "sum" | "avg" | "median") = (arguments, name) else {
         return measure(call.function.clone(), arguments);
     };
@@ -296,4 +307,15 @@ pub fn exactly(call: Measure, arguments: &[Operand], span: &Span, add: &mut Add)
     } else {
         decimal_for(precision - scale + SUM_ROOM, scale, precision)
     }))
+}
+
+/// Turns doubles into integers that compare as they do, and back.
+fn reinterpret<From: ArrowPrimitiveType, To: ArrowPrimitiveType>(value: Expression, to: Type) -> Expression {
+    let kernel = Kernel::new("reinterpret", |arguments| {
+        let values = arguments.array(0)?;
+        let bits = ScalarBuffer::<i64>::from(values.as_primitive::<From>().values().inner().clone());
+        let flipped: Buffer = bits.iter().map(|bits| if *bits < 0 { bits ^ i64::MAX } else { *bits }).collect();
+        Ok(Arc::new(PrimitiveArray::<To>::new(flipped.into(), values.nulls().cloned())))
+    });
+    kernel.apply([value], to)
 }

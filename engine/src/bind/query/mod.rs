@@ -10,12 +10,13 @@ use std::rc::Rc;
 use datafusion::sql::sqlparser::ast::{self, Expr, SetExpr, Spanned};
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::tokenizer::Token;
+use thalweg_connectors::limits::COLUMNS;
 use thalweg_dsl::{Code, Diagnostic, Name, Span, Text, same_name};
 
 use super::select::Bound;
 use super::{Binder, Item, Select, SortTerm, Sql, Term};
 use crate::compile::{Checked, Compiler, Mistakes, all, both};
-use crate::plan::Relation;
+use crate::plan::{Field, Relation};
 
 /// The `sql` step.
 pub fn statement(compiler: &mut Compiler, text: &Text) -> Checked<Relation> {
@@ -150,9 +151,13 @@ impl Reader<'_, '_> {
             (!clauses.sort_by.is_empty(), "sort by"),
             (clauses.value_table_mode.is_some(), "as"),
         ];
-        let items = all(clauses.projection.iter().map(|item| self.items(item)));
-        let items = both(self.refuse(clauses, lacking), items);
-        let (((), items), (inputs, fields)) = both(items, self.sealed(|reader| reader.from(&clauses.from)))?;
+        let from = self.sealed(|reader| reader.from(&clauses.from));
+        let ((), (inputs, fields)) = both(self.refuse(clauses, lacking), from)?;
+        if let Some(surplus) = clauses.projection.get(COLUMNS) {
+            let message = format!("a query selects at most {COLUMNS} columns");
+            return Err(Diagnostic::error(Code::PastLimit, &self.sql.at(surplus.span()), message).into());
+        }
+        let items = all(clauses.projection.iter().map(|item| self.items(item, &fields)))?;
         select.items = items.into_iter().flatten().collect();
         (select.group_by, select.grouping) = self.group_by(clauses)?;
         [select.filter, select.having, select.qualify] =
@@ -168,7 +173,7 @@ impl Reader<'_, '_> {
         Ok(select.bind(self.compiler, inputs, &fields))
     }
 
-    fn items(&self, item: &ast::SelectItem) -> Checked<Vec<Item>> {
+    fn items(&self, item: &ast::SelectItem, fields: &[Field]) -> Checked<Vec<Item>> {
         let value = |name: Option<&ast::Ident>, value| Item::Value {
             name: name.map(|name| self.name(name)),
             term: Some(self.term(value)),
@@ -202,6 +207,9 @@ impl Reader<'_, '_> {
             opt_except.iter().flat_map(|list| [&list.first_element].into_iter().chain(&list.additional_elements));
         except.extend(listed.map(|name| self.name(name)));
         let replaced = opt_replace.iter().flat_map(|replace| &replace.items);
+        let starred = input.as_ref().map(|input| input.as_str());
+        let names = replaced.clone().map(|with| self.name(&with.column_name));
+        all(names.map(|name| Field::find(fields, starred, &name, &name.span)))?;
         let star = Item::Star { input, except, span: self.sql.at(wildcard_token.0.span) };
         Ok([star].into_iter().chain(replaced.map(|with| value(Some(&with.column_name), &with.expr))).collect())
     }
