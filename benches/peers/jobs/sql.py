@@ -12,7 +12,8 @@ def job(name: str, sql: str, duckdb: str | None = None, ordered: bool = False) -
 
 
 def window(name: str, call: str, duckdb: str | None = None) -> Job:
-    return job(name, *(f"select id, amount, {value} as value from sales" for value in (call, duckdb or call)))
+    query = "select id, amount, {} as value from sales"
+    return job(name, query.format(call), query.format(duckdb or call))
 
 
 JOBS = [

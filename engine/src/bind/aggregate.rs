@@ -9,6 +9,7 @@ use arrow::datatypes::{ArrowPrimitiveType, Float64Type, Int64Type};
 use datafusion::functions_aggregate::{all_default_aggregate_functions, count::count_udaf, sum::sum_udaf};
 use datafusion::logical_expr::AggregateUDF;
 use datafusion::sql::sqlparser::ast::{self, Expr, FunctionArg, FunctionArgExpr, FunctionArgumentClause};
+use thalweg_connectors::value::Rounding;
 use thalweg_dsl::{Code, Diagnostic, Span, Type};
 
 use super::select::Marker;
@@ -288,7 +289,10 @@ pub fn exactly(call: Measure, arguments: &[Operand], span: &Span, add: &mut Add)
         // One more place holds the mean of the two middle values, and one more digit their sum.
         let scale = (scale + 1).min(Type::MAX_PRECISION);
         let precision = (precision + 2).min(Type::MAX_PRECISION);
-        return measure(call.function.clone(), &as_type(Type::Decimal { precision, scale }));
+        let ty = Type::Decimal { precision, scale };
+        // A double holds these and their halves exactly, in half the memory.
+        let work = if matches!(value.ty, Type::SmallInt | Type::Int) { Type::Double } else { ty.clone() };
+        return Ok(measure(call.function.clone(), &as_type(work))?.cast(&ty, Rounding::HalfAwayFromZero));
     }
     // The accumulator does not check for overflow, so it gets a type in which there can be none.
     let roomy = Type::Decimal { precision: (precision + SUM_ROOM).min(Type::MAX_PRECISION), scale };

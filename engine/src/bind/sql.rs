@@ -67,7 +67,7 @@ impl Sql {
         language.attempts_left.set(4 * sql.tokens.len() + MAX_WORDS);
         let mut parser = Parser::new(&language)
             .with_recursion_limit(MAX_DEPTH)
-            .with_tokens_with_locations(as_plain_calls(&sql.tokens));
+            .with_tokens_with_locations(nulls_outside(as_plain_calls(&sql.tokens)));
         let parsed = rule(&mut parser).and_then(|parsed| match parser.peek_token() {
             TokenWithSpan { token: Token::EOF, .. } => Ok(parsed),
             surplus => parser.expected("the end", surplus),
@@ -134,6 +134,18 @@ fn as_plain_calls(tokens: &[TokenWithSpan]) -> Vec<TokenWithSpan> {
                 }
             }
             _ => {}
+        }
+    }
+    tokens
+}
+
+/// Turns `lag(f(x) ignore nulls)` into `lag(f(x)) ignore nulls`, since the parser would give the clause to `f`.
+fn nulls_outside(mut tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
+    for start in 0..tokens.len().saturating_sub(3) {
+        let is = |offset: usize, keyword| matches!(&tokens[start + offset].token, Token::Word(word) if word.keyword == keyword);
+        let closes = |offset: usize| tokens[start + offset].token == Token::RParen;
+        if closes(0) && (is(1, Keyword::IGNORE) || is(1, Keyword::RESPECT)) && is(2, Keyword::NULLS) && closes(3) {
+            tokens[start + 1..start + 4].rotate_right(1);
         }
     }
     tokens

@@ -78,7 +78,7 @@ impl Arithmetic {
         }
     }
 
-    fn on_integers(self, left: &Expression, right: &Expression) -> Expression {
+    pub fn on_integers(self, left: &Expression, right: &Expression) -> Expression {
         let body =
             move |arguments: &Arguments| self.each::<Int64Type>(arguments, &Type::BigInt, |a, b| self.checked(a, b));
         Kernel::fallible(self.symbol(), body).apply([left, right].map(|side| side.convert(&Type::BigInt)), Type::BigInt)

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::compute::SortOptions;
 use arrow::datatypes::{DataType, Schema, SchemaRef};
-use datafusion::functions_aggregate::count::count_udaf;
+use datafusion::functions_aggregate::{count::count_udaf, sum::sum_udaf};
 use datafusion::logical_expr::{AggregateUDF, Operator as Comparison};
 use datafusion::physical_expr::aggregate::{AggregateExprBuilder, AggregateFunctionExpr};
 use datafusion::physical_expr::expressions::{Column, cast};
@@ -15,6 +15,7 @@ use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
 use thalweg_connectors::Refusal;
+use thalweg_connectors::types::to_arrow;
 use thalweg_connectors::value::{Rounding, convert};
 use thalweg_dsl::Type;
 
@@ -45,6 +46,25 @@ impl Measure {
     pub fn rows() -> Self {
         let arguments = vec![(Expression::integer(1), DataType::Int32)];
         Self { function: count_udaf(), arguments, distinct: false, filter: None, order: Vec::new() }
+    }
+
+    /// The measure that gives the same from this one's `results` for finer groups, if there is one.
+    pub fn combining(&self, results: &Slot) -> Option<Self> {
+        let function = match self.function.name() {
+            _ if self.distinct => return None,
+            "count" | "sum" => sum_udaf(),
+            "min" | "max" | "bool_and" | "bool_or" => self.function.clone(),
+            _ => return None,
+        };
+        Some(Self { function, arguments: vec![(Expression::column(results), to_arrow(results.ty()))], ..Self::rows() })
+    }
+
+    /// Its result, where NULL stands for no rows.
+    pub fn or_empty(&self, result: Expression) -> Expression {
+        match self.function.name() {
+            "count" => result.or_else(&[Expression::integer(0).convert(&result.ty)]),
+            _ => result,
+        }
     }
 
     pub fn minds_order(&self) -> bool {

@@ -9,8 +9,10 @@ use super::Reader;
 use crate::bind::{Operand, Select, unify};
 use crate::compile::{Checked, all, both};
 use crate::expression::Expression;
+use crate::expression::arithmetic::Arithmetic;
+use crate::operators::aggregate::Measure;
 use crate::operators::join::Join;
-use crate::operators::window::Window;
+use crate::operators::window::{Frame, Function, Window};
 use crate::plan::{Plan, Relation, Slot};
 use crate::run::StepId;
 
@@ -56,8 +58,8 @@ impl Reader<'_, '_> {
             SetOperator::Union => Plan::union(step, &slots, inputs),
             _ => {
                 all(branches[0].columns.iter().map(|(_, column)| column.key()))?;
-                let kind = if *op == SetOperator::Intersect { JoinKind::Semi } else { JoinKind::Anti };
-                compare(step, kind, keeps_repeats, &slots, &inputs)
+                let compare = if keeps_repeats { by_count } else { by_presence };
+                compare(step, *op == SetOperator::Intersect, &slots, inputs)
             }
         };
         if !keeps_repeats {
@@ -115,20 +117,30 @@ fn typed_alike(branches: &[Branch]) -> Checked<(Vec<Slot>, Inputs)> {
     Ok((columns.iter().zip(named).map(slot).collect(), branches.iter().enumerate().map(input).collect()))
 }
 
-/// The first input's rows that the second has, or lacks. With `counted`, a row's nth copy matches only the nth.
-fn compare(step: StepId, kind: JoinKind, counted: bool, slots: &[Slot], inputs: &Inputs) -> Plan {
+/// The first input's rows that the second has too if `shared`, or else that it lacks.
+fn by_presence(step: StepId, shared: bool, slots: &[Slot], inputs: Inputs) -> Plan {
     let copies: Vec<Slot> = slots.iter().map(|slot| Expression::column(slot).slot(slot.name())).collect();
-    let [(left, keys), (right, others)] =
-        [(slots, &inputs[0]), (&copies, &inputs[1])].map(|(slots, (plan, values))| {
-            let plan = plan.project(step, slots.iter().cloned().zip(values.clone()).collect());
-            let mut keys: Vec<Expression> = slots.iter().map(Expression::column).collect();
-            if !counted {
-                return (plan, keys);
-            }
-            let (plan, number) = plan.numbered_within(step, Window { partition: keys.clone(), order: Vec::new() });
-            keys.push(number);
-            (plan, keys)
-        });
-    let same = keys.iter().zip(&others).map(|(key, other)| key.compare(Operator::IsNotDistinctFrom, other));
-    Join::new(step, kind).of(&left, &right, &Expression::all(&same.collect::<Vec<_>>()))
+    let [left, right] = [(slots, &inputs[0]), (&copies, &inputs[1])]
+        .map(|(slots, (plan, values))| plan.project(step, slots.iter().cloned().zip(values.clone()).collect()));
+    let same = |(slot, copy)| Expression::column(slot).compare(Operator::IsNotDistinctFrom, &Expression::column(copy));
+    let same = Expression::all(&Vec::from_iter(slots.iter().zip(&copies).map(same)));
+    Join::new(step, if shared { JoinKind::Semi } else { JoinKind::Anti }).of(&left, &right, &same)
+}
+
+/// As [`by_presence`], where each row of the second input answers for one of the first.
+fn by_count(step: StepId, shared: bool, slots: &[Slot], mut inputs: Inputs) -> Plan {
+    // Among equal rows the second input's come first, then as many that are shared, then the rest.
+    inputs.reverse();
+    inputs[0].1.push(Expression::boolean(true));
+    inputs[1].1.push(Expression::boolean(false));
+    let (is_second, seconds) = (Slot::derived("", Type::Boolean, []), Slot::derived("", Type::BigInt, []));
+    let count = Measure { filter: Some(Expression::column(&is_second)), ..Measure::rows() };
+    let window = Window { partition: slots.iter().map(Expression::column).collect(), order: Vec::new() };
+    let (plan, number) = Plan::union(step, &[slots, &[is_second]].concat(), inputs)
+        .window(step, window.clone(), seconds.clone(), Function::Measure(count, Frame::WHOLE))
+        .numbered_within(step, window);
+    let seconds = Expression::column(&seconds);
+    let in_first = Arithmetic::Subtract.on_integers(&number, &seconds);
+    let is_shared = [number.compare(Operator::Gt, &seconds), in_first.compare(Operator::LtEq, &seconds)];
+    plan.filter(step, &if shared { Expression::all(&is_shared) } else { is_shared[1].not() })
 }

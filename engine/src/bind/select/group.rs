@@ -144,9 +144,18 @@ impl Grouping {
     pub fn plan(mut self, step: StepId, input: &Plan, per: &[Slot]) -> Plan {
         let input = std::mem::take(&mut self.preludes).attach(input);
         // Once for all sets, so that a row is refused only once.
-        let input = input.materialize(step, self.inputs().filter(|input| input.as_constant().is_none()));
-        let Self { mut keys, measures, sets, markers, .. } = self;
+        let mut input = input.materialize(step, self.inputs().filter(|input| input.as_constant().is_none()));
+        let Self { mut keys, mut measures, sets, markers, .. } = self;
         keys.extend(per.iter().map(|slot| (slot.clone(), Expression::column(slot))));
+        // Where they can be, the sets are totalled from the finest groups, so that the rows are read only once.
+        let combining = measures.iter().map(|(slot, measure)| Some((slot.clone(), measure.combining(slot)?)));
+        let mut totals = Vec::new();
+        if let Some(combining) = combining.collect::<Option<_>>().filter(|_| sets.len() > 1) {
+            let total = |(slot, measure): &(Slot, Measure)| (slot.clone(), measure.or_empty(Expression::column(slot)));
+            totals.extend(measures.iter().map(total));
+            input = input.aggregate(step, keys.clone(), std::mem::replace(&mut measures, combining));
+            keys.iter_mut().for_each(|(slot, key)| *key = Expression::column(slot));
+        }
         let group = |set: &Vec<bool>| {
             let has = |key: usize| set.get(key) != Some(&false);
             let (chosen, others): (Vec<_>, Vec<_>) = keys.iter().enumerate().partition(|(key, _)| has(*key));
@@ -157,7 +166,7 @@ impl Grouping {
                 constants.push((slot.clone(), Expression::integer(bits).convert(&Type::BigInt)));
             }
             let chosen = chosen.into_iter().map(|(_, key)| key.clone()).collect();
-            input.aggregate(step, chosen, measures.clone()).compute(step, constants)
+            input.aggregate(step, chosen, measures.clone()).compute(step, [constants, totals.clone()].concat())
         };
         let mut grouped: Vec<Plan> = sets.iter().map(group).collect();
         if grouped.len() == 1 {

@@ -72,9 +72,7 @@ impl Binder<'_, '_> {
         let (mut taken, mut meanings) = (Vec::new(), subquery.parameters.clone());
         for (slot, measure) in bound.grouping.iter().flat_map(|grouping| &grouping.measures) {
             let fetched = Expression::column(slot).slot(slot.name());
-            let (value, counts) = (Expression::column(&fetched), measure.function.name() == "count");
-            let value = if counts { value.or_else(&[Expression::integer(0).convert(&value.ty)]) } else { value };
-            meanings.push((slot.clone(), value));
+            meanings.push((slot.clone(), measure.or_empty(Expression::column(&fetched))));
             taken.push((fetched, Expression::column(slot)));
         }
         if !taken.is_empty() {

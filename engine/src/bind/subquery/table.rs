@@ -8,7 +8,7 @@ use crate::bind::select::Bound;
 use crate::expression::Expression;
 use crate::operators::aggregate::Measure;
 use crate::operators::join::{Join, Partners};
-use crate::operators::window::{Edge, Frame, Function, Window};
+use crate::operators::window::{Frame, Function, Window};
 use crate::plan::{Plan, Slot, Slots};
 use crate::run::StepId;
 
@@ -102,7 +102,7 @@ impl Table {
     pub(super) fn count(&mut self) -> Expression {
         let window = Window { partition: self.per.iter().map(Expression::column).collect(), order: Vec::new() };
         let slot = Slot::derived("rows", Type::BigInt, []);
-        let count = Function::Measure(Measure::rows(), Frame { first: Edge::Unbounded, last: Edge::Unbounded });
+        let count = Function::Measure(Measure::rows(), Frame::WHOLE);
         self.plan = self.plan.window(self.step, window, slot.clone(), count);
         Expression::column(&slot)
     }

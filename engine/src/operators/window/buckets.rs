@@ -147,7 +147,7 @@ impl Solved {
                 shares[bucket].push(share);
             }
         }
-        let solve = |shares| {
+        let solve = |shares: Vec<RecordBatch>| {
             let setup = setup.clone();
             SpawnedTask::spawn(async move { setup.solve(shares) })
         };

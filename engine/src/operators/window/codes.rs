@@ -80,7 +80,7 @@ impl Codes {
 
     /// Leaves at most 32 bits.
     fn close_gaps(&mut self) {
-        let (rows, sorted) = self.sorted();
+        let (rows, sorted) = self.clone().sorted();
         let mut rank = 0;
         for (position, row) in rows.iter().enumerate() {
             rank += u64::from(sorted[position] != sorted[position.saturating_sub(1)]);
@@ -90,15 +90,16 @@ impl Codes {
     }
 
     /// The rows in order, with ties as they stand, and their codes.
-    pub fn sorted(&self) -> (Vec<u32>, Vec<u64>) {
-        let (rows, row_bits) = (self.values.iter().zip(0..), bits_for(self.values.len() as u64));
+    pub fn sorted(self) -> (Vec<u32>, Vec<u64>) {
+        let row_bits = bits_for(self.values.len() as u64);
+        let rows = self.values.into_iter().zip(0..);
         if self.bits + row_bits <= u64::BITS {
             let mut packed: Vec<u64> = rows.map(|(code, row): (_, u32)| code << row_bits | u64::from(row)).collect();
             packed.sort_unstable();
             let rows = packed.iter().map(|packed| (packed & ((1 << row_bits) - 1)) as u32).collect();
             (rows, packed.into_iter().map(|packed| packed >> row_bits).collect())
         } else {
-            let mut packed: Vec<u128> = rows.map(|(code, row)| u128::from(*code) << 32 | u128::from(row)).collect();
+            let mut packed: Vec<u128> = rows.map(|(code, row)| u128::from(code) << 32 | u128::from(row)).collect();
             packed.sort_unstable();
             packed.into_iter().map(|packed| (packed as u32, (packed >> 32) as u64)).unzip()
         }

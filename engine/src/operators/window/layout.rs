@@ -26,15 +26,17 @@ impl<'a> Layout<'a> {
         if u32::try_from(batch.num_rows()).is_err() {
             return Err(Error::OutOfMemory(format!("a window's partition holds at most {} rows", u32::MAX)));
         }
-        let add = |codes: Codes, key: &Expression, options: Option<SortOptions>| -> Result<Codes> {
-            Ok(codes.then(Codes::new(&column(key, &batch)?, options)?))
-        };
-        let none = Codes::all_equal(batch.num_rows());
-        let partition = window.partition.iter().try_fold(none, |codes, key| add(codes, key, None))?;
-        let all =
-            window.order.iter().try_fold(partition.clone(), |codes, key| add(codes, &key.value, Some(key.options)))?;
+        let codes = |key: &Expression, options: Option<SortOptions>| Codes::new(&column(key, &batch)?, options);
+        let mut all = Codes::all_equal(batch.num_rows());
+        for key in &window.partition {
+            all = all.then(codes(key, None)?);
+        }
+        let partition = (!window.partition.is_empty()).then(|| all.values.clone());
+        for key in &window.order {
+            all = all.then(codes(&key.value, Some(key.options))?);
+        }
         let (rows, codes) = all.sorted();
-        let same = |a: &u32, b: &u32| partition.values[*a as usize] == partition.values[*b as usize];
+        let same = |a: &u32, b: &u32| partition.as_ref().is_none_or(|codes| codes[*a as usize] == codes[*b as usize]);
         let partitions = ranges(0, rows.chunk_by(same)).collect();
         Ok(Self { order: &window.order, batch, partitions, rows: rows.into(), codes })
     }
