@@ -6,6 +6,7 @@ use std::sync::Arc;
 use arrow::array::{Array, AsArray, PrimitiveArray};
 use arrow::buffer::{Buffer, ScalarBuffer};
 use arrow::datatypes::{ArrowPrimitiveType, Float64Type, Int64Type};
+use datafusion::common::utils::normalize_float_zero;
 use datafusion::functions_aggregate::{all_default_aggregate_functions, count::count_udaf, sum::sum_udaf};
 use datafusion::logical_expr::AggregateUDF;
 use datafusion::sql::sqlparser::ast::{self, Expr, FunctionArg, FunctionArgExpr, FunctionArgumentClause};
@@ -213,7 +214,12 @@ impl Binder<'_, '_> {
             _ => arguments = all(arguments.iter().map(|given| Ok(Operand::typed(given.number()?, &given.span))))?,
         }
         if distinct {
-            all(arguments.iter().map(Operand::key))?;
+            let value = arguments[0].key()?;
+            if value.ty.is_float() {
+                // DataFusion would count 0 and -0 as two.
+                let kernel = Kernel::new("plain_zero", |arguments| Ok(normalize_float_zero(&arguments.array(0)?)));
+                arguments[0].value = kernel.apply([value.clone()], value.ty);
+            }
         }
         let order = all(call.order.iter().chain(call.within_group).map(|key| self.sort_key(sql, key)))?;
         let skipped = (call.skips_nulls || name == "any_value").then(|| arguments[0].value.is_null().not());
