@@ -192,7 +192,9 @@ class Expressions:
             calls += [f"{call} over ({by_rows} rows {frame})"] * framed
             calls += [f"{pick(('first', 'last'))}_value({value}{nulls}) over ({by_rows} rows {frame})"]
             calls += [f"nth_value({value}, 2{nulls}) over ({by_rows} rows {frame})"]
-            calls += [f"{pick(('lag', 'lead'))}({value}{pick(('', ', 2', f', 1, {plain.column(kind)}'))}) over ({by_rows})"]
+            calls += [
+                f"{pick(('lag', 'lead'))}({value}{pick(('', ', 2', f', 1, {plain.column(kind)}'))}) over ({by_rows})"
+            ]
             calls += [f"{pick(('row_number()', 'ntile(3)'))} over ({by_rows})"] * 2 * (kind == "int")
         return pick(calls)
 
@@ -201,5 +203,8 @@ class Expressions:
         calls = [differing(f"previous_row_value({value})", f"lag({value}) {over}")]
         if kind == "int":
             changed = f"(row_number() {over} = 1 or lag({value}) {over} is distinct from {value})::int"
-            calls += [differing("gen_row_num()", f"row_number() {over}"), differing(f"is_group_changed({value})", changed)]
+            calls += [
+                differing("gen_row_num()", f"row_number() {over}"),
+                differing(f"is_group_changed({value})", changed),
+            ]
         return self.rng.choice(calls)

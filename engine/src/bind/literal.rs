@@ -2,6 +2,7 @@
 
 use arrow::compute::kernels::cast_utils::parse_interval_month_day_nano;
 use datafusion::sql::sqlparser::ast;
+use thalweg_connectors::value::Rounding;
 use thalweg_dsl::{Code, Diagnostic, Span, Type};
 
 use super::typed_constant;
@@ -15,7 +16,8 @@ pub fn number(digits: &str, span: &Span) -> Checked<Expression> {
         return Ok(Expression::integer(integer));
     }
     if digits.contains(['e', 'E']) {
-        return typed_constant(digits, &Type::Double, span);
+        let nearest = Expression::text(digits).cast(&Type::Double, Rounding::HalfAwayFromZero);
+        return if nearest.as_constant().is_some() { Ok(nearest) } else { typed_constant(digits, &Type::Double, span) };
     }
     let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
     let precision = (whole.trim_start_matches(['-', '0']).len() + fraction.len()).max(1);

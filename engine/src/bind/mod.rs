@@ -178,12 +178,14 @@ impl<'a, 'c> Binder<'a, 'c> {
             }
             Expr::Subquery(query) => self.scalar(sql, query, span),
             Expr::Exists { subquery, negated } => Ok(self.exists(sql, subquery, span)?.not_if(*negated)),
-            Expr::InSubquery { expr, subquery, negated } => Ok(self.is_in(sql, expr, subquery, span)?.not_if(*negated)),
+            Expr::InSubquery { expr, subquery, negated } => {
+                Ok(self.is_in(sql, expr, subquery, span, true)?.not_if(*negated))
+            }
             Expr::AnyOp { left, compare_op, right, .. } | Expr::AllOp { left, compare_op, right } => {
                 match (matches!(expression, Expr::AllOp { .. }), compare_op, &**right) {
                     (all @ false, ast::BinaryOperator::Eq, Expr::Subquery(query))
                     | (all @ true, ast::BinaryOperator::NotEq, Expr::Subquery(query)) => {
-                        Ok(self.is_in(sql, left, query, span)?.not_if(all))
+                        Ok(self.is_in(sql, left, query, span, true)?.not_if(all))
                     }
                     _ => Err(Diagnostic::error(
                         Code::Unsupported,

@@ -100,7 +100,7 @@ impl Binder<'_, '_> {
         let Some(Term { sql, ast }) = term else { return Vec::new() };
         let parts = all(operators::chain(ast, &ast::BinaryOperator::And).into_iter().map(|part| match part {
             Expr::InSubquery { expr, subquery, negated: false } => {
-                self.is_surely_in(sql, expr, subquery, &sql.span(part))
+                self.is_in(sql, expr, subquery, &sql.span(part), false)
             }
             _ => self.bind(sql, part)?.condition(),
         }));

@@ -124,28 +124,8 @@ impl Binder<'_, '_> {
     }
 
     /// `in`, with SQL's logic: NULL where a NULL on either side might have been a match.
+    /// Without `with_doubt` it is false there.
     pub(super) fn is_in(
-        &mut self,
-        sql: &Rc<Sql>,
-        value: &Expr,
-        query: &ast::Query,
-        span: &Span,
-    ) -> Checked<Expression> {
-        self.look_for(sql, value, query, span, true)
-    }
-
-    /// `in`, but with false in place of NULL.
-    pub(super) fn is_surely_in(
-        &mut self,
-        sql: &Rc<Sql>,
-        value: &Expr,
-        query: &ast::Query,
-        span: &Span,
-    ) -> Checked<Expression> {
-        self.look_for(sql, value, query, span, false)
-    }
-
-    fn look_for(
         &mut self,
         sql: &Rc<Sql>,
         value: &Expr,
