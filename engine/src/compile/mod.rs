@@ -22,6 +22,9 @@ use crate::steps::source::Opened;
 use crate::steps::target::Loading;
 use crate::{Error, Flow, Options, Result, steps};
 
+/// A plan is run and dropped by recursion. A step is about four operators.
+const MAX_DEPTH: usize = 3_000;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
     /// Stays offline, and does without the values and files that only a run needs.
@@ -185,6 +188,13 @@ impl<'a> Compiler<'a> {
     fn add(&mut self, name: &Name, kind: &'static str, plan: impl FnOnce(&mut Self) -> Checked<Relation>) {
         self.begin(name, kind);
         let (step, rows) = (self.step, plan(self));
+        let rows = rows.and_then(|rows| match rows.plan.depth {
+            ..=MAX_DEPTH => Ok(rows),
+            _ => {
+                let message = format!("rows would pass more than {MAX_DEPTH} operations up to here");
+                Err(Diagnostic::error(Code::PastLimit, &name.span, message).help("split the flow in two").into())
+            }
+        });
         let rows = self.report(rows).map(|rows| Relation { plan: rows.plan.count(Count::Leaving(step)), ..rows });
         self.known.push(Known { name: name.clone(), step, rows, read: false });
     }

@@ -62,6 +62,8 @@ pub struct Node {
     pub slots: Slots,
     /// An estimate, which decides the side of a join that is held in memory.
     pub rows: u64,
+    /// The operators on the longest way down to a source.
+    pub depth: usize,
 }
 
 #[derive(Debug, Clone)]
@@ -69,7 +71,8 @@ pub struct Plan(Arc<Node>);
 
 impl Plan {
     pub fn new(operator: impl Operator, inputs: Vec<Plan>, slots: Slots, rows: u64) -> Self {
-        Self(Arc::new(Node { operator: Arc::new(operator), inputs, slots, rows }))
+        let depth = 1 + inputs.iter().map(|input| input.depth).max().unwrap_or(0);
+        Self(Arc::new(Node { operator: Arc::new(operator), inputs, slots, rows, depth }))
     }
 
     /// Adds an operator that passes these columns on and gives the `added` ones too.
@@ -81,6 +84,7 @@ impl Plan {
     pub fn over(&self, input: Plan) -> Self {
         Self(Arc::new(Node {
             operator: self.operator.clone(),
+            depth: 1 + input.depth,
             inputs: vec![input],
             slots: self.slots.clone(),
             rows: self.rows,

@@ -115,9 +115,9 @@ fn aggregate(compiler: &mut Compiler, rows: &Relation, pivot: &Pivot, function: 
             Operand { value, span: name.span.clone(), untyped: false }.number()?;
         }
         let term = term(format!("{function}({})", quoted(name)), &name.span)?;
-        Ok(Item::Value { name: Some(name.clone()), term: Some(term) })
+        Ok(Item::Value { name: Some(name.clone()), term: Some(Box::new(term)) })
     };
-    let items = keys()?.into_iter().map(|key| Ok(Item::Value { name: None, term: Some(key) }));
+    let items = keys()?.into_iter().map(|key| Ok(Item::Value { name: None, term: Some(Box::new(key)) }));
     let items = all(items.chain(pivot.value.iter().map(measure)))?;
     let cells = Select { group_by: keys()?, items, ..Select::default() }.plan(compiler, rows);
     let sound = cells.fields.len() == rows.fields.len() && !cells.slots().any(Slot::is_broken);

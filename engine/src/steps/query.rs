@@ -62,7 +62,7 @@ fn item(compiler: &mut Compiler, Selection { name, expression }: &Selection) -> 
             .help(format!("write `- name: {}`", expression.value))
             .into()),
     });
-    Item::Value { name: name.clone(), term: compiler.report(term) }
+    Item::Value { name: name.clone(), term: compiler.report(term).map(Box::new) }
 }
 
 /// A number of rows, as typed or from a variable.

@@ -176,7 +176,7 @@ impl Reader<'_, '_> {
     fn items(&self, item: &ast::SelectItem, fields: &[Field]) -> Checked<Vec<Item>> {
         let value = |name: Option<&ast::Ident>, value| Item::Value {
             name: name.map(|name| self.name(name)),
-            term: Some(self.term(value)),
+            term: Some(Box::new(self.term(value))),
         };
         let (input, options) = match item {
             ast::SelectItem::UnnamedExpr(expr) => return Ok(vec![value(None, expr)]),

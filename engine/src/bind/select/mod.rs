@@ -44,7 +44,7 @@ pub enum Item {
     /// All columns, or those of one input, except some.
     Star { input: Option<Name>, except: Vec<Name>, span: Span },
     /// Without a name it keeps that of its column. Without a term it has a mistake that was reported.
-    Value { name: Option<Name>, term: Option<Term> },
+    Value { name: Option<Name>, term: Option<Box<Term>> },
 }
 
 pub struct SortTerm {

@@ -52,7 +52,7 @@ impl Binder<'_, '_> {
                 Item::Value { name, term } => {
                     let operand = term.as_ref().and_then(|term| self.reported(|binder| binder.term(term)));
                     let value = operand.as_ref().map(|operand| &operand.value);
-                    let Some((name, span)) = output_name(name.as_ref(), term.as_ref(), value) else { continue };
+                    let Some((name, span)) = output_name(name.as_ref(), term.as_deref(), value) else { continue };
                     if let Some(first) = named.insert(fold(&name), span.clone()).filter(|_| !may_repeat) {
                         let twice =
                             Diagnostic::error(Code::RepeatedName, &span, format!("two columns are named `{name}`"));
