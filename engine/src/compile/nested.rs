@@ -1,6 +1,6 @@
 //! A flow as another's source. Its steps become part of the one plan, under names such as `source.step`.
 
-use thalweg_dsl::flow::FlowSource;
+use thalweg_dsl::flow::{Empty, FlowSource};
 use thalweg_dsl::{Code, Diagnostic, Type, same_name};
 
 use super::variables::Value;
@@ -39,6 +39,7 @@ impl Compiler<'_> {
         let options =
             Options { variables: inherited.chain(set.into_iter().flatten()).collect(), ..self.options.clone() };
 
+        let earlier = self.sources.len();
         let mut inner = Compiler {
             now: self.now,
             steps: std::mem::take(&mut self.steps),
@@ -53,6 +54,7 @@ impl Compiler<'_> {
         let load = syntax.and_then(|syntax| inner.compile(syntax)).map(|(load, _)| load);
         let Compiler { steps, sources, connections, imports, failure, diagnostics, .. } = inner;
         (self.steps, self.sources, self.connections, self.imports) = (steps, sources, connections, imports);
+        self.sources[earlier..].iter_mut().for_each(|opened| opened.may_be_empty |= source.empty == Empty::Allow);
         self.failure = self.failure.take().or(failure);
         self.diagnostics.extend(diagnostics);
 

@@ -44,12 +44,12 @@ impl Project {
         let name = Name { value: datastore.to_owned(), span: Text::detached("DATASTORE", datastore).span };
         flow.syntax.iter().for_each(|syntax| compiler.declare(&syntax.variables));
         let connection = compiler.check_configuration().and_then(|()| compiler.connection(&name));
-        let connection = compiler.report(connection);
+        // A slip in a setting's name would leave the usual value in its place.
+        let is_sound = compiler.diagnostics.iter().all(|diagnostic| diagnostic.severity == Severity::Warning);
+        let connection = compiler.report(connection).filter(|_| is_sound);
         let Some((name, store, catalog)) = connection.and_then(|open| Some((open.name, open.store?, open.catalog)))
         else {
-            let mut mistakes = compiler.diagnostics;
-            mistakes.retain(|mistake| mistake.severity == Severity::Error);
-            return Err(compiler.failure.unwrap_or(Error::Mistakes(mistakes)));
+            return Err(compiler.failure.unwrap_or(Error::Mistakes(compiler.diagnostics)));
         };
 
         let wanted = Pattern::new(pattern);

@@ -113,7 +113,8 @@ impl File<'_> {
 }
 
 fn is_inferred(compiler: &Compiler, origin: &SourceColumn) -> bool {
-    let sources = compiler.sources.iter().filter(|opened| compiler.steps[opened.step.0].name == origin.source);
+    // A nested flow's sources have its name before theirs.
+    let sources = compiler.sources.iter().filter(|opened| compiler.steps[opened.step.0].name.ends_with(&origin.source));
     sources.filter_map(|opened| opened.settings.as_ref()).any(|settings| {
         settings.rest == Rest::Infer && !settings.columns.iter().any(|declared| declared.name == origin.column)
     })
