@@ -112,6 +112,20 @@ $(printf '      - %s\n' "${@:2}")
 YAML
 }
 
+# SQLite.
+
+# db STATEMENTS: runs them on local.db.
+db() { python3 -c 'import sqlite3, sys; sqlite3.connect("local.db").executescript(sys.argv[1])' "$1"; }
+
+# holds QUERY ROW...: on local.db the query gives these rows, with commas between the values.
+holds() {
+  python3 -c '
+import sqlite3, sys
+for row in sqlite3.connect("local.db").execute(sys.argv[1]):
+    print(*("NULL" if value is None else value for value in row), sep=",")' "$1" >.rows
+  if (($# > 1)); then printf '%s\n' "${@:2}"; fi | diff --unified - .rows
+}
+
 # Constants.
 
 # evaluates EXPRESSION VALUE
