@@ -192,6 +192,8 @@ class Expressions:
             calls += [f"{call} over ({by_rows} rows {frame})"] * framed
             calls += [f"{pick(('first', 'last'))}_value({value}{nulls}) over ({by_rows} rows {frame})"]
             calls += [f"nth_value({value}, 2{nulls}) over ({by_rows} rows {frame})"]
+            # DuckDB rounds the default to the value's scale.
+            value += differing("", "::decimal(18, 6)" * (kind == "decimal"))
             calls += [
                 f"{pick(('lag', 'lead'))}({value}{pick(('', ', 2', f', 1, {plain.column(kind)}'))}) over ({by_rows})"
             ]
