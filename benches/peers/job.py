@@ -3,7 +3,7 @@
 import importlib
 import pkgutil
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import polars as pl
@@ -35,9 +35,11 @@ class Job:
     duckdb: str | None = None
     # Gets a scan of each input, in order.
     polars: Callable[..., pl.LazyFrame] | None = None
+    # Any other way to do it, by the peer's name. Gets the inputs' folder and the output's path.
+    others: dict[str, Callable[[Path, Path], object]] = field(default_factory=dict)
     # Entries of `sources` as YAML, in place of those made from the inputs.
     sources: str | None = None
-    # Its extension chooses the format: parquet, csv or jsonl.
+    # Its extension chooses the format.
     output: str = "out.parquet"
     # Whether the rows must also come in the same order.
     ordered: bool = False
@@ -48,7 +50,7 @@ class Job:
 
     @property
     def peers(self) -> list[str]:
-        return [peer for peer, work in [("DuckDB", self.duckdb), ("Polars", self.polars)] if work]
+        return [peer for peer, work in [("DuckDB", self.duckdb), ("Polars", self.polars)] if work] + [*self.others]
 
 
 def filled(text: str, data: Path, rows: int) -> str:

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -14,7 +15,7 @@ from data import make
 from job import Job, all_jobs, filled
 
 HERE = Path(__file__).parent
-ENGINES = ["Thalweg", "DuckDB", "Polars"]
+READ_BY_DUCKDB = {".csv", ".gz", ".json", ".jsonl", ".parquet", ".zst"}
 
 
 class JobFailed(Exception):
@@ -46,6 +47,16 @@ def measure(command: list[str], folder: Path, times_itself: bool) -> Cost:
     return Cost(float(printed[-1] if times_itself else seconds), int(peak_bytes))
 
 
+def readable(output: Path, thalweg: str) -> Path:
+    """The output itself, or else its rows as Parquet."""
+    if output.suffix in READ_BY_DUCKDB:
+        return output
+    copy = f"flow: copy\nsources: {{a: {{file: {output.name}}}}}\ntransforms: [{{target: b, file: copy.parquet}}]"
+    output.with_name("copy.yaml").write_text(copy)
+    measure([thalweg, "run", "copy.yaml"], output.parent, times_itself=False)
+    return output.with_name("copy.parquet")
+
+
 def compare(job: Job, ours: Path, theirs: Path) -> None:
     """Stacking the two gives each column one type, so that equal values have equal hashes."""
     position = ", row_number() over () as _position" if job.ordered else ""
@@ -75,19 +86,22 @@ def race(name: str, job: Job, options: argparse.Namespace) -> dict[str, Cost]:
         costs: dict[str, list[Cost]] = {engine: [] for engine in commands}
         for _ in range(options.turns):
             for engine, command in commands.items():
+                shutil.rmtree(outputs[engine], ignore_errors=True)
                 outputs[engine].unlink(missing_ok=True)
                 if job.old and engine == "Thalweg":
                     outputs[engine].hardlink_to(data / job.old.file)
                 costs[engine].append(measure(command, outputs[engine].parent, times_itself=engine != "Thalweg"))
-        for peer in list(commands)[1:]:
-            compare(job, outputs["Thalweg"], outputs[peer])
+        ours, *theirs = (readable(output, commands["Thalweg"][0]) for output in outputs.values())
+        for output in theirs:
+            compare(job, ours, output)
     return {engine: min(turns) for engine, turns in costs.items()}
 
 
 def line(name: str, costs: dict[str, Cost]) -> str:
-    peers = [cost.seconds for engine, cost in costs.items() if engine != "Thalweg"]
-    ratio = f"{min(peers) / costs['Thalweg'].seconds:.2f}" if peers else ""
-    return "| " + " | ".join([f"`{name}`", *(str(costs.get(engine, "")) for engine in ENGINES), ratio]) + " |"
+    ours, *_ = costs.values()
+    peers = sorted((cost, engine) for engine, cost in costs.items() if engine != "Thalweg")
+    fastest = [f"{engine} | {cost} | {cost.seconds / ours.seconds:.2f}" for cost, engine in peers[:1]]
+    return f"| `{name}` | {ours} | {fastest[0] if fastest else '| |'} |"
 
 
 def main() -> int:
@@ -97,7 +111,7 @@ def main() -> int:
     parser.add_argument("--thalweg", type=Path, required=True, metavar="BINARY", help="a release build")
     parser.add_argument("--rows", type=int, default=5_000_000, help="the size of the main input")
     parser.add_argument("--turns", type=int, default=3, help="the best of so many runs counts")
-    parser.add_argument("--without", choices=["duckdb", "polars"], action="append", default=[], help="skips a peer")
+    parser.add_argument("--without", type=str.lower, action="append", default=[], metavar="PEER", help="skips a peer")
     parser.add_argument("--cache", type=Path, required=True, help="where inputs are kept; `run` has a default")
     options = parser.parse_intermixed_args()
     chosen = []
@@ -105,7 +119,7 @@ def main() -> int:
         chosen += [name for name in jobs if word in (name, *name.split("."))] or parser.error(f"no job is `{word}`")
 
     duckdb.execute("set enable_progress_bar = false")
-    print(f"| Job | {' | '.join(ENGINES)} | Fastest peer / Thalweg |\n|---|--:|--:|--:|--:|")
+    print("| Job | Thalweg | Fastest peer | Its cost | Ratio |\n|---|--:|---|--:|--:|")
     status = 0
     for name in chosen or jobs:
         try:

@@ -15,7 +15,8 @@ def with_duckdb(job: Job, data: Path, rows: int, output: Path) -> None:
     database = duckdb.connect()
     database.execute("set enable_progress_bar = false")
     for each in job.inputs:
-        database.execute(f"create view {each.name} as from '{data / each.file}'")
+        files = data / each.file / "*.csv" if (data / each.file).is_dir() else data / each.file
+        database.execute(f"create view {each.name} as from '{files}'")
     *setup, query = duckdb.extract_statements(filled(job.duckdb, data, rows))
     for statement in setup:
         database.execute(statement)
@@ -30,14 +31,20 @@ def with_polars(job: Job, data: Path, output: Path) -> None:
             frame.sink_csv(output)
         case ".jsonl":
             frame.sink_ndjson(output)
+        case ".arrow":
+            frame.sink_ipc(output)
+        case ".gz" | ".zst":
+            frame.sink_csv(output, compression="gzip" if output.suffix == ".gz" else "zstd")
         case _:
             frame.sink_parquet(output, compression="snappy")
 
 
 def scan(path: Path) -> pl.LazyFrame:
     match path.suffix:
-        case ".csv":
+        case ".csv" | ".gz" | ".zst":
             return pl.scan_csv(path, try_parse_dates=True)
+        case ".arrow":
+            return pl.scan_ipc(path)
         case ".jsonl":
             return pl.scan_ndjson(path)
         case _:
@@ -48,13 +55,16 @@ def main(peer: str, name: str, data: Path, rows: int) -> None:
     job = all_jobs()[name]
     output = Path(job.output)
     start = time.perf_counter()
-    if peer == "DuckDB":
+    if peer in job.others:
+        job.others[peer](data, output)
+    elif peer == "DuckDB":
         with_duckdb(job, data, rows, output)
     else:
         with_polars(job, data, output)
     # Thalweg's output is on the disk when it ends, so the peers' must be too.
-    with output.open("rb") as written:
-        os.fsync(written.fileno())
+    for file in filter(Path.is_file, [output, *output.rglob("*")]):
+        with file.open("rb") as written:
+            os.fsync(written.fileno())
     print(time.perf_counter() - start)
 
 
