@@ -19,4 +19,4 @@ pub use crash::crash_point;
 pub use error::{Error, Place, Result};
 pub use source::{Block, Hint, Refusal, Request, Size, Source, Unit, Units};
 pub use table::{Editor, Rows, Table, Transaction};
-pub use target::{Encoder, Load, Part, Target};
+pub use target::{Encoder, Load, Part, Sent, Target};

@@ -8,3 +8,6 @@ pub const COLUMNS: usize = 20_000;
 
 /// How many lists, objects or elements may lie within each other.
 pub const NESTING: usize = 64;
+
+/// The bytes of one reply of a web service, once it is unpacked.
+pub const REPLY_BYTES: usize = 256 << 20;

@@ -22,8 +22,28 @@ pub trait Load: Send {
         Ok(())
     }
 
+    /// Whether it cannot take rows back, as a web service cannot. Then [`Self::send_next`] comes before the commit.
+    fn is_sent_in_parts(&self) -> bool {
+        false
+    }
+
+    /// Sends some of the appended rows for good, until none are left.
+    fn send_next(&mut self) -> Result<Option<Sent>> {
+        Ok(None)
+    }
+
     /// Publishes the appended parts, atomically and durably.
     fn commit(self: Box<Self>) -> Result<()>;
+}
+
+/// What became of some rows.
+#[derive(Debug, Default)]
+pub struct Sent {
+    pub accepted: u64,
+    /// Left out, because a failed run had got them accepted.
+    pub earlier: u64,
+    /// Each as a JSON object, with the reason.
+    pub refused: Vec<(String, String)>,
 }
 
 /// Does the costly part of writing, on the thread that produced the rows.

@@ -40,6 +40,9 @@ pub enum Error {
     OutOfMemory(String),
     #[error("cancelled; the target is as it was")]
     Cancelled,
+    /// A web service cannot take rows back.
+    #[error("{}\nThe service has accepted {accepted} of this run's rows. The next run sends only the rest.", stopped_by(.cause))]
+    PartlyLoaded { cause: Box<Error>, accepted: u64 },
     /// `step` is the source's position in the flow.
     #[error("{cause}")]
     Source { step: usize, cause: Arc<thalweg_connectors::Error> },
@@ -61,6 +64,17 @@ impl Error {
             Error::Source { cause, .. } | Error::Connector(cause) => cause.is_mistake(),
             _ => false,
         }
+    }
+}
+
+/// The cause, without its word that the target is unchanged.
+fn stopped_by(cause: &Error) -> String {
+    match cause {
+        Error::Cancelled => "cancelled".to_owned(),
+        Error::TooManyRejects { max, file, first } => {
+            format!("more rows were refused than `max: {max}` allows; they are in {file}\nThe first: {first}")
+        }
+        cause => cause.to_string(),
     }
 }
 

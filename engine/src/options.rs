@@ -58,6 +58,10 @@ impl Cancel {
         self.0.send_replace(true);
     }
 
+    pub(crate) fn is_cancelled(&self) -> bool {
+        *self.0.borrow()
+    }
+
     pub(crate) async fn cancelled(&self) {
         // The sender lives in `self`, so the wait ends only when the switch is set.
         let _ = self.0.subscribe().wait_for(|cancelled| *cancelled).await;

@@ -9,6 +9,7 @@ mod postgres;
 mod secret;
 pub mod sql;
 mod sqlite;
+pub mod web;
 
 use std::collections::HashMap;
 use std::fmt::Debug;

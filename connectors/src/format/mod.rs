@@ -4,7 +4,7 @@ mod arrow_ipc;
 mod contain;
 mod csv;
 mod fixed;
-mod json;
+pub(crate) mod json;
 mod parquet;
 mod sap_list;
 mod scan;

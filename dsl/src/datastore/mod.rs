@@ -3,10 +3,12 @@
 mod configuration;
 mod postgres;
 mod sqlite;
+mod web;
 
 pub use configuration::Configuration;
 pub use postgres::Postgres;
 pub use sqlite::Sqlite;
+pub use web::{Service, Web};
 
 use crate::flow::Entries;
 use crate::read::{JsonSchema, Kind, Read, Reader, json_schema, kind, with_first_key};

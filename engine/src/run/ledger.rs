@@ -32,6 +32,10 @@ impl Counter {
         self.0.fetch_add(count.try_into().unwrap_or_default(), Relaxed);
     }
 
+    pub fn reset(&self) {
+        self.0.store(0, Relaxed);
+    }
+
     pub fn get(&self) -> u64 {
         self.0.load(Relaxed)
     }

@@ -39,7 +39,10 @@ impl Flow {
             match outcome {
                 Ok(()) => return Ok(Report { status: Status::Succeeded, ..report }),
                 Err(error) if learned.learn_from(&error, options) => {}
-                Err(error) => return Err(Failure { error, report: Box::new(Report { rows_loaded: 0, ..report }) }),
+                Err(error) => {
+                    let rows_loaded = if let Error::PartlyLoaded { accepted, .. } = error { accepted } else { 0 };
+                    return Err(Failure { error, report: Box::new(Report { rows_loaded, ..report }) });
+                }
             }
         }
     }
@@ -69,13 +72,38 @@ impl Flow {
             staged = load::stage(&compiled, &run, options) => staged,
             never = tell_progress(&compiled, &run, options) => match never {},
         };
+        let (staged, accepted) = match staged {
+            Ok(staged) if staged.load.is_sent_in_parts() => {
+                let sent = send(staged, &compiled, &run, options, report).await;
+                (sent, run.tally(compiled.load.step).rows_out.get())
+            }
+            staged => (staged, 0),
+        };
         report.count(run.tallies());
         let (place, mut done) = (compiled.load.place, std::mem::take(report));
         let finishing = tokio::task::spawn_blocking(move || (finish(staged, &run, &place, &mut done), done));
         let outcome;
         (outcome, *report) = finishing.await?;
         outcome
+            .map_err(|cause| if accepted > 0 { Error::PartlyLoaded { cause: cause.into(), accepted } } else { cause })
     }
+}
+
+async fn send(
+    mut staged: Staged,
+    compiled: &Compiled,
+    run: &Arc<Run>,
+    options: &Options,
+    report: &mut Report,
+) -> Result<Staged> {
+    let (step, shared, cancel) = (compiled.load.step, run.clone(), options.cancel.clone());
+    let send = move || load::send(&mut *staged.load, step, &shared, &cancel).map(|note| (staged, note));
+    let (staged, note) = tokio::select! {
+        sent = tokio::task::spawn_blocking(send) => sent??,
+        never = tell_progress(compiled, run, options) => match never {},
+    };
+    report.notes.extend(note);
+    Ok(staged)
 }
 
 /// Publishes the rejects, and commits. Ending a load may wait for its target, either way.

@@ -23,7 +23,7 @@ pub struct Report {
     pub rows_read: u64,
     /// Made by joins that match more than once, by steps that turn one row into many, and by reading a step twice.
     pub rows_added: u64,
-    /// Zero unless the run succeeded.
+    /// After a failure, only what a web service had accepted by then.
     pub rows_loaded: u64,
     pub rows_filtered: u64,
     pub rows_rejected: u64,

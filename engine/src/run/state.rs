@@ -91,17 +91,27 @@ impl Run {
                 file: first.place.as_ref().map(|place| place.file.to_string()),
                 line: first.place.as_ref().map(|place| place.line),
             };
-            self.tally(step).rejected.add(1);
-            match &self.on_refusal {
-                OnRefusal::Fail => return Err(Error::Refused(Box::new(refused))),
-                OnRefusal::SetAside(rejects) => {
-                    rejects.add(&refused)?;
-                    self.spared.get().map_or(Ok(()), |spared| spared.add(batch, of_row, &refused))?;
-                }
-                OnRefusal::OnlyCount => {}
-            }
+            self.reject(step, &refused)?;
+            self.spared.get().map_or(Ok(()), |spared| spared.add(batch, of_row, &refused))?;
         }
         Ok(filter_record_batch(batch, &BooleanArray::from(kept))?)
+    }
+
+    /// Counts a refused row, and sets it aside or fails.
+    pub fn reject(&self, step: StepId, refused: &RefusedRow) -> Result<()> {
+        self.tally(step).rejected.add(1);
+        match &self.on_refusal {
+            OnRefusal::Fail => Err(Error::Refused(Box::new(refused.clone()))),
+            OnRefusal::SetAside(rejects) => rejects.add(refused),
+            OnRefusal::OnlyCount => Ok(()),
+        }
+    }
+
+    /// For when all rows are read.
+    pub fn check_rejected_share(&self) -> Result<()> {
+        let OnRefusal::SetAside(rejects) = &self.on_refusal else { return Ok(()) };
+        let sources = self.tallies().filter(|(step, _)| step.is_source() && step.inputs.is_empty());
+        rejects.check_share(sources.map(|(_, tally)| tally.rows_in.get()).sum())
     }
 
     /// As [`Self::refuse`], where a refusal's `column` is a position in the batch.

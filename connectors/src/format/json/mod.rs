@@ -6,6 +6,7 @@ mod leaf;
 mod node;
 mod object;
 mod read;
+mod reply;
 mod scanner;
 mod shape;
 #[cfg(test)]
@@ -13,4 +14,5 @@ mod tests;
 mod write;
 
 pub use self::read::JsonReader;
+pub use self::reply::{Envelope, JsonRows};
 pub use self::write::JsonWriter;

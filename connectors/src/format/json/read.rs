@@ -291,7 +291,11 @@ fn set_aside(
 }
 
 /// A nested value is refused whole for any of its parts.
-fn refuse_misfits(Built { values, mut misfits }: Built, slot: usize, refused: &mut Vec<Refusal>) -> ArrayRef {
+pub(super) fn refuse_misfits(
+    Built { values, mut misfits }: Built,
+    slot: usize,
+    refused: &mut Vec<Refusal>,
+) -> ArrayRef {
     if misfits.is_empty() {
         return values;
     }

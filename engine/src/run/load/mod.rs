@@ -8,6 +8,7 @@ mod input;
 mod merge;
 mod old;
 mod rewrite;
+mod send;
 mod spared;
 
 use std::sync::Arc;
@@ -21,6 +22,7 @@ use thalweg_dsl::flow::Mode;
 use tokio::runtime::Handle;
 use tokio::sync::watch;
 
+pub use send::send;
 pub use spared::Spared;
 
 use super::{Changes, Run, StepId};

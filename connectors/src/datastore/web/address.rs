@@ -1,0 +1,34 @@
+//! URLs: values within them, how they are shown, and links that lead in a circle.
+
+use std::collections::HashSet;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use url::Url;
+
+use crate::{Error, Result};
+
+const MEANINGFUL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+/// A value as it stays one value in a path or a query.
+pub fn escaped(value: &str) -> String {
+    utf8_percent_encode(value, MEANINGFUL).to_string()
+}
+
+/// Without the user, the password and the query, any of which may be secret.
+pub fn shown(url: &Url) -> String {
+    format!("{}{}", url.origin().ascii_serialization(), url.path())
+}
+
+/// The pages that were asked for.
+#[derive(Debug, Default)]
+pub struct Visited(HashSet<blake3::Hash>);
+
+impl Visited {
+    pub fn add(&mut self, url: &Url) -> Result<()> {
+        if self.0.insert(blake3::hash(url.as_str().as_bytes())) {
+            return Ok(());
+        }
+        let cause = format!("its pages form a loop: page {} leads back to an earlier one", self.0.len());
+        Err(Error::Failed { action: "read", object: shown(url).into(), cause })
+    }
+}
