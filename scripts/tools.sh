@@ -6,3 +6,11 @@ if [[ ! -x $cache/seaweedfs/bin/weed ]] && ! command -v weed >/dev/null; then
   micromamba create --quiet --yes --prefix "$cache/seaweedfs" --channel conda-forge seaweedfs=4.18
 fi
 export PATH=$PATH:$cache/seaweedfs/bin
+
+if ! compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null && ! command -v initdb >/dev/null; then
+  echo "Installing Debian's PostgreSQL for the tests. On another system, put initdb on PATH." >&2
+  as_root=$( ((EUID == 0)) || echo sudo)
+  $as_root apt-get update --quiet
+  $as_root env DEBIAN_FRONTEND=noninteractive apt-get install --quiet --yes --no-install-recommends postgresql openssl
+fi
+PATH=$PATH:$(printf '%s\n' /usr/lib/postgresql/*/bin | sort --version-sort | tail --lines 1)

@@ -34,6 +34,8 @@ pub struct SourceExplanation {
     pub columns: Vec<String>,
     /// The conditions that run inside the scan.
     pub conditions: Vec<String>,
+    /// What its datastore is asked. A source that the statement of another reads has none.
+    pub statement: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -102,7 +104,20 @@ impl Flow {
                     .map(|column| scan.slots[*column].name().to_owned())
                     .collect(),
                 conditions: scan.conditions().map(ToString::to_string).collect(),
+                statement: scan.source.statement(&scan.columns(&demand.slots)),
             });
+        }
+        for opened in compiled.sources.iter().filter(|opened| opened.table.is_some()) {
+            let (name, location) = (name(&opened.step), opened.shown.clone());
+            if sources.iter().all(|source| source.name != name) {
+                sources.push(SourceExplanation {
+                    name,
+                    location,
+                    columns: Vec::new(),
+                    conditions: Vec::new(),
+                    statement: None,
+                });
+            }
         }
         sources.sort_by_key(|source| compiled.steps.iter().position(|step| step.name == source.name));
         let steps = compiled.steps.iter().filter(|step| !step.is_source() || !step.inputs.is_empty()).map(|step| {

@@ -45,6 +45,7 @@ fn source(source: &SourceExplanation) -> String {
     let mut lines = vec![format!("{BOLD}Source {}{BOLD:#}", printable(&source.name))];
     lines.extend([detail("reads", &source.location), detail("columns", &columns)]);
     lines.extend(source.conditions.iter().map(|condition| detail("where", condition)));
+    lines.extend(source.statement.iter().map(|statement| detail("asks", statement)));
     lines.join("\n")
 }
 

@@ -97,10 +97,10 @@ impl Measure {
 }
 
 #[derive(Debug)]
-struct Aggregate {
+pub struct Aggregate {
     step: StepId,
-    keys: Vec<(Slot, Expression)>,
-    measures: Vec<(Slot, Measure)>,
+    pub keys: Vec<(Slot, Expression)>,
+    pub measures: Vec<(Slot, Measure)>,
 }
 
 impl Plan {

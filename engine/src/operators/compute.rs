@@ -12,7 +12,7 @@ use crate::run::{Run, StepId};
 #[derive(Debug)]
 pub struct Compute {
     step: StepId,
-    columns: BTreeMap<Slot, Expression>,
+    pub columns: BTreeMap<Slot, Expression>,
 }
 
 impl Plan {

@@ -12,9 +12,9 @@ use crate::plan::{self, Demand, Operator, Plan, Slot, Slots};
 use crate::run::{Run, StepId};
 
 #[derive(Debug)]
-struct Filter {
+pub struct Filter {
     step: StepId,
-    condition: Expression,
+    pub condition: Expression,
 }
 
 impl Plan {

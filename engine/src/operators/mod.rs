@@ -4,7 +4,7 @@ pub mod aggregate;
 pub mod compute;
 pub mod count;
 mod distinct;
-mod filter;
+pub mod filter;
 mod groups;
 pub mod hierarchy;
 pub mod join;

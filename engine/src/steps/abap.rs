@@ -1,4 +1,4 @@
-//! The `abap` step: extraction. For files, its conditions run inside the scan.
+//! The `abap` step: extraction. For files, its conditions run inside the scan. A datastore is handed the whole plan.
 
 use std::sync::Arc;
 
@@ -7,6 +7,7 @@ use thalweg_connectors::file::{FileSource, SourceSettings};
 use thalweg_dsl::flow::{Abap, ForAllEntries, JoinKind, RangeLine, Rest};
 use thalweg_dsl::{Code, Column, Diagnostic, Name, Text, Type, same_name};
 
+use super::pushdown::{self, Pushed};
 use super::{join, query, ranges, source};
 use crate::bind::{Binder, Operand, Term};
 use crate::compile::{Checked, Compiler, Mistakes, all};
@@ -42,7 +43,9 @@ pub fn plan(compiler: &mut Compiler, abap: &Abap) -> Checked<Relation> {
     if !conditions.is_empty() {
         input.plan = input.plan.filter(compiler.step, &Expression::all(&conditions));
     }
-    Ok(select.plan(compiler, &input))
+    let rows = select.plan(compiler, &input);
+    let pushed = pushdown::push(compiler, abap, &rows);
+    Ok(Relation { plan: compiler.report(pushed).flatten().unwrap_or(rows.plan), fields: rows.fields })
 }
 
 /// A column's name as it stands, or else `input.column`.
@@ -84,6 +87,7 @@ impl Inputs<'_> {
     fn extract(&mut self, compiler: &mut Compiler, name: &Name) -> Checked<Relation> {
         let rows = compiler.find(name)?;
         let uncounted = rows.plan.inputs.first().unwrap_or(&rows.plan);
+        let uncounted = uncounted.operator().map_or(uncounted, |Pushed(plan)| plan);
         if let Some(plan) = self.rescan(compiler, uncounted)? {
             return Ok(Relation { plan, ..rows });
         }
@@ -123,11 +127,11 @@ impl Inputs<'_> {
 
     /// Reads the files' client column too, if they have one that `schema` does not list.
     fn add_client_column(&mut self, compiler: &mut Compiler, scan: &mut Scan, client: &Text) -> Checked<()> {
-        let Some(settings) =
-            compiler.sources.iter().find(|opened| opened.step == scan.step).and_then(|opened| opened.settings.clone())
-        else {
+        let opened = compiler.sources.iter().find(|opened| opened.step == scan.step);
+        let Some(settings) = opened.and_then(|opened| opened.settings.clone()) else {
             // A check cannot tell without the files.
-            self.any_has_client |= compiler.purpose == crate::compile::Purpose::Check;
+            let is_table = opened.is_some_and(|opened| opened.table.is_some());
+            self.any_has_client |= compiler.purpose == crate::compile::Purpose::Check && !is_table;
             return Ok(());
         };
         let reopened =

@@ -8,6 +8,7 @@ mod hierarchy;
 pub mod join;
 mod nest;
 mod pivot;
+mod pushdown;
 mod query;
 mod ranges;
 pub mod source;

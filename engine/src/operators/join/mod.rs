@@ -77,8 +77,8 @@ impl Join {
 }
 
 #[derive(Debug)]
-struct Sided {
-    join: Join,
+pub struct Sided {
+    pub join: Join,
     /// The right input is held, unless the left is much smaller.
     holds_left: bool,
 }
