@@ -1,5 +1,6 @@
 //! The one comparison behind every mode: decides the fate of each old row, a batch at a time, on any lane.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, AtomicU8, AtomicU64, Ordering::Relaxed};
 
@@ -7,23 +8,26 @@ use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, Scalar, UInt32Array, m
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::kernels::cmp;
 use arrow::compute::{SortOptions, cast, concat, max, take};
-use arrow::datatypes::{DataType, Int64Type, Schema};
+use arrow::datatypes::{DataType, Int64Type};
 use thalweg_connectors::value::text_at;
 
 use super::cannot_load;
 use super::input::{Input, Picked, describe_key};
-use crate::Result;
+use super::merge::Merging;
 use crate::expression::Evaluator;
 use crate::expression::logic::holds;
 use crate::operators::join::index::{KeyIndex, NONE};
 use crate::steps::target::{Merge, Versions};
+use crate::{Result, plan};
 
-/// What the old rows have shown of an input row.
+/// What the old rows have shown of an input row. Of what several versions show, the later case holds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[repr(u8)]
 pub enum Fate {
     /// No old row has its key, or only closed versions that end in time.
     Unknown,
+    /// Its key's last version was closed as it began, at this row's `at`.
+    Reopened,
     /// No open version has its key, and a closed one ends after its `at`.
     Overlaps,
     Unchanged,
@@ -35,8 +39,9 @@ pub enum Fate {
 }
 
 impl Fate {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::Unknown,
+        Self::Reopened,
         Self::Overlaps,
         Self::Unchanged,
         Self::Updated,
@@ -80,6 +85,9 @@ pub struct Comparison {
     shown: String,
     /// One for each input row.
     fates: Vec<AtomicU8>,
+    /// A whole pass over the same rows, which tells the versions that may be reopened.
+    earlier: Option<Arc<Comparison>>,
+    reopened: AtomicU64,
     /// The old rows that are deleted or closed because the input lacks them.
     pub missing: AtomicU64,
     pub greatest_surrogate: AtomicI64,
@@ -94,18 +102,28 @@ struct Pairs<'a> {
 }
 
 impl Comparison {
-    pub fn new(
-        merge: Arc<Merge>,
-        input: Option<Arc<Input>>,
-        spared: Option<Arc<KeyIndex>>,
-        columns: Vec<usize>,
-        schema: &Schema,
-        shown: String,
-    ) -> Result<Self> {
-        let scope = merge.scope.as_ref().map(|scope| Evaluator::new([scope], schema)).transpose()?;
-        let fates = (0..input.as_ref().map_or(0, |input| input.rows())).map(|_| AtomicU8::new(0)).collect();
-        let (missing, greatest_surrogate) = (AtomicU64::new(0), AtomicI64::new(0));
-        Ok(Self { merge, input, spared, scope, columns, shown, fates, missing, greatest_surrogate })
+    pub fn new(merging: &Merging, columns: Vec<usize>, earlier: Option<Arc<Self>>) -> Result<Arc<Self>> {
+        let (merge, input) = (merging.merge.clone(), merging.input.clone());
+        let schema = plan::schema(columns.iter().map(|column| &merge.old[*column]));
+        Ok(Arc::new(Self {
+            scope: merge.scope.as_ref().map(|scope| Evaluator::new([scope], &schema)).transpose()?,
+            fates: (0..input.as_ref().map_or(0, |input| input.rows())).map(|_| AtomicU8::new(0)).collect(),
+            spared: merging.spared.clone(),
+            shown: merging.loader.loading.place.shown.clone(),
+            reopened: AtomicU64::new(0),
+            missing: AtomicU64::new(0),
+            greatest_surrogate: AtomicI64::new(0),
+            merge,
+            input,
+            columns,
+            earlier,
+        }))
+    }
+
+    /// Whether a version was reopened before another row showed that it is not its key's last.
+    pub fn was_hasty(&self) -> bool {
+        let reopened = self.reopened.load(Relaxed) as usize;
+        reopened > 0 && reopened != (0..self.fates.len()).filter(|row| self.fate(*row) == Fate::Reopened).count()
     }
 
     pub fn fate(&self, row: usize) -> Fate {
@@ -185,21 +203,22 @@ impl Comparison {
         for (nth, &partner) in pairs.partners.iter().enumerate() {
             let (row, deletes) = (pairs.rows.value(nth), pairs.new.deletes(nth));
             let start = against_from(nth, row as usize);
-            let fate = if is_closed.value(row as usize) {
-                match against_to(nth, row as usize) {
-                    _ if deletes => continue,
-                    // It was closed as it began, and this is a further change at that time.
-                    end if end.is_eq() && start.is_eq() => {
+            if is_closed.value(row as usize) {
+                let may_reopen =
+                    || self.earlier.as_ref().is_none_or(|earlier| earlier.fate(partner as usize) == Fate::Reopened);
+                let fate = match against_to(nth, row as usize) {
+                    Ordering::Less if !deletes => Fate::Overlaps,
+                    Ordering::Equal if !deletes && start.is_eq() && may_reopen() => {
+                        overwritten.push(nth);
                         reopened.push((row, at.len() + 1));
-                        Fate::Updated
+                        Fate::Reopened
                     }
-                    end if end.is_lt() => {
-                        self.fates[partner as usize].fetch_max(Fate::Overlaps as u8, Relaxed);
-                        continue;
-                    }
-                    _ => continue,
-                }
-            } else if start.is_lt() {
+                    _ => Fate::Unknown,
+                };
+                self.fates[partner as usize].fetch_max(fate as u8, Relaxed);
+                continue;
+            }
+            let fate = if start.is_lt() {
                 Fate::TooEarly
             } else if deletes {
                 Fate::Deleted
@@ -230,6 +249,7 @@ impl Comparison {
         }
         self.missing.fetch_add(missing.len() as u64, Relaxed);
         ended.extend(missing.into_iter().map(|row| (row, at.len())));
+        self.reopened.fetch_add(reopened.len() as u64, Relaxed);
         ended.extend(reopened);
         ended.sort_unstable();
 

@@ -33,20 +33,12 @@ impl Merging<'_> {
     pub fn edit(&self, transaction: &mut dyn Transaction) -> Result<Arc<Comparison>> {
         let merge = self.merge;
         if self.is_idle() {
-            return self.comparison(merge.compared());
+            return Comparison::new(self, merge.compared(), None);
         }
-        let needed = match &self.input {
-            Some(input) if !merge.ends_missing => Needed::WithKeys(merge.rows(merge.key.clone(), input.keys.clone())?),
-            _ => Needed::InScope,
-        };
-        let (old, comparison) = self.pass(transaction, merge.compared(), needed)?;
-        let mut edits = Edits::default();
-        let start =
-            || Ok(Editing { comparison: comparison.clone(), address: merge.address(), edits: Edits::default() });
-        for more in self.loader.collect(&old, start) {
-            edits.extend(more?);
+        let (mut comparison, mut edits) = self.find_edits(transaction, None)?;
+        if comparison.was_hasty() {
+            (comparison, edits) = self.find_edits(transaction, Some(comparison))?;
         }
-        drop(old);
         if let Some(editor) = transaction.editor() {
             if let Some(surrogate) = merge.surrogate {
                 comparison.greatest_surrogate.fetch_max(editor.greatest(surrogate)?.unwrap_or(0), Relaxed);
@@ -54,6 +46,26 @@ impl Merging<'_> {
             self.apply(edits, editor)?;
         }
         Ok(comparison)
+    }
+
+    fn find_edits(
+        &self,
+        transaction: &mut dyn Transaction,
+        earlier: Option<Arc<Comparison>>,
+    ) -> Result<(Arc<Comparison>, Edits)> {
+        let merge = self.merge;
+        let needed = match &self.input {
+            Some(input) if !merge.ends_missing => Needed::WithKeys(merge.rows(merge.key.clone(), input.keys.clone())?),
+            _ => Needed::InScope,
+        };
+        let old = self.loader.old_rows(merge, transaction, merge.compared(), needed)?;
+        let (comparison, mut edits) = (Comparison::new(self, merge.compared(), earlier)?, Edits::default());
+        let start =
+            || Ok(Editing { comparison: comparison.clone(), address: merge.address(), edits: Edits::default() });
+        for more in self.loader.collect(&old, start) {
+            edits.extend(more?);
+        }
+        Ok((comparison, edits))
     }
 
     fn apply(&self, edits: Edits, editor: &mut dyn Editor) -> Result<()> {

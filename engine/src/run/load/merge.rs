@@ -13,12 +13,11 @@ use thalweg_dsl::Column;
 
 use super::compare::{Comparison, Fate};
 use super::input::Input;
-use super::old::Needed;
 use super::{Encoding, Loader, cannot_load};
 use crate::Result;
 use crate::operators::join::index::KeyIndex;
 use crate::plan::lanes::{self, Exec};
-use crate::plan::order::{BATCH_ROWS, Turn};
+use crate::plan::order::{BATCH_ROWS, Turn, UNIT_ROWS};
 use crate::run::Changes;
 use crate::steps::target::Merge;
 
@@ -28,7 +27,7 @@ pub struct Merging<'a> {
     pub merge: &'a Arc<Merge>,
     /// `None` for `replace`, whose rows are not held.
     pub input: Option<Arc<Input>>,
-    spared: Option<Arc<KeyIndex>>,
+    pub spared: Option<Arc<KeyIndex>>,
 }
 
 impl Loader {
@@ -83,24 +82,6 @@ impl Merge {
 }
 
 impl Merging<'_> {
-    /// Begins a pass over the old rows, in these ascending columns.
-    pub fn pass(
-        &self,
-        transaction: &mut dyn Transaction,
-        columns: Vec<usize>,
-        needed: Needed,
-    ) -> Result<(Exec, Arc<Comparison>)> {
-        let old = self.loader.old_rows(self.merge, transaction, columns.clone(), needed)?;
-        let comparison = self.comparison(columns)?;
-        Ok((old, comparison))
-    }
-
-    pub fn comparison(&self, columns: Vec<usize>) -> Result<Arc<Comparison>> {
-        let schema = crate::plan::schema(columns.iter().map(|column| &self.merge.old[*column]));
-        let (input, spared, shown) = (self.input.clone(), self.spared.clone(), self.loader.loading.place.shown.clone());
-        Ok(Arc::new(Comparison::new(self.merge.clone(), input, spared, columns, &schema, shown)?))
-    }
-
     /// Whether no old row can change, as when a stream brings no changes.
     pub fn is_idle(&self) -> bool {
         !self.merge.ends_missing && self.input.as_ref().is_some_and(|input| input.rows() == 0)
@@ -143,6 +124,10 @@ impl Merging<'_> {
             input.refuse(&(0..input.rows() as u32).filter(is_early).collect::<Vec<_>>(), reason, run, step)?;
         }
 
+        if comparison.was_hasty() {
+            return Err(self.loader.failed("two of its versions of one key start at the same time; remove one"));
+        }
+
         let new = Self::new_rows(input, comparison);
         let inserted = new.iter().map(|rows| rows.count_set_bits() as u64).sum::<u64>();
         if inserted > 0 {
@@ -151,8 +136,10 @@ impl Merging<'_> {
         }
         let loaded = input.rows() as u64 - refused;
         run.tally(step).rows_out.add(loaded);
-        let (rows_inserted, rows_updated) =
-            (inserted - count(Fate::NewVersion), count(Fate::Updated) + count(Fate::NewVersion));
+        let (rows_inserted, rows_updated) = (
+            inserted - count(Fate::NewVersion),
+            count(Fate::Updated) + count(Fate::Reopened) + count(Fate::NewVersion),
+        );
         let rows_unchanged = loaded - rows_inserted - rows_updated - count(Fate::Deleted);
         Ok(Changes { rows_inserted, rows_updated, rows_deleted: missing + count(Fate::Deleted), rows_unchanged })
     }
@@ -164,7 +151,7 @@ impl Merging<'_> {
             for start in (0..chunk.num_rows()).step_by(BATCH_ROWS) {
                 let rows = rows.slice(start, BATCH_ROWS.min(rows.len() - start));
                 let count = rows.count_set_bits();
-                let turn = gathered / crate::plan::order::UNIT_ROWS;
+                let turn = gathered / UNIT_ROWS;
                 pieces.extend(
                     (count > 0).then(|| (turn, chunk.slice(start, rows.len()), BooleanArray::from(rows), next)),
                 );

@@ -14,18 +14,22 @@ use super::old::Needed;
 use crate::Result;
 use crate::plan::lanes;
 use crate::plan::order::Collector;
+use crate::run::OnRefusal;
 
 impl Merging<'_> {
     /// Writes the old rows that stay, with their changes, unless all can stay where they are.
     pub fn rewrite(&self, transaction: &mut dyn Transaction) -> Result<Arc<Comparison>> {
-        if let Some(comparison) = self.unchanged(transaction)? {
-            let has_new = |input| Self::new_rows(input, &comparison).iter().any(|rows| rows.count_set_bits() > 0);
-            if transaction.can_append() || !self.input.as_deref().is_none_or(has_new) {
-                return Ok(comparison);
-            }
+        // What is written cannot be taken back, so a history that goes on past a late row must know of it beforehand.
+        let looks_at_all = self.merge.versions.is_some() && !matches!(self.loader.run.on_refusal, OnRefusal::Fail);
+        let (first, changes) = self.look(transaction, looks_at_all)?;
+        let has_new = |input| Self::new_rows(input, &first).iter().any(|rows| rows.count_set_bits() > 0);
+        if !changes && (transaction.can_append() || !self.input.as_deref().is_none_or(has_new)) {
+            return Ok(first);
         }
         transaction.rewrite()?;
-        let (old, comparison) = self.pass(transaction, (0..self.merge.old.len()).collect(), Needed::All)?;
+        let columns: Vec<usize> = (0..self.merge.old.len()).collect();
+        let old = self.loader.old_rows(self.merge, transaction, columns.clone(), Needed::All)?;
+        let comparison = Comparison::new(self, columns, looks_at_all.then_some(first))?;
         let judge = comparison.clone();
         self.loader.write(&old, transaction, move |encoding: &mut Encoding, old: RecordBatch| {
             encoding.write_all(&changed(&old, &judge.judge(&old)?)?)
@@ -33,27 +37,32 @@ impl Merging<'_> {
         Ok(comparison)
     }
 
-    /// Compares up to the first old row that changes, which in most loads is among the first.
-    fn unchanged(&self, transaction: &mut dyn Transaction) -> Result<Option<Arc<Comparison>>> {
+    /// Whether any old row changes. Unless it looks `at_all`, it stops at the first, which in most loads comes early.
+    fn look(&self, transaction: &mut dyn Transaction, at_all: bool) -> Result<(Arc<Comparison>, bool)> {
         let mut columns = self.merge.compared();
-        if self.is_idle() {
-            return self.comparison(columns).map(Some);
-        }
         columns.extend(self.merge.surrogate);
         columns.sort_unstable();
+        let (comparison, mut changes) = (Comparison::new(self, columns.clone(), None)?, false);
+        if self.is_idle() {
+            return Ok((comparison, changes));
+        }
         let needed = if self.merge.surrogate.is_some() { Needed::All } else { Needed::InScope };
-        let (old, comparison) = self.pass(transaction, columns, needed)?;
-        for changes in self.loader.collect(&old, || Ok(Looking { comparison: comparison.clone(), changes: false })) {
-            if changes? {
-                return Ok(None);
+        let old = self.loader.old_rows(self.merge, transaction, columns, needed)?;
+        for found in
+            self.loader.collect(&old, || Ok(Looking { comparison: comparison.clone(), at_all, changes: false }))
+        {
+            changes |= found?;
+            if changes && !at_all {
+                break;
             }
         }
-        Ok(Some(comparison))
+        Ok((comparison, changes))
     }
 }
 
 struct Looking {
     comparison: Arc<Comparison>,
+    at_all: bool,
     changes: bool,
 }
 
@@ -61,7 +70,9 @@ impl Collector for Looking {
     type Part = bool;
 
     fn push(&mut self, old: RecordBatch) -> Result<()> {
-        self.changes = self.changes || !self.comparison.judge(&old)?.changes_nothing();
+        if self.at_all || !self.changes {
+            self.changes |= !self.comparison.judge(&old)?.changes_nothing();
+        }
         Ok(())
     }
 
