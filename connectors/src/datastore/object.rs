@@ -80,6 +80,9 @@ impl Object {
 }
 
 impl ObjectColumn {
+    /// The default of a column that gets its greatest value plus one, even if a row had that a moment ago.
+    pub const ROW_NUMBER: &str = "rowid";
+
     pub fn new(name: impl Into<String>, ty: Type, native: impl Into<String>) -> Self {
         Self {
             name: name.into(),

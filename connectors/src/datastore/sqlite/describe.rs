@@ -50,7 +50,10 @@ pub fn object(connection: &Connection, name: &str) -> Result<Option<Object>> {
     let mut indexes = connection.prepare("SELECT 1 FROM pragma_index_list(?1, 'main') WHERE origin = 'pk'")?;
     if !indexes.exists([&object.name])? {
         for column in object.columns.iter_mut().filter(|column| object.key.contains(&column.name)) {
-            (column.not_null, column.default) = (true, Some("rowid".to_owned()));
+            let (.., counts_on) =
+                connection.column_metadata(Some("main"), object.name.as_str(), column.name.as_str())?;
+            let default = if counts_on { "autoincrement" } else { ObjectColumn::ROW_NUMBER };
+            (column.not_null, column.default) = (true, Some(default.to_owned()));
         }
     }
     Ok(Some(object))

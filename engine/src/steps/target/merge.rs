@@ -122,8 +122,10 @@ impl Roles {
 
     /// For a column that the mode fills alike in all new rows: that value, unless the datastore gives one.
     pub fn managed_value(&self, at: usize, column: &Spanned<ObjectColumn>) -> Checked<Option<Option<Expression>>> {
+        // A row number would hand a new row the surrogate key of one that this load deletes.
+        let has_sequence = column.fills_itself() && column.default.as_deref() != Some(ObjectColumn::ROW_NUMBER);
         let written = match Some(at) {
-            at if at == self.surrogate && column.fills_itself() => return Ok(Some(None)),
+            at if at == self.surrogate && has_sequence => return Ok(Some(None)),
             // Stands in until the row is known to be new.
             at if at == self.surrogate => "0",
             at if at == self.current => flag_words(&column.ty)[1],
