@@ -3,10 +3,11 @@
 //! A source is cut into [`Unit`]s, which threads take in turn and read on their own. A unit is many [`Block`]s, each
 //! small enough to stay in cache, and becomes one part of the target.
 
+use std::cmp::Ordering;
 use std::fmt::Debug;
 use std::ops::Bound;
 
-use arrow::array::{ArrayRef, RecordBatch};
+use arrow::array::{ArrayRef, RecordBatch, make_comparator};
 use thalweg_dsl::Column;
 
 use crate::{Place, Result};
@@ -53,6 +54,24 @@ pub struct Hint {
     pub high: Bound<ArrayRef>,
     /// Whether rows in which the column is NULL are wanted.
     pub nulls: bool,
+}
+
+impl Hint {
+    /// Whether it wants no value from `min` to `max`.
+    pub(crate) fn excludes(&self, min: &ArrayRef, max: &ArrayRef) -> bool {
+        let beyond = |value, bound: &Bound<ArrayRef>, side: Ordering| match bound {
+            Bound::Included(bound) => compare(value, bound) == Some(side),
+            Bound::Excluded(bound) => compare(value, bound).is_some_and(|order| order != side.reverse()),
+            Bound::Unbounded => false,
+        };
+        beyond(max, &self.low, Ordering::Less) || beyond(min, &self.high, Ordering::Greater)
+    }
+}
+
+/// Of two single values, if they have one type.
+pub(crate) fn compare(a: &ArrayRef, b: &ArrayRef) -> Option<Ordering> {
+    let comparable = a.data_type() == b.data_type() && b.is_valid(0);
+    Some(make_comparator(a, b, Default::default()).ok().filter(|_| comparable)?(0, 0))
 }
 
 /// The units in source order. Threads take turns at `next`, so it does as little as it can.

@@ -7,7 +7,7 @@ use std::fmt::Debug;
 
 use arrow::array::RecordBatch;
 
-use crate::{Encoder, Load, Request, Result, Units};
+use crate::{Encoder, Hint, Load, Request, Result, Units};
 
 pub trait Table: Debug + Send + Sync {
     /// Waits until no other run writes this table, and calls `waiting` first if it has to. Where nothing can be locked,
@@ -39,6 +39,10 @@ pub trait Transaction: Load {
     fn rewrite(&mut self) -> Result<()> {
         self.clear().map(drop)
     }
+
+    /// For a table without an editor, before any reading: only rows that meet the hints and have one of `keys` matter.
+    /// It may set others aside, which [`Self::rows`] then leaves out and [`Self::rewrite`] keeps.
+    fn confine(&mut self, _hints: &[Hint], _keys: Option<&Rows>) {}
 
     /// Whether a table without an editor can take new rows without being rewritten.
     fn can_append(&self) -> bool {

@@ -2,6 +2,8 @@
 //!
 //! A kind of datastore is one folder here, one mapping in `thalweg_dsl::datastore`, and one line in [`open`].
 
+#[cfg(feature = "delta")]
+mod delta;
 pub mod extraction;
 mod object;
 mod pattern;
@@ -29,6 +31,12 @@ use crate::{Error, Result, Source, Table, Target};
 /// Connects to nothing, and makes no file.
 pub fn open(settings: &Settings, context: &Context) -> Result<Arc<dyn Datastore>> {
     Ok(match settings {
+        #[cfg(feature = "delta")]
+        Settings::Delta(settings) => Arc::new(delta::Lake::new(settings, context)?),
+        #[cfg(not(feature = "delta"))]
+        Settings::Delta(_) => {
+            return Err(context.mismatch("this build has no Delta Lake", "build with `--features delta`"));
+        }
         Settings::Postgres(settings) => Arc::new(postgres::Postgres::new(settings, context)?),
         Settings::Sqlite(settings) => Arc::new(sqlite::Sqlite::new(settings, context)),
     })
@@ -66,6 +74,11 @@ pub trait Datastore: Debug + Send + Sync {
     /// Connects no sooner than the load begins. What it can tell offline that it cannot do, such as a type or a mode,
     /// is an [`Error::Mismatch`].
     fn target(&self, settings: TableSettings) -> Result<Destination>;
+
+    /// Whether a table that it makes follows [`Object::partition_by`].
+    fn has_partitions(&self) -> bool {
+        false
+    }
 }
 
 /// The object that a flow loads.

@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use thalweg_dsl::{Column, Type};
 
+const PARTITION_BY: &str = "partition_by";
+
 /// What only one kind of datastore knows. It holds no secret, and nothing that changes with the rows.
 pub type Facts = BTreeMap<String, serde_json::Value>;
 
@@ -76,6 +78,15 @@ impl Object {
     /// The columns as a flow sees them.
     pub fn plain_columns(&self) -> Vec<Column> {
         self.columns.iter().map(ObjectColumn::plain).collect()
+    }
+
+    /// The columns by which a lake's table is partitioned.
+    pub fn partition_by(&self) -> Vec<String> {
+        self.facts.get(PARTITION_BY).and_then(|names| Deserialize::deserialize(names).ok()).unwrap_or_default()
+    }
+
+    pub fn set_partition_by(&mut self, names: &[String]) {
+        self.facts.extend((!names.is_empty()).then(|| (PARTITION_BY.into(), names.into())));
     }
 }
 

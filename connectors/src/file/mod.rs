@@ -5,11 +5,13 @@ mod encoding;
 mod hive;
 pub(crate) mod input;
 mod location;
-mod parallel;
+pub(crate) mod parallel;
 mod pipe;
 pub(crate) mod ranges;
+#[cfg(feature = "delta")]
+pub(crate) mod shelf;
 mod source;
-mod store;
+pub(crate) mod store;
 mod target;
 #[cfg(test)]
 mod tests;
@@ -19,3 +21,9 @@ pub use pipe::Pipes;
 pub use source::{FileSource, SourceSettings};
 pub(crate) use store::Pending;
 pub use target::{FileTable, FileTarget, TargetSettings};
+#[cfg(feature = "delta")]
+pub(crate) use {
+    source::cut,
+    target::additions::{Addition, Additions, Filing},
+    target::turn::Turn,
+};

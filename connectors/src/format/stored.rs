@@ -148,14 +148,14 @@ impl Arrangement {
 }
 
 /// The rows of an old file, none of which may be lost on the way to the new one.
-pub fn old_rows(old: &Input, units: Units) -> impl Iterator<Item = Result<RecordBatch>> {
+pub fn old_rows(file: &Arc<str>, units: Units) -> impl Iterator<Item = Result<RecordBatch>> {
     let blocks = units.flat_map(|unit| unit.unwrap_or_else(|error| Box::new(iter::once(Err(error)))));
     blocks.map(|block| {
         let block = block?;
         let Some(refusal) = block.refused.first() else { return Ok(block.batch) };
         let row = refusal.place.as_ref().map_or(0, |place| place.line);
         let cause = format!("its row {row} cannot be carried over: {}", refusal.reason);
-        Err(Error::Mismatch { file: old.name().clone(), cause, fix: "write another file".into() })
+        Err(Error::Mismatch { file: file.clone(), cause, fix: "write another file".into() })
     })
 }
 

@@ -1,11 +1,13 @@
 //! The databases, lakes and services that flows name. Each kind has a file here, and a line in [`KINDS`].
 
 mod configuration;
+mod delta;
 mod postgres;
 mod sqlite;
 mod web;
 
 pub use configuration::Configuration;
+pub use delta::Delta;
 pub use postgres::Postgres;
 pub use sqlite::Sqlite;
 pub use web::{Service, Web};
@@ -19,14 +21,18 @@ const TYPE: &str = "type";
 
 #[derive(Debug, Clone)]
 pub enum Settings {
+    Delta(Delta),
     Postgres(Postgres),
     Sqlite(Sqlite),
 }
 
 /// The key of a kind is the word after `type`, which is no field of its mapping. A setting that may hold `${...}` is a
 /// [`Text`].
-const KINDS: &[Kind<Settings>] =
-    &[kind!(["postgres"], Postgres, Settings::Postgres), kind!(["sqlite"], Sqlite, Settings::Sqlite)];
+const KINDS: &[Kind<Settings>] = &[
+    kind!(["delta"], Delta, Settings::Delta),
+    kind!(["postgres"], Postgres, Settings::Postgres),
+    kind!(["sqlite"], Sqlite, Settings::Sqlite),
+];
 
 #[derive(Debug, Clone)]
 pub struct Datastore {

@@ -14,7 +14,7 @@ use thalweg_dsl::{Column, Format, FormatType, Type, same_name};
 
 use self::listing::Listing;
 use self::partitions::Partitions;
-pub(super) use self::units::cut;
+pub(crate) use self::units::cut;
 use super::encoding::Charset;
 use super::input::{Content, Input};
 use super::location::{mismatch, shown};

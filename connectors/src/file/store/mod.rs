@@ -4,6 +4,8 @@ mod condition;
 mod connect;
 mod read;
 mod runtime;
+#[cfg(feature = "delta")]
+mod shelf;
 mod upload;
 
 use std::error::Error as _;
@@ -84,19 +86,11 @@ pub fn is_change(cause: &io::Error) -> bool {
 }
 
 /// A store's own message quotes the request's URL and the server's reply, and either may hold a secret.
-/// This keeps only the first cause, and of a reply only its status and code.
+/// This keeps only the first cause.
 fn explain(error: object_store::Error) -> io::Error {
     use object_store::Error::{AlreadyExists, NotFound, NotSupported, PermissionDenied, Precondition, Unauthenticated};
     let first = std::iter::successors(error.source(), |&cause| cause.source()).last();
-    let mut cause = first.map_or_else(|| error.to_string(), ToString::to_string);
-    if let Some((_, reply)) = cause.split_once("status code: ").or_else(|| cause.split_once("error response: ")) {
-        let code = reply.split_once("<Code>").and_then(|(_, rest)| rest.split_once('<'));
-        let code = code.map(|(code, _)| format!(" ({code:.40})")).unwrap_or_default();
-        let status = reply.split([':', '<']).next().unwrap_or_default();
-        cause = format!("the server replied {status}{code}");
-    }
-    let cause = cause.split(' ').map(|word| if word.contains("://") { "the URL" } else { word });
-    let cause = cause.collect::<Vec<_>>().join(" ");
+    let cause = without_reply(first.map_or_else(|| error.to_string(), ToString::to_string));
     match error {
         Precondition { .. } | AlreadyExists { .. } => io::Error::other(Change),
         NotFound { .. } => io::Error::new(io::ErrorKind::NotFound, cause),
@@ -106,4 +100,16 @@ fn explain(error: object_store::Error) -> io::Error {
         }
         _ => io::Error::other(cause),
     }
+}
+
+/// A message without its URLs, and with only the status and code of a reply that it quotes.
+pub fn without_reply(mut cause: String) -> String {
+    if let Some((_, reply)) = cause.split_once("status code: ").or_else(|| cause.split_once("error response: ")) {
+        let code = reply.split_once("<Code>").and_then(|(_, rest)| rest.split_once('<'));
+        let code = code.map(|(code, _)| format!(" ({code:.40})")).unwrap_or_default();
+        let status = reply.split([':', '<']).next().unwrap_or_default();
+        cause = format!("the server replied {status}{code}");
+    }
+    let cause = cause.split(' ').map(|word| if word.contains("://") { "the URL" } else { word });
+    cause.collect::<Vec<_>>().join(" ")
 }

@@ -12,7 +12,7 @@ use walkdir::WalkDir;
 
 use super::Files;
 use super::local::{WriteBack, inherit};
-use super::partitions::Partitioning;
+use super::partitions::{Partitioning, Tree};
 use super::stage::Stage;
 use super::turn::{Turn, sync_folder, unless_missing};
 use crate::Result;
@@ -31,6 +31,19 @@ pub struct Folder {
     load: u64,
     /// The staged folder and all below it.
     folders: BTreeSet<PathBuf>,
+}
+
+impl Tree for Folder {
+    fn add(&mut self, partition: &str) -> io::Result<Box<dyn Stage>> {
+        let path = self.make_partition(partition)?.join(hive::file(self.load, &self.partitioning.suffix));
+        Ok(Box::new(Member::create(path)?))
+    }
+
+    fn publish(mut self: Box<Self>) -> Result<()> {
+        let sync = |folder: &&PathBuf| sync_folder(folder).map_err(|cause| self.files.failed(cause));
+        parallel::map(&Vec::from_iter(&self.folders), WAITING_THREADS, sync)?;
+        self.swap().map_err(|cause| self.files.failed(cause))
+    }
 }
 
 impl Folder {
@@ -53,20 +66,6 @@ impl Folder {
             old.iter().try_for_each(|old| folder.link(old)).map_err(failed)?;
         }
         Ok(folder)
-    }
-
-    /// A stage for this load's file in a partition, given as `a=1/b=2`.
-    pub fn add(&mut self, partition: &str) -> io::Result<Box<dyn Stage>> {
-        let path = self.make_partition(partition)?.join(hive::file(self.load, &self.partitioning.suffix));
-        File::create_new(&path)?;
-        Ok(Box::new(Member { path, progress: WriteBack::default() }))
-    }
-
-    /// Each member is published before this.
-    pub fn publish(mut self) -> Result<()> {
-        let sync = |folder: &&PathBuf| sync_folder(folder).map_err(|cause| self.files.failed(cause));
-        parallel::map(&Vec::from_iter(&self.folders), WAITING_THREADS, sync)?;
-        self.swap().map_err(|cause| self.files.failed(cause))
     }
 
     fn marker(&self) -> String {
@@ -174,7 +173,7 @@ struct OldFile {
 }
 
 /// A file in the staged folder. It is open only while it is written to, since there may be thousands.
-struct Member {
+pub struct Member {
     path: PathBuf,
     progress: WriteBack,
 }
@@ -182,6 +181,13 @@ struct Member {
 impl Member {
     fn open(&self) -> io::Result<File> {
         OpenOptions::new().append(true).open(&self.path)
+    }
+}
+
+impl Member {
+    pub fn create(path: PathBuf) -> io::Result<Self> {
+        File::create_new(&path)?;
+        Ok(Self { path, progress: WriteBack::default() })
     }
 }
 

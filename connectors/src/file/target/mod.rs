@@ -1,5 +1,7 @@
 //! Files as a target. A format writes into a stage, and the commit publishes the stage in one step.
 
+#[cfg(feature = "delta")]
+pub(super) mod additions;
 mod dealer;
 mod folder;
 mod local;
@@ -7,7 +9,7 @@ mod partitions;
 mod stage;
 mod table;
 mod text;
-mod turn;
+pub(super) mod turn;
 
 use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
@@ -16,6 +18,7 @@ use std::sync::Arc;
 use thalweg_dsl::flow::Mode;
 use thalweg_dsl::{Column, Format, FormatType};
 
+use self::folder::Folder;
 use self::local::LocalFile;
 use self::partitions::Partitioning;
 use self::stage::{Spooled, Stage, Staging};
@@ -130,7 +133,8 @@ impl FileTarget {
 impl Target for FileTarget {
     fn begin(&self, waiting: &dyn Fn()) -> Result<Box<dyn Load>> {
         if let (Some(partitioning), Location::Local(path)) = (&self.partitioning, &self.location) {
-            return partitions::begin(path, self.mode, partitioning.clone(), self.files.clone(), waiting);
+            let folder = Folder::begin(path, self.mode, partitioning.clone(), self.files.clone(), waiting)?;
+            return Ok(partitions::begin(Box::new(folder), partitioning.clone(), self.files.clone()));
         }
         let (stage, old) = self.stage(waiting).map_err(|cause| self.files.failed(cause))?;
         let old = old.filter(|_| self.mode == Mode::Append).and_then(|old| self.files.old(old));

@@ -5,18 +5,15 @@
 
 use std::io;
 use std::mem;
-use std::path::Path;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use thalweg_dsl::flow::Mode;
 use thalweg_dsl::{Column, Type};
 
 use super::dealer::Dealer;
-use super::folder::Folder;
-use super::stage::ended;
+use super::stage::{Stage, ended};
 use super::{FileLoad, Files};
 use crate::file::location::mismatch;
 use crate::file::parallel::{self, WAITING_THREADS};
@@ -68,16 +65,18 @@ impl Partitioning {
     }
 }
 
-pub fn begin(
-    path: &Path,
-    mode: Mode,
-    partitioning: Arc<Partitioning>,
-    files: Arc<Files>,
-    waiting: &dyn Fn(),
-) -> Result<Box<dyn Load>> {
-    let folder = Folder::begin(path, mode, partitioning.clone(), files.clone(), waiting)?;
+/// Where the partitions' files go.
+pub trait Tree: Send {
+    /// A stage for this load's file in a partition, given as `a=1/b=2`.
+    fn add(&mut self, partition: &str) -> io::Result<Box<dyn Stage>>;
+
+    /// Each of those is published before this.
+    fn publish(self: Box<Self>) -> Result<()>;
+}
+
+pub fn begin(folder: Box<dyn Tree>, partitioning: Arc<Partitioning>, files: Arc<Files>) -> Box<dyn Load> {
     let open = Mutex::new(Some(Open { folder, by_folders: HashMap::default() }));
-    Ok(Box::new(PartitionedLoad(Arc::new(Partitions { partitioning, files, open, held_bytes: Mutex::new(0) }))))
+    Box::new(PartitionedLoad(Arc::new(Partitions { partitioning, files, open, held_bytes: Mutex::new(0) })))
 }
 
 /// What the lanes of one load share.
@@ -90,7 +89,7 @@ pub struct Partitions {
 }
 
 struct Open {
-    folder: Folder,
+    folder: Box<dyn Tree>,
     by_folders: HashMap<String, Arc<Mutex<Partition>>>,
 }
 

@@ -60,7 +60,7 @@ impl BinaryWriter for ArrowWriter {
         let sink = self.sink(out, &plan.schema).map_err(|cause| plan.failed(cause))?;
         let mut appender = Appender { sink, few: Vec::new(), rows: 0, bytes: 0 };
         if let Some(old) = old {
-            for batch in stored::old_rows(old, ArrowReader.read(old, &arrangement.scan())?) {
+            for batch in stored::old_rows(old.name(), ArrowReader.read(old, &arrangement.scan())?) {
                 let batch = plan.stored(&batch?, 0..plan.sources.len())?;
                 appender.append(batch).map_err(|cause| plan.failed(cause))?;
             }

@@ -6,4 +6,6 @@ mod tests;
 mod write;
 
 pub use self::read::ParquetReader;
+#[cfg(feature = "delta")]
+pub use self::read::summary::Summary;
 pub use self::write::ParquetWriter;

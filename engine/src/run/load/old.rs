@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use thalweg_connectors::{Block, Error as ConnectorError, Request, Rows, Size, Source, Transaction, Unit, Units};
+use thalweg_connectors::{Block, Error as ConnectorError, Hint, Request, Rows, Size, Source, Transaction, Unit, Units};
 use thalweg_dsl::Column;
 
 use super::Loader;
@@ -22,6 +22,13 @@ pub enum Needed {
     WithKeys(Rows),
 }
 
+impl Merge {
+    pub(super) fn scope_hints(&self) -> Vec<Hint> {
+        let conditions = self.scope.iter().flat_map(|scope| scope.conjuncts());
+        conditions.filter_map(|part| hints::of(&part, &self.old)).collect()
+    }
+}
+
 impl Loader {
     /// At least the needed rows, in these ascending columns.
     pub(super) fn old_rows(
@@ -32,9 +39,8 @@ impl Loader {
         needed: Needed,
     ) -> Result<Exec> {
         let slots: Vec<Slot> = columns.iter().map(|column| merge.old[*column].clone()).collect();
-        let conditions =
-            merge.scope.iter().filter(|_| matches!(needed, Needed::InScope)).flat_map(|scope| scope.conjuncts());
-        let request = Request { columns, hints: conditions.filter_map(|part| hints::of(&part, &merge.old)).collect() };
+        let hints = if matches!(needed, Needed::InScope) { merge.scope_hints() } else { Vec::new() };
+        let request = Request { columns, hints };
         let units = transaction.rows(&request, if let Needed::WithKeys(keys) = &needed { Some(keys) } else { None })?;
         let source = Old {
             shown: self.loading.place.shown.as_str().into(),

@@ -19,6 +19,7 @@ use crate::run::OnRefusal;
 impl Merging<'_> {
     /// Writes the old rows that stay, with their changes, unless all can stay where they are.
     pub fn rewrite(&self, transaction: &mut dyn Transaction) -> Result<Arc<Comparison>> {
+        self.confine(transaction)?;
         // What is written cannot be taken back, so a history that goes on past a late row must know of it beforehand.
         let looks_at_all = self.merge.versions.is_some() && !matches!(self.loader.run.on_refusal, OnRefusal::Fail);
         let (first, changes) = self.look(transaction, looks_at_all)?;
@@ -35,6 +36,17 @@ impl Merging<'_> {
             encoding.write_all(&changed(&old, &judge.judge(&old)?)?)
         })?;
         Ok(comparison)
+    }
+
+    /// Lets the table set aside the rows that cannot change. A surrogate key follows the greatest of all rows.
+    fn confine(&self, transaction: &mut dyn Transaction) -> Result<()> {
+        let merge = self.merge;
+        if merge.surrogate.is_none() {
+            let input = self.input.as_ref().filter(|input| !merge.ends_missing && input.rows() > 0);
+            let keys = input.map(|input| merge.rows(merge.key.clone(), input.keys.clone())).transpose()?;
+            transaction.confine(&merge.scope_hints(), keys.as_ref());
+        }
+        Ok(())
     }
 
     /// Whether any old row changes. Unless it looks `at_all`, it stops at the first, which in most loads comes early.

@@ -78,6 +78,28 @@ impl<'a> Table<'a> {
         Ok(layout)
     }
 
+    /// Gives a new table its partitions, and holds those of an old one against the flow's.
+    fn partition(&self, layout: &Layout, object: &mut Object) -> Checked<()> {
+        let Some(first) = self.target.partition_by.first() else { return Ok(()) };
+        let positions = all(self.target.partition_by.iter().map(|name| layout.position(name)))?;
+        let names: Vec<String> = positions.into_iter().map(|at| layout.columns[at].name.clone()).collect();
+        let (shown, old) = (self.connection.shown(&object.name), object.partition_by());
+        if self.connection.store.as_ref().is_some_and(|store| !store.has_partitions()) {
+            let message = format!("`partition_by` does not apply to {shown}");
+            return Err(Diagnostic::error(Code::BadTarget, &first.span, message)
+                .help("it is for files and Delta tables")
+                .into());
+        }
+        if self.found.is_some() && old != names {
+            let message = format!("{shown} exists with `partition_by: [{}]`", old.join(", "));
+            return Err(Diagnostic::error(Code::BadTarget, &first.span, message)
+                .help("leave it out, or load a new table")
+                .into());
+        }
+        object.set_partition_by(&names);
+        Ok(())
+    }
+
     pub fn open(
         &self,
         compiler: &mut Compiler,
@@ -86,10 +108,11 @@ impl<'a> Table<'a> {
         key: &[usize],
     ) -> Checked<Place> {
         let new = || Object { name: self.name.value.clone(), key: layout.primary_key.clone(), ..Object::default() };
-        let object = Object {
+        let mut object = Object {
             columns: layout.columns.iter().map(|column| column.value.clone()).collect(),
             ..self.found.as_ref().map_or_else(new, |found| found.object.clone())
         };
+        self.partition(layout, &mut object)?;
         let (shown, create) = (self.connection.shown(&object.name), self.found.is_none());
         let written = written.iter().map(|(position, _)| *position).collect();
         let settings = TableSettings { object, create, written, mode: self.target.mode(), key: key.to_vec() };

@@ -5,6 +5,8 @@ mod chunks;
 mod column;
 mod footer;
 mod prune;
+#[cfg(feature = "delta")]
+pub mod summary;
 
 use std::iter;
 use std::ops::Range;

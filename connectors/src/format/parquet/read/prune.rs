@@ -1,9 +1,6 @@
 //! Tells from a row group's statistics that a hint wants none of its rows.
 
-use std::cmp::Ordering;
-use std::ops::Bound;
-
-use arrow::array::{ArrayRef, make_comparator};
+use arrow::array::ArrayRef;
 use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
 use parquet::basic::{ColumnOrder, SortOrder, Type as Physical};
 use parquet::file::metadata::RowGroupMetaData;
@@ -12,8 +9,9 @@ use thalweg_dsl::Type;
 use super::Footer;
 use super::column::Decoder;
 use crate::format::Field;
+use crate::source::compare;
+use crate::types;
 use crate::value::{self, Rounding};
-use crate::{Hint, types};
 
 pub fn rules_out(field: &Field, decoder: &Decoder, footer: &Footer, group: &RowGroupMetaData) -> bool {
     if field.hints.is_empty() || decoder.restored_type.is_nested() {
@@ -28,7 +26,7 @@ pub fn rules_out(field: &Field, decoder: &Decoder, footer: &Footer, group: &RowG
     let has_nulls = chunk.column_descr().max_def_level() > 0 && nulls != Some(0);
     let bounds = bounds(decoder, &field.column.ty, footer, group);
     field.hints.iter().filter(|hint| !(hint.nulls && has_nulls)).any(|hint| {
-        nulls == Some(group.num_rows() as u64) || bounds.as_ref().is_some_and(|(min, max)| lies_outside(hint, min, max))
+        nulls == Some(group.num_rows() as u64) || bounds.as_ref().is_some_and(|(min, max)| hint.excludes(min, max))
     })
 }
 
@@ -41,7 +39,12 @@ fn keeps_order(stored: &Type, wanted: &Type) -> bool {
 }
 
 /// Values of the wanted type that enclose the chunk's, if its statistics can be trusted.
-fn bounds(decoder: &Decoder, wanted: &Type, footer: &Footer, group: &RowGroupMetaData) -> Option<(ArrayRef, ArrayRef)> {
+pub fn bounds(
+    decoder: &Decoder,
+    wanted: &Type,
+    footer: &Footer,
+    group: &RowGroupMetaData,
+) -> Option<(ArrayRef, ArrayRef)> {
     let (leaf, file) = (decoder.leaves.start, footer.metadata.file_metadata());
     let chunk = group.column(leaf);
     let (is_old, order) = (chunk.statistics()?.is_min_max_deprecated(), chunk.column_descr().sort_order());
@@ -64,18 +67,4 @@ fn bounds(decoder: &Decoder, wanted: &Type, footer: &Footer, group: &RowGroupMet
     let (min, max) =
         (convert(converter.row_group_mins([group]).ok()?)?, convert(converter.row_group_maxes([group]).ok()?)?);
     compare(&min, &max)?.is_le().then_some((min, max))
-}
-
-fn lies_outside(hint: &Hint, min: &ArrayRef, max: &ArrayRef) -> bool {
-    let beyond = |value, bound: &Bound<ArrayRef>, side: Ordering| match bound {
-        Bound::Included(bound) => compare(value, bound) == Some(side),
-        Bound::Excluded(bound) => compare(value, bound).is_some_and(|order| order != side.reverse()),
-        Bound::Unbounded => false,
-    };
-    beyond(max, &hint.low, Ordering::Less) || beyond(min, &hint.high, Ordering::Greater)
-}
-
-fn compare(a: &ArrayRef, b: &ArrayRef) -> Option<Ordering> {
-    let comparable = a.data_type() == b.data_type() && b.is_valid(0);
-    Some(make_comparator(a, b, Default::default()).ok().filter(|_| comparable)?(0, 0))
 }

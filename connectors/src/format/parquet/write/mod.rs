@@ -259,7 +259,7 @@ impl Appender {
             self.file.end_group(group.num_rows() as usize).map_err(|cause| self.plan.failed(cause))?;
         }
         let (input, rest) = (old.input.clone(), copied.len()..old.groups());
-        for batch in stored::old_rows(&input, read::units(old, &arrangement.scan(), rest)?) {
+        for batch in stored::old_rows(input.name(), read::units(old, &arrangement.scan(), rest)?) {
             self.gather(&batch?).map_err(|cause| self.plan.failed(cause))?;
         }
         Ok(())
