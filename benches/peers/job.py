@@ -45,7 +45,8 @@ class Job:
     ordered: bool = False
     # More keys of the target, as in a YAML mapping on one line.
     target: str = ""
-    # The one of the inputs that Thalweg's target holds at the start. It is no source of the flow.
+    # The one of the inputs that Thalweg's target holds at the start. It is no source of the flow. A table is
+    # there for the peers too.
     old: Input | None = None
 
     @property

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from job import Job, all_jobs, filled
 
 HERE = Path(__file__).parent
 READ_BY_DUCKDB = {".csv", ".gz", ".json", ".jsonl", ".parquet", ".zst"}
+LAKES = "datastores: {here: {type: delta, path: .}, inputs: {type: delta, path: '${DATA}'}}"
 
 
 class JobFailed(Exception):
@@ -30,12 +32,17 @@ class Cost(NamedTuple):
         return f"{self.seconds:.2f} s, {self.peak_bytes / 1e6:.0f} MB"
 
 
+def place(name: str) -> str:
+    """The keys by which a flow names an output."""
+    return f"datastore: here, object: {name}" if name.endswith(".delta") else f"file: {name}"
+
+
 def flow(job: Job, data: Path, rows: int) -> str:
     read = [each for each in job.inputs if each != job.old]
     sources = job.sources or "\n".join(f"{i.name}: {{file: {json.dumps(str(data / i.file))}}}" for i in read)
-    steps = [job.steps, f"- {{target: output, file: {job.output}, {job.target}}}"]
+    steps = [job.steps, f"- {{target: output, {place(job.output)}, {job.target}}}"]
     blocks = [textwrap.indent(textwrap.dedent(block), "  ") for block in [sources, *steps]]
-    return filled("\n".join(["flow: job", "sources:", blocks[0], "transforms:", *blocks[1:], ""]), data, rows)
+    return filled("\n".join(["flow: job", LAKES, "sources:", blocks[0], "transforms:", *blocks[1:], ""]), data, rows)
 
 
 def measure(command: list[str], folder: Path, times_itself: bool) -> Cost:
@@ -51,8 +58,8 @@ def readable(output: Path, thalweg: str) -> Path:
     """The output itself, or else its rows as Parquet."""
     if output.suffix in READ_BY_DUCKDB:
         return output
-    copy = f"flow: copy\nsources: {{a: {{file: {output.name}}}}}\ntransforms: [{{target: b, file: copy.parquet}}]"
-    output.with_name("copy.yaml").write_text(copy)
+    copy = f"flow: copy\nsources: {{a: {{{place(output.name)}}}}}\ntransforms: [{{target: b, file: copy.parquet}}]"
+    output.with_name("copy.yaml").write_text(filled(f"{copy}\n{LAKES}", output.parent, 0))
     measure([thalweg, "run", "copy.yaml"], output.parent, times_itself=False)
     return output.with_name("copy.parquet")
 
@@ -88,7 +95,10 @@ def race(name: str, job: Job, options: argparse.Namespace) -> dict[str, Cost]:
             for engine, command in commands.items():
                 shutil.rmtree(outputs[engine], ignore_errors=True)
                 outputs[engine].unlink(missing_ok=True)
-                if job.old and engine == "Thalweg":
+                shutil.rmtree(outputs[engine].with_name("catalog"), ignore_errors=True)
+                if job.old and (data / job.old.file).is_dir():
+                    shutil.copytree(data / job.old.file, outputs[engine], copy_function=os.link)
+                elif job.old and engine == "Thalweg":
                     outputs[engine].hardlink_to(data / job.old.file)
                 costs[engine].append(measure(command, outputs[engine].parent, times_itself=engine != "Thalweg"))
         ours, *theirs = (readable(output, commands["Thalweg"][0]) for output in outputs.values())
