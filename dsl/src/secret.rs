@@ -6,6 +6,9 @@ use std::ops::Range;
 /// The ends of the names of settings that hold a secret, in lower case.
 const NAMES: [&str; 8] = ["password", "passwd", "pwd", "secret", "token", "api_key", "access_key", "authorization"];
 
+/// How far a secret is followed, which keeps the search quick in a file of one line.
+const REACH_BYTES: usize = 8 << 10;
+
 /// The same text at the same offsets, with `*` for each byte of a secret.
 pub(crate) fn masked(text: &str) -> Cow<'_, str> {
     let secrets = secrets(text);
@@ -44,6 +47,7 @@ fn is_reference(value: &str) -> bool {
 
 /// In `password: VALUE`, or in a connection string's `password=VALUE`.
 fn value_after_name(text: &str, end_of_name: usize) -> Option<Range<usize>> {
+    let text = &text[..text.floor_char_boundary(end_of_name + REACH_BYTES)];
     let rest = text[end_of_name..].trim_start_matches('"');
     let (value, ends) = match rest.strip_prefix('=') {
         Some(value) => (value, &[';', '&', ' ', '"'][..]),
@@ -51,7 +55,10 @@ fn value_after_name(text: &str, end_of_name: usize) -> Option<Range<usize>> {
     };
     let line = value.lines().next().unwrap_or_default();
     let start = text.len() - value.len();
-    let in_braces = text[..start].rsplit('\n').next().is_some_and(|before| before.contains(['{', ',']));
+    let in_braces = text[text.floor_char_boundary(start.saturating_sub(REACH_BYTES))..start]
+        .rsplit('\n')
+        .next()
+        .is_some_and(|before| before.contains(['{', ',']));
     Some(match line.chars().next()? {
         quote @ ('"' | '\'') => start + 1..start + 1 + line[1..].find(quote).unwrap_or(line.len() - 1),
         _ if ends.is_empty() && in_braces => start..start + line.find([',', '}']).unwrap_or(line.len()),
@@ -61,7 +68,10 @@ fn value_after_name(text: &str, end_of_name: usize) -> Option<Range<usize>> {
 
 /// The password, and a web address's query, which may be a signature.
 fn in_url(text: &str, start: usize) -> impl Iterator<Item = Range<usize>> {
-    let url = text[start..].split(|c: char| c.is_whitespace() || c == '"' || c == '\'').next().unwrap_or_default();
+    let url = text[start..text.floor_char_boundary(start + REACH_BYTES)]
+        .split(|c: char| c.is_whitespace() || c == '"' || c == '\'')
+        .next()
+        .unwrap_or_default();
     let user = url.rsplit_once('@').map_or("", |(user, _)| user);
     let colon = user.match_indices(':').map(|(at, _)| at).find(|at| !user[..*at].ends_with("${env"));
     let is_port = |at: &usize| user[at + 1..].split('/').next().is_some_and(|port| port.parse::<u16>().is_ok());
