@@ -56,6 +56,7 @@ impl Preview {
 
         let first = if rows.len() == self.rows { "the first " } else { "" };
         terminal::tell(format!("{DIM}({first}{}){DIM:#}", count(rows.len() as u64, "row")));
+        preview.notes.iter().for_each(|note| terminal::note(note));
         if preview.rows_rejected > 0 {
             terminal::note(&format!("a run would reject {} of those read so far", count(preview.rows_rejected, "row")));
         }

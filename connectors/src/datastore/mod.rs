@@ -8,6 +8,7 @@ pub mod extraction;
 mod object;
 mod pattern;
 mod postgres;
+pub mod rest;
 mod secret;
 pub mod sql;
 mod sqlite;
@@ -38,6 +39,7 @@ pub fn open(settings: &Settings, context: &Context) -> Result<Arc<dyn Datastore>
             return Err(context.mismatch("this build has no Delta Lake", "build with `--features delta`"));
         }
         Settings::Postgres(settings) => Arc::new(postgres::Postgres::new(settings, context)?),
+        Settings::Rest(settings) => Arc::new(rest::Rest::new(settings, context)?),
         Settings::Sqlite(settings) => Arc::new(sqlite::Sqlite::new(settings, context)),
     })
 }
@@ -68,6 +70,11 @@ pub trait Datastore: Debug + Send + Sync {
 
     /// Without one, the engine does the work of `abap` steps itself, as it does for files.
     fn extractor(&self) -> Option<&dyn extraction::Extractor> {
+        None
+    }
+
+    /// For a datastore whose objects are [`rest::Operation`]s.
+    fn web_client(&self) -> Option<&web::Client> {
         None
     }
 

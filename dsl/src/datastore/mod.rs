@@ -3,12 +3,14 @@
 mod configuration;
 mod delta;
 mod postgres;
+mod rest;
 mod sqlite;
 mod web;
 
 pub use configuration::Configuration;
 pub use delta::Delta;
 pub use postgres::Postgres;
+pub use rest::Rest;
 pub use sqlite::Sqlite;
 pub use web::{Service, Web};
 
@@ -23,6 +25,7 @@ const TYPE: &str = "type";
 pub enum Settings {
     Delta(Delta),
     Postgres(Postgres),
+    Rest(Box<Service<Rest>>),
     Sqlite(Sqlite),
 }
 
@@ -31,6 +34,7 @@ pub enum Settings {
 const KINDS: &[Kind<Settings>] = &[
     kind!(["delta"], Delta, Settings::Delta),
     kind!(["postgres"], Postgres, Settings::Postgres),
+    kind!(["rest"], Service<Rest>, |service| Settings::Rest(Box::new(service))),
     kind!(["sqlite"], Sqlite, Settings::Sqlite),
 ];
 

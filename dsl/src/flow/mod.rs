@@ -1,12 +1,14 @@
 //! A flow: sources, then steps, then one target.
 
 mod abap;
+mod call;
 mod deduplicate;
 mod generated;
 mod hierarchy;
 mod join;
 mod nest;
 mod nested;
+mod paging;
 mod pivot;
 mod query;
 mod rejects;
@@ -24,12 +26,14 @@ mod validate;
 use std::sync::Arc;
 
 pub use abap::{Abap, ForAllEntries, RangeLine, RangeOption, Sign};
+pub use call::Call;
 pub use deduplicate::Deduplicate;
 pub use generated::{DatesSource, Period, RowsSource, Stride};
 pub use hierarchy::{Hierarchy, Layout};
 pub use join::{Expect, Join, JoinKind};
 pub use nest::Nest;
 pub use nested::FlowSource;
+pub use paging::{Paging, PagingKind};
 pub use pivot::{Cell, Headings, Pivot, Unlisted};
 pub use query::{Query, Selection};
 pub use rejects::{RejectLimit, Rejects};

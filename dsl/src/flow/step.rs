@@ -1,7 +1,7 @@
 //! The steps between the sources and the target.
 
 use super::query::SqlQuery;
-use super::{Abap, Deduplicate, Hierarchy, Nest, Pivot, Query, Union, Unnest, Unpivot, Validate};
+use super::{Abap, Call, Deduplicate, Hierarchy, Nest, Pivot, Query, Union, Unnest, Unpivot, Validate};
 use crate::Name;
 use crate::read::{Kind, kind};
 
@@ -19,6 +19,7 @@ pub enum StepKind {
     Query(Query),
     /// A `query` that is one SELECT.
     Sql(crate::Text),
+    Call(Call),
     Nest(Nest),
     Unnest(Unnest),
     Hierarchy(Hierarchy),
@@ -42,6 +43,7 @@ pub(super) const KINDS: &[Kind<StepKind>] = &[
     kind!(["hierarchy"], Hierarchy, StepKind::Hierarchy),
     kind!(["unnest"], Unnest, StepKind::Unnest),
     kind!(["nest"], Nest, StepKind::Nest),
+    kind!(["call"], Call, StepKind::Call),
 ];
 
 impl StepKind {
@@ -50,6 +52,7 @@ impl StepKind {
         match self {
             Self::Abap(_) => "abap",
             Self::Query(_) | Self::Sql(_) => "query",
+            Self::Call(_) => "call",
             Self::Nest(_) => "nest",
             Self::Unnest(_) => "unnest",
             Self::Hierarchy(_) => "hierarchy",

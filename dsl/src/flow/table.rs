@@ -1,5 +1,6 @@
 //! Sources in a datastore.
 
+use super::{Entries, Paging};
 use crate::read::{mapping, words};
 use crate::{Name, Text};
 
@@ -9,8 +10,14 @@ mapping! {
     pub struct ObjectSource {
         /// The datastore that holds the object.
         pub datastore: Name,
-        /// The table, view or entity set.
+        /// The table, view, entity set or operation.
         pub object: Name,
+        /// For an operation of a web service: a value or a variable for each parameter.
+        pub parameters: Entries<Text>,
+        /// For an operation: the path of the rows in a reply, or `.` for the reply itself. By default as imported.
+        pub items: Option<String>,
+        /// For an operation: how its pages follow each other. By default as imported.
+        pub paging: Option<Paging>,
         /// Whether having no rows may empty the target.
         pub empty: Empty => or_default(),
     }

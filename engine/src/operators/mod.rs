@@ -1,6 +1,7 @@
 //! The operators that steps are made of. Each file adds its constructors to [`crate::plan::Plan`].
 
 pub mod aggregate;
+pub mod call;
 pub mod compute;
 pub mod count;
 mod distinct;

@@ -1,5 +1,6 @@
 //! Runs a flow: its lanes encode rows, one writer appends them in order, and one commit publishes them.
 
+mod calls;
 mod ledger;
 mod load;
 mod preview;
@@ -65,6 +66,7 @@ impl Flow {
         report.notes.extend(unsaved.map(load::not_imported));
         let set_aside = |settings| OnRefusal::SetAside(Box::new(Rejects::new(settings, &report.run)));
         let run = Run::new(&compiled.steps, compiled.rejects.clone().map_or(OnRefusal::Fail, set_aside), options)?;
+        run.calls.allow();
 
         let staged = tokio::select! {
             biased;
@@ -119,6 +121,7 @@ fn finish(mut staged: Result<Staged>, run: &Run, place: &Place, report: &mut Rep
     let changes = staged.changes;
     report.notes.extend(staged.commit(place)?);
     report.changes = changes;
+    report.notes.extend(run.calls.close().err().map(|error| format!("the next run may leave out calls: {error}")));
     Ok(())
 }
 

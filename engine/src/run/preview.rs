@@ -21,6 +21,8 @@ pub struct Preview {
     pub batch: RecordBatch,
     /// Among the rows that were read to find these.
     pub rows_rejected: u64,
+    /// In what a run would differ.
+    pub notes: Vec<String>,
 }
 
 impl Preview {
@@ -100,7 +102,12 @@ impl Flow {
             _ => Vec::new(),
         };
         Ok((
-            Preview { columns, batch: concat_batches(&schema, &found)?, rows_rejected: report.rows_rejected },
+            Preview {
+                columns,
+                batch: concat_batches(&schema, &found)?,
+                rows_rejected: report.rows_rejected,
+                notes: run.calls.notes(),
+            },
             rejected,
         ))
     }

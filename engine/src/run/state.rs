@@ -10,6 +10,7 @@ use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use thalweg_connectors::Refusal;
 use thalweg_connectors::value::text_at;
 
+use super::calls::Calls;
 use super::ledger::{StepId, StepInfo, Tally};
 use super::load::Spared;
 use super::rejects::Rejects;
@@ -30,6 +31,7 @@ pub struct Run {
     pub on_refusal: OnRefusal,
     /// Set for a load that would otherwise delete the old rows of rejected ones.
     pub spared: OnceLock<Spared>,
+    pub calls: Calls,
     steps: Vec<(StepInfo, Tally)>,
 }
 
@@ -41,7 +43,14 @@ impl Run {
         };
         let context = Arc::new(TaskContext::default().with_runtime(runtime.build_arc()?));
         let steps = steps.iter().map(|step| (step.clone(), Tally::default())).collect();
-        Ok(Arc::new(Self { lanes: options.lanes(), context, on_refusal, spared: OnceLock::new(), steps }))
+        Ok(Arc::new(Self {
+            lanes: options.lanes(),
+            context,
+            on_refusal,
+            spared: OnceLock::new(),
+            calls: Calls::default(),
+            steps,
+        }))
     }
 
     pub fn name(&self, step: StepId) -> &str {

@@ -1,6 +1,7 @@
 //! What each kind of source and step means, as a plan.
 
 mod abap;
+mod call;
 mod columns;
 mod deduplicate;
 mod generated;
@@ -33,6 +34,7 @@ pub fn plan(compiler: &mut Compiler, step: &Step) -> Checked<Relation> {
         StepKind::Pivot(pivot) => pivot::plan(compiler, pivot),
         StepKind::Hierarchy(hierarchy) => hierarchy::plan(compiler, hierarchy),
         StepKind::Unnest(unnest) => unnest::plan(compiler, unnest),
+        StepKind::Call(call) => call::plan(compiler, call),
         StepKind::Nest(nest) => nest::plan(compiler, nest),
         StepKind::Abap(abap) => abap::plan(compiler, abap),
         StepKind::Query(query) => query::plan(compiler, query),

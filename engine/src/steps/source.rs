@@ -47,8 +47,10 @@ pub fn open(
         syntax::Source::Rows(rows) => super::generated::rows(compiler, rows)?,
         syntax::Source::Dates(dates) => super::generated::dates(compiler, dates)?,
         syntax::Source::File(files) => open_files(compiler, files, outputs)?,
-        syntax::Source::Object(read) => table::open(compiler, &read.datastore, Wanted::Object(&read.object))?,
-        syntax::Source::Sql(read) => table::open(compiler, &read.datastore, Wanted::Query(&read.sql))?,
+        syntax::Source::Object(read) => {
+            table::open(compiler, &read.datastore, Wanted::Object(&read.object), Some(read))?
+        }
+        syntax::Source::Sql(read) => table::open(compiler, &read.datastore, Wanted::Query(&read.sql), None)?,
         syntax::Source::Flow(nested) => return compiler.nest(nested),
     };
     let slots: Vec<Slot> =

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use thalweg_dsl::flow::ObjectSource;
 use thalweg_dsl::{Code, Name};
 
 use super::source::{Opened, Unopened};
@@ -10,12 +11,14 @@ use crate::compile::{Checked, Compiler};
 use crate::datastore::Wanted;
 use crate::operators::scan::Scan;
 
-pub fn open(compiler: &mut Compiler, datastore: &Name, wanted: Wanted) -> Checked<Opened> {
+pub fn open(compiler: &mut Compiler, datastore: &Name, wanted: Wanted, read: Option<&ObjectSource>) -> Checked<Opened> {
     let connection = compiler.connection(datastore)?;
     let found = compiler.object(&connection, wanted)?;
-    let source = match &connection.store {
-        Some(store) => compiler.ask(store.source(&found.object), Code::UnreadableSource, &found.span)?,
-        None => Arc::new(Unopened(found.object.plain_columns())),
+    let operation = read.map_or(Ok(None), |read| super::call::source(compiler, &found, read))?;
+    let source = match (operation, &connection.store) {
+        (Some(operation), _) => operation,
+        (None, Some(store)) => compiler.ask(store.source(&found.object), Code::UnreadableSource, &found.span)?,
+        (None, None) => Arc::new(Unopened(found.object.plain_columns())),
     };
     let shown = match wanted {
         Wanted::Object(_) => connection.shown(&found.object.name),

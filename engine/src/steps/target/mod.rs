@@ -1,6 +1,6 @@
 //! The last step: where the rows go, what fills each column, and how they meet the rows that are there.
 
-mod automap;
+pub mod automap;
 mod columns;
 mod file;
 mod merge;
