@@ -15,7 +15,28 @@ KIND = sys.argv[1]
 FLOWS = int(sys.argv[2]) if len(sys.argv) > 2 else 40
 chance = random.Random(int(sys.argv[3]) if len(sys.argv) > 3 else 5)
 
-TEXTS = ["", "a", "A", "a ", " a", "b", "B", "ab", "Ab", "ä", "Z", "z%", "z_", "zz", "[a]", "a*", "O'N", "a\\", "!", "😀"]
+TEXTS = [
+    "",
+    "a",
+    "A",
+    "a ",
+    " a",
+    "b",
+    "B",
+    "ab",
+    "Ab",
+    "ä",
+    "Z",
+    "z%",
+    "z_",
+    "zz",
+    "[a]",
+    "a*",
+    "O'N",
+    "a\\",
+    "!",
+    "😀",
+]
 VALUES = {
     "text": TEXTS,
     "int": ["0", "1", "2", "-1", "7", "10", "2147483647"],
@@ -100,7 +121,11 @@ def condition(table: str, depth: int = 2) -> str:
 
 def range_line(family: str) -> dict[str, str]:
     option = chance.choice(["EQ", "EQ", "NE", "GT", "GE", "LT", "LE", "BT", "NB", "CP", "NP"])
-    patterns = {"text": ["a*", "+", "*b", "z%", "z_", "[a]", "a#*", "*\\", "*!"], "int": ["1*", "0"], "date": ["2024*", "0*"]}
+    patterns = {
+        "text": ["a*", "+", "*b", "z%", "z_", "[a]", "a#*", "*\\", "*!"],
+        "int": ["1*", "0"],
+        "date": ["2024*", "0*"],
+    }
     if option in ("CP", "NP") and family in patterns:
         return {"option": option, "low": chance.choice(patterns[family])}
     low, high = chance.choices([*VALUES[family], ""], k=2)
@@ -127,7 +152,9 @@ def steps() -> tuple[list[dict[str, object]], list[str]]:
             visible = "t" if kind in ("semi", "anti") else "tu"
     if chance.random() < 0.5:
         family = any_family()
-        step["ranges"] = {column(family, chance.choice(visible)): [range_line(family) for _ in range(chance.randint(1, 3))]}
+        step["ranges"] = {
+            column(family, chance.choice(visible)): [range_line(family) for _ in range(chance.randint(1, 3))]
+        }
     if chance.random() < 0.5:
         step["where"] = condition(chance.choice(visible))
     if chance.random() < 0.15:
@@ -144,15 +171,24 @@ def steps() -> tuple[list[dict[str, object]], list[str]]:
         return [step], sources
     # An earlier step takes the place of one source.
     name = chance.choice(sources)
-    first: dict[str, object] = {"abap": "first", "from": name, "where": condition(name, 1), "select": ["*", {"n": "coalesce(n, 3)"}]}
+    first: dict[str, object] = {
+        "abap": "first",
+        "from": name,
+        "where": condition(name, 1),
+        "select": ["*", {"n": "coalesce(n, 3)"}],
+    }
     return [first, json.loads(text.replace(f"{name}.", "first.").replace(f'"{name}"', '"first"'))], sources
 
 
 def run(sources: dict[str, object], transforms: list[dict[str, object]], output: str) -> dict[str, object]:
-    store = {"type": "sqlite", "path": "local.db"} if KIND == "sqlite" else {"type": "postgres", "url": "${env:DATABASE}"}
+    store = (
+        {"type": "sqlite", "path": "local.db"} if KIND == "sqlite" else {"type": "postgres", "url": "${env:DATABASE}"}
+    )
     flow = {"flow": "f", "datastores": {"db": store}, "sources": sources}
     Path("flow.yaml").write_text(as_yaml(flow | {"transforms": [*transforms, {"target": "out", "file": output}]}))
-    done = subprocess.run([os.environ["THALWEG"], "run", "flow.yaml", "--json"], capture_output=True, text=True)
+    done = subprocess.run(
+        [os.environ["THALWEG"], "run", "flow.yaml", "--json"], check=False, capture_output=True, text=True
+    )
     if done.returncode:
         sys.exit(f"{json.dumps(transforms)}\n{done.stderr}")
     return dict(json.loads(done.stdout))
@@ -166,7 +202,13 @@ def as_yaml(node: object, indent: str = "\n") -> str:
     if isinstance(node, list):
         return "".join(f"{indent}- {as_yaml(entry, inner)}" for entry in node)
     text = str(node)
-    return f"|-{indent}{text}" if len(text) > 12 else json.dumps(text, ensure_ascii=False) if not text[:1].isalpha() or text != text.strip() else text
+    return (
+        f"|-{indent}{text}"
+        if len(text) > 12
+        else json.dumps(text, ensure_ascii=False)
+        if not text[:1].isalpha() or text != text.strip()
+        else text
+    )
 
 
 def main() -> None:
@@ -180,7 +222,9 @@ def main() -> None:
         report = run({name: {"datastore": "db", "object": name} for name in names}, transforms, "pushed.csv")
         own, pushed = (sorted(Path(name).read_text().splitlines()) for name in ("own.csv", "pushed.csv"))
         if own != pushed:
-            sys.exit(f"{json.dumps(transforms)}\nonly unpushed: {set(own) - set(pushed)}\nonly pushed: {set(pushed) - set(own)}")
+            sys.exit(
+                f"{json.dumps(transforms)}\nonly unpushed: {set(own) - set(pushed)}\nonly pushed: {set(pushed) - set(own)}"
+            )
         if report["rows_read"] != len(own) - 1:
             sys.exit(f"{json.dumps(transforms)}\nmore rows arrived than the result has")
         with_rows += len(own) > 1

@@ -17,7 +17,11 @@ from job import Job, all_jobs, filled
 
 HERE = Path(__file__).parent
 READ_BY_DUCKDB = {".csv", ".gz", ".json", ".jsonl", ".parquet", ".zst"}
-LAKES = "datastores: {here: {type: delta, path: .}, inputs: {type: delta, path: '${DATA}'}}"
+DATASTORES = """datastores:
+  here: {type: delta, path: .}
+  inputs: {type: delta, path: '${DATA}'}
+  out_db: {type: sqlite, path: out.db}
+  input_db: {type: sqlite, path: '${DATA}/all_sales.db'}"""
 
 
 class JobFailed(Exception):
@@ -34,6 +38,8 @@ class Cost(NamedTuple):
 
 def place(name: str) -> str:
     """The keys by which a flow names an output."""
+    if name == "out.db":
+        return "datastore: out_db, object: sales"
     return f"datastore: here, object: {name}" if name.endswith(".delta") else f"file: {name}"
 
 
@@ -42,7 +48,9 @@ def flow(job: Job, data: Path, rows: int) -> str:
     sources = job.sources or "\n".join(f"{i.name}: {{file: {json.dumps(str(data / i.file))}}}" for i in read)
     steps = [job.steps, f"- {{target: output, {place(job.output)}, {job.target}}}"]
     blocks = [textwrap.indent(textwrap.dedent(block), "  ") for block in [sources, *steps]]
-    return filled("\n".join(["flow: job", LAKES, "sources:", blocks[0], "transforms:", *blocks[1:], ""]), data, rows)
+    return filled(
+        "\n".join(["flow: job", DATASTORES, "sources:", blocks[0], "transforms:", *blocks[1:], ""]), data, rows
+    )
 
 
 def measure(command: list[str], folder: Path, times_itself: bool) -> Cost:
@@ -59,7 +67,7 @@ def readable(output: Path, thalweg: str) -> Path:
     if output.suffix in READ_BY_DUCKDB:
         return output
     copy = f"flow: copy\nsources: {{a: {{{place(output.name)}}}}}\ntransforms: [{{target: b, file: copy.parquet}}]"
-    output.with_name("copy.yaml").write_text(filled(f"{copy}\n{LAKES}", output.parent, 0))
+    output.with_name("copy.yaml").write_text(filled(f"{copy}\n{DATASTORES}", output.parent, 0))
     measure([thalweg, "run", "copy.yaml"], output.parent, times_itself=False)
     return output.with_name("copy.parquet")
 
@@ -98,6 +106,9 @@ def race(name: str, job: Job, options: argparse.Namespace) -> dict[str, Cost]:
                 shutil.rmtree(outputs[engine].with_name("catalog"), ignore_errors=True)
                 if job.old and (data / job.old.file).is_dir():
                     shutil.copytree(data / job.old.file, outputs[engine], copy_function=os.link)
+                elif job.old and job.output == "out.db":
+                    shutil.copyfile(data / job.old.file, outputs[engine])
+                    os.sync()
                 elif job.old and engine == "Thalweg":
                     outputs[engine].hardlink_to(data / job.old.file)
                 costs[engine].append(measure(command, outputs[engine].parent, times_itself=engine != "Thalweg"))

@@ -46,12 +46,20 @@ def main() -> int:
                 -addext subjectAltName=DNS:localhost -addext basicConstraints=CA:FALSE"""
         run("bash", "-ec", f"{{ {script}; }} 2>openssl.log")
         Path(folder, "data/pg_hba.conf").write_text(ACCESS)
-        settings: dict[str, object] = {"port": port, "listen_addresses": HOST, "unix_socket_directories": folder, "ssl": "on"}
+        settings: dict[str, object] = {
+            "port": port,
+            "listen_addresses": HOST,
+            "unix_socket_directories": folder,
+            "ssl": "on",
+        }
         settings |= {} if is_durable else FOR_TESTS
         options = " ".join(f"-c {name}={value}" for name, value in settings.items())
         run("pg_ctl", "start", "--pgdata=data", "--log=server.log", f"--options={options}")
         environment = {name: value for name, value in os.environ.items() if not name.startswith("PG")}
-        environment |= {"TEST_POSTGRES": f"postgresql://{USER}:{PASSWORD}@{HOST}:{port}", "TEST_POSTGRES_FOLDER": folder}
+        environment |= {
+            "TEST_POSTGRES": f"postgresql://{USER}:{PASSWORD}@{HOST}:{port}",
+            "TEST_POSTGRES_FOLDER": folder,
+        }
         try:
             return subprocess.call(sys.argv[1 + is_durable :], env=environment)
         finally:

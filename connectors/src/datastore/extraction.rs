@@ -96,7 +96,7 @@ pub enum Operation {
     Case,
     Coalesce,
     /// To the term's type: a number to a number, a date to a timestamp, or an integer or a date to text. An exact number
-    /// is rounded half away from zero, and a float becomes no exact number.
+    /// is rounded half away from zero, and a float becomes no exact number. Text becomes a number only where the datastore holds it as one.
     Convert,
     /// A date as eight digits, and NULL as `00000000`.
     Dats,

@@ -91,6 +91,9 @@ impl Object {
 }
 
 impl ObjectColumn {
+    /// A fact of a column whose type was told from some of its values, since nothing declares one.
+    pub const INFERRED: &str = "inferred";
+
     /// The default of a column that gets its greatest value plus one, even if a row had that a moment ago.
     pub const ROW_NUMBER: &str = "rowid";
 

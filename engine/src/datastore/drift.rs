@@ -1,7 +1,7 @@
 //! How a live object differs from the catalog's, as far as that bears on a run.
 
 use thalweg_connectors::datastore::{Object, ObjectColumn};
-use thalweg_dsl::{Code, Diagnostic, Span};
+use thalweg_dsl::{Code, Diagnostic, Span, Type};
 
 use super::Connection;
 
@@ -23,6 +23,11 @@ impl Drift {
             let change = match now {
                 Some(now) if now.ty == column.ty => {
                     live.columns.push(now);
+                    continue;
+                }
+                // Today's values may be too few to show the type, and each is checked as it is read.
+                Some(now) if now.facts.contains_key(ObjectColumn::INFERRED) && now.ty != Type::Double => {
+                    live.columns.push(column);
                     continue;
                 }
                 Some(now) => format!("the column `{}` was {} and is now {}", column.name, column.ty, now.ty),

@@ -66,7 +66,7 @@ impl Compiler<'_> {
             let help = format!("set each `${{...}}` in them, and run `thalweg import {}`", connection.name.value);
             return Err(Diagnostic::error(Code::NoValue, span, message).help(help).into());
         };
-        let names = store.list(&Pattern::all()).unwrap_or_default();
+        let names = self.ask(store.list(&Pattern::all()), Code::UnknownObject, span)?;
         let message = format!("the datastore `{}` has no object `{name}`", connection.name.value);
         let unknown = Diagnostic::error(Code::UnknownObject, span, message);
         Err(unknown.suggest(&name, names.iter().map(String::as_str)).into())

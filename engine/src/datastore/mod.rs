@@ -26,6 +26,8 @@ pub struct Connection {
     pub name: Name,
     /// `None` in a check that lacks a value for its settings.
     pub store: Option<Arc<dyn Datastore>>,
+    /// The store, or else one with blanks in its settings, which tells only what it could do.
+    pub planner: Option<Arc<dyn Datastore>>,
     pub catalog: Catalog,
 }
 
@@ -52,7 +54,9 @@ impl<'a> Compiler<'a> {
             }
             None => None,
         };
-        let connection = Connection { name: declared.clone(), store, catalog };
+        let blank = Context { name: declared.as_str().into(), root: Default::default(), values: Default::default() };
+        let planner = store.clone().or_else(|| connector::open(&datastore.settings, &blank).ok());
+        let connection = Connection { name: declared.clone(), store, planner, catalog };
         self.connections.push(connection.clone());
         Ok(connection)
     }

@@ -48,14 +48,21 @@ pub fn is_spelled(ty: &Type) -> bool {
     ty.is_text() || ty.is_nested() || matches!(ty, Type::Decimal { precision: 39.., .. })
 }
 
+pub fn is_number_as_text(column: &ObjectColumn) -> bool {
+    column.ty.is_text() && Native::of(column).name == "numeric"
+}
+
 fn cast(sql: &str, ty: &Type) -> String {
     format!("CAST({sql} AS {})", if ty.is_text() { "text".to_owned() } else { to_native(ty) })
 }
 
 /// A database's own collation takes only the same text as equal, and keeps its indexes of use.
 fn exact_text(stored: &str, column: &ObjectColumn) -> String {
-    let text = if Native::of(column).is_text() { stored.to_owned() } else { format!("{stored}::text") };
-    if column.facts.contains_key(COLLATION) { format!("({text} COLLATE \"C\")") } else { text }
+    match (column.facts.contains_key(COLLATION), Native::of(column).is_text()) {
+        (true, _) => format!("({stored}::text COLLATE \"C\")"),
+        (false, true) => stored.to_owned(),
+        (false, false) => format!("{stored}::text"),
+    }
 }
 
 impl Dialect for Postgres {
@@ -86,9 +93,18 @@ impl Dialect for Postgres {
         match column.ty {
             // Here a month equals 30 days.
             Type::Interval => Err(Unable(format!("compute with the interval `{}`", column.name))),
+            // As text, 9 would be greater than 10.
+            _ if is_number_as_text(column) => Err(Unable(format!(
+                "compute with `{}`, a numeric without a precision, unless it is cast to a decimal,",
+                column.name
+            ))),
             _ if column.ty.is_text() => Ok(exact_text(stored, column)),
             _ => Ok(stored.to_owned()),
         }
+    }
+
+    fn number(&self, stored: &str, column: &ObjectColumn, ty: &Type) -> Option<String> {
+        is_number_as_text(column).then(|| cast(stored, ty))
     }
 
     fn ordered(&self, value: &Operand) -> Rendered {

@@ -44,7 +44,7 @@ impl Postgres {
 
 impl Datastore for Postgres {
     fn list(&self, pattern: &Pattern) -> Result<Vec<String>> {
-        let relations = describe::relations(&self.0.connect()?, pattern)?;
+        let relations = self.0.ask(|connection| describe::relations(connection, pattern))?;
         Ok(relations.into_iter().map(|(_, object)| object.name).collect())
     }
 

@@ -6,9 +6,8 @@ use thalweg_dsl::Column;
 
 use super::connect::{Connection, Server};
 use super::copy;
-use super::dialect::{Postgres, text};
-use super::types::Native;
-use crate::datastore::extraction::{Extraction, Form};
+use super::dialect::{Postgres, is_number_as_text, text};
+use crate::datastore::extraction::{Extraction, Form, Term};
 use crate::datastore::sql::{Dialect, FIRST_ALIAS, Select};
 use crate::datastore::{Object, ObjectKind};
 use crate::{Request, Result, Size, Source, Units};
@@ -74,16 +73,14 @@ impl Source for Reading {
     }
 
     fn notes(&self) -> Vec<String> {
-        let note = |(name, term): &(String, crate::datastore::extraction::Term)| {
+        let note = |(name, term): &(String, Term)| {
             let Form::Column { position, .. } = term.form else { return None };
-            let column = &self.extraction.object()?.columns[position];
-            let is_number = column.ty.is_text() && Native::of(column).name == "numeric";
-            is_number.then(|| {
-                format!(
-                    "`{name}` is a {} that no decimal holds, so it is text; cast it to compute with it or sort by it",
-                    column.native
-                )
-            })
+            let column =
+                Some(&self.extraction.object()?.columns[position]).filter(|column| is_number_as_text(column))?;
+            Some(format!(
+                "`{name}` is a {} that no decimal holds, so it is text; cast it to compute with it or sort by it",
+                column.native
+            ))
         };
         self.extraction.columns.iter().filter_map(note).collect()
     }

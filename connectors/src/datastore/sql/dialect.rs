@@ -36,6 +36,11 @@ pub trait Dialect {
     /// The value of a stored column. Text must equal only the same text.
     fn value(&self, stored: &str, column: &ObjectColumn) -> Rendered;
 
+    /// A column that is read as text as a number of this type, if the database holds it as a number.
+    fn number(&self, _stored: &str, _column: &ObjectColumn, _ty: &Type) -> Option<String> {
+        None
+    }
+
     /// `None` if each stored value is one of the column's type.
     fn tested(&self, _stored: &str, _column: &ObjectColumn) -> Option<Tested> {
         None

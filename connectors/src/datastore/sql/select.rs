@@ -220,6 +220,12 @@ impl<'a> Scope<'a> {
 
     fn apply(&self, operation: &Operation, arguments: &[Term], term: &Term) -> Rendered {
         use {Comparison as C, Operation as O};
+        if let (O::Convert, [text]) = (operation, arguments)
+            && text.ty.is_text()
+        {
+            let number = self.stored(text).and_then(|(stored, column)| self.dialect.number(stored, column, &term.ty));
+            return number.ok_or_else(|| Unable(format!("`cast` text to {}", term.ty)));
+        }
         let mut operands = arguments.iter().map(|argument| self.operand(argument)).collect::<Result<Vec<_>, _>>()?;
         let sorts = matches!(
             operation,

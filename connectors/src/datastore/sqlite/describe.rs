@@ -98,6 +98,9 @@ fn result_columns(connection: &Connection, sql: &str) -> Result<Vec<ObjectColumn
             };
         }
     }
-    computed.into_iter().for_each(|(at, ty)| columns[at].ty = ty.unwrap_or(Type::Text));
+    for (at, ty) in computed {
+        columns[at].ty = ty.unwrap_or(Type::Text);
+        columns[at].facts.insert(ObjectColumn::INFERRED.to_owned(), true.into());
+    }
     Ok(columns)
 }

@@ -50,7 +50,7 @@ pub fn push(compiler: &Compiler, abap: &Abap, rows: &Relation) -> Checked<Option
         return Err(Diagnostic::error(Code::NotInSource, span, message).help(help).into());
     }
     let Some(connection) = first.table.as_ref().map(|table| &table.connection) else { return Ok(None) };
-    let Some(extractor) = connection.store.as_ref().and_then(|store| store.extractor()) else { return Ok(None) };
+    let Some(extractor) = connection.planner.as_ref().and_then(|store| store.extractor()) else { return Ok(None) };
     let slots: Vec<Slot> = rows.fields.iter().map(|field| field.slot.clone()).collect::<Slots>().into_iter().collect();
     if slots.iter().any(Slot::is_broken) {
         return Ok(None);

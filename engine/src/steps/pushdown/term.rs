@@ -11,6 +11,9 @@ use crate::expression::{Expression, Form, Kernel, Operation};
 use crate::operators::aggregate::Measure;
 use crate::plan::Slot;
 
+/// No database holds a longer one.
+const LONGEST_TEXT: u32 = 1 << 30;
+
 /// What each column is within one SELECT.
 pub struct Terms(pub BTreeMap<Slot, Term>);
 
@@ -160,7 +163,7 @@ fn call(kernel: &Kernel, arguments: Vec<Term>, ty: &Type) -> Result<Term, Unable
     let name = &*kernel.name;
     let apply = |operation, arguments: &[Term]| Term::apply(operation, arguments.to_vec(), ty.clone());
     let spelled = |term: &Term| if let Shape::Value(spelling) = &term.form { spelling.clone() } else { None };
-    let count = |term: &Term| spelled(term)?.parse::<i32>().ok().and_then(|count| u32::try_from(count).ok());
+    let count = |term: &Term| Some(spelled(term)?.parse::<u64>().ok()?.min(LONGEST_TEXT.into()) as u32);
     let on_numbers = arguments.iter().all(|argument| argument.ty.is_number()) && ty.is_number();
     let drops_blanks = |rest: &[Term]| rest.iter().all(|characters| spelled(characters).as_deref() == Some(" "));
     Ok(match (name, &arguments[..]) {
@@ -201,7 +204,7 @@ fn call(kernel: &Kernel, arguments: Vec<Term>, ty: &Type) -> Result<Term, Unable
             // Past the end, `substr` gives NULL.
             let characters = Term::apply(O::Length, vec![text.clone()], Type::Int);
             let is_within = binary(Operator::GtEq, vec![characters, constant(Some(&start.to_string()), &Type::Int)])?;
-            if name == "substr" { apply(O::Case, &[is_within, part, constant(None, ty)]) } else { part }
+            if name == "substr" && start > 1 { apply(O::Case, &[is_within, part, constant(None, ty)]) } else { part }
         }
         ("year", [_]) => apply(O::Year, &arguments),
         ("month", [_]) => apply(O::Month, &arguments),
@@ -214,6 +217,7 @@ fn call(kernel: &Kernel, arguments: Vec<Term>, ty: &Type) -> Result<Term, Unable
 fn converts(from: &Type, to: &Type, may_round: bool) -> bool {
     match (from.digits(), to.digits()) {
         (Some((_, scale)), Some((_, to_scale))) => may_round || scale <= to_scale,
+        _ if from.is_text() => to.is_number() && may_round,
         _ if *to == Type::Double => from.is_number() && (may_round || fit(from, to) == Fit::Always),
         _ if *to == Type::Text => from.is_integer() || from.plain() == Type::Date,
         _ => from.plain() == Type::Date && *to == Type::Timestamp,
