@@ -8,8 +8,12 @@ use super::shape::kinds_of;
 use crate::format::text::Cell;
 use crate::value::{ColumnReader, Widen};
 
+/// Appends the plain spelling of a value that a service writes in its own way, or says why it has none.
+pub type Respell = fn(&str, &mut String) -> Result<(), String>;
+
 #[derive(Debug, Clone)]
 pub struct Leaf {
+    pub respell: Option<Respell>,
     pub reader: ColumnReader,
     /// The kinds that need no note in `noted`.
     usual: u8,
@@ -24,7 +28,7 @@ impl Leaf {
     pub fn new(reader: ColumnReader, inferred: bool) -> Self {
         let allowed = if inferred { kinds_of(reader.ty()) } else { u8::MAX };
         let usual = allowed & !(Kind::Escaped as u8);
-        Self { reader, usual, allowed, inferred, cells: Vec::new(), noted: Vec::new() }
+        Self { respell: None, reader, usual, allowed, inferred, cells: Vec::new(), noted: Vec::new() }
     }
 
     #[inline(always)]
@@ -48,15 +52,27 @@ impl Leaf {
         }
         let mut misfits = Vec::new();
         let mut source = text;
-        if !self.noted.is_empty() {
+        if !self.noted.is_empty() || self.respell.is_some() {
             copied.clear();
+            let mut unescaped = String::new();
             let mut escaped = self.noted.iter().map(|(index, _)| *index).peekable();
             for (index, cell) in self.cells.iter_mut().enumerate().filter(|(_, cell)| **cell != Cell::NULL) {
                 let start = copied.len();
-                if escaped.next_if_eq(&index).is_none() {
-                    copied.push_str(raw(*cell));
-                } else if let Err(flaw) = unescape(raw(*cell), copied) {
-                    misfits.push(Misfit { index, value: Some(raw(*cell).into()), reason: flaw.to_string() });
+                let copy = match (escaped.next_if_eq(&index).is_some(), self.respell) {
+                    (false, None) => {
+                        copied.push_str(raw(*cell));
+                        Ok(())
+                    }
+                    (false, Some(respell)) => respell(raw(*cell), copied),
+                    (true, None) => unescape(raw(*cell), copied).map_err(|flaw| flaw.to_string()),
+                    (true, Some(respell)) => {
+                        unescaped.clear();
+                        let read = unescape(raw(*cell), &mut unescaped).map_err(|flaw| flaw.to_string());
+                        read.and_then(|()| respell(&unescaped, copied))
+                    }
+                };
+                if let Err(reason) = copy {
+                    misfits.push(Misfit { index, value: Some(raw(*cell).into()), reason });
                     *cell = Cell::NULL;
                     continue;
                 }

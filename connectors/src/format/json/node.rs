@@ -7,7 +7,7 @@ use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::{Field, FieldRef};
 use thalweg_dsl::Type;
 
-use super::leaf::Leaf;
+use super::leaf::{Leaf, Respell};
 use super::object::{Object, Unknown};
 use super::scanner::{Flaw, Kind, Scanner};
 use super::shape::{Shape, object_type};
@@ -94,6 +94,17 @@ impl Node {
             }
         };
         Node::Nested(Box::new(Nested { ty: ty.clone(), inferred, valid: Vec::new(), others: Vec::new(), inner }))
+    }
+
+    /// Gives each leaf the respelling for its type.
+    pub fn respell(&mut self, of: fn(&Type) -> Option<Respell>) {
+        match self {
+            Node::Leaf(leaf) => leaf.respell = of(leaf.reader.ty()),
+            Node::Nested(nested) => match &mut nested.inner {
+                Inner::Struct(object) => object.respell(of),
+                Inner::Items { items, .. } => items.respell(of),
+            },
+        }
     }
 
     pub fn is_inferred(&self) -> bool {

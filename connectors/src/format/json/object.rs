@@ -8,6 +8,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use thalweg_dsl::{Type, fold};
 
+use super::leaf::Respell;
 use super::node::{Built, Finishing, Node, Wider};
 use super::scanner::{Flaw, Kind, Scanner};
 use super::shape::Fields;
@@ -118,6 +119,10 @@ impl Object {
 
     pub fn nodes(&self) -> &[Node] {
         &self.nodes
+    }
+
+    pub fn respell(&mut self, of: fn(&Type) -> Option<Respell>) {
+        self.nodes.iter_mut().for_each(|node| node.respell(of));
     }
 
     /// Reads the object at which `outer` stands as value number `index`. A field that it lacks is filled in later.

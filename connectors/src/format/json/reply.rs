@@ -5,8 +5,10 @@ use std::ops::Range;
 use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::datatypes::SchemaRef;
 use foldhash::HashMap;
-use thalweg_dsl::Column;
+use thalweg_dsl::{Column, Type};
 
+use super::document::Document;
+use super::leaf::Respell;
 use super::node::{Finishing, Node};
 use super::object::{Object, Unknown};
 use super::read::refuse_misfits;
@@ -14,7 +16,7 @@ use super::scanner::{Flaw, Kind, Scanner, Stops};
 use crate::format::text::row_refusal;
 use crate::limits::NESTING;
 use crate::value::Notation;
-use crate::{Block, types};
+use crate::{Block, Refusal, types};
 
 /// Where the members of an object lie, and those of the objects within it. Lists are only counted.
 pub struct Envelope<'a> {
@@ -106,17 +108,47 @@ impl JsonRows {
         self.row.truncate(0);
         let (is_list, mut rows, mut refused) = (scanner.peek() == b'[', 0, Vec::new());
         while if is_list { scanner.next_item(rows == 0, b']')? } else { rows == 0 } {
-            let first = scanner.peek();
-            let start = scanner.at;
-            if let Err(flaw) = if first == b'{' { self.row.read(&mut scanner, rows, 0) } else { Err(Flaw::NoObject) } {
-                self.row.truncate(rows);
-                scanner.at = start;
-                scanner.value(0)?;
-                refused.push(row_refusal(rows, &text[start..scanner.at], flaw.to_string()));
-            }
+            refused.extend(self.add(&mut scanner, rows)?);
             rows += 1;
         }
         end(scanner)?;
+        Ok(Block { bytes: text.len() as u64, ..self.finish(scanner, rows, refused)? })
+    }
+
+    /// Reads the objects that begin at `starts`.
+    pub fn read_at(&mut self, document: &Document, starts: &[usize]) -> Result<Block, Flaw> {
+        self.row.truncate(0);
+        let mut refused = Vec::new();
+        for (row, start) in starts.iter().enumerate() {
+            refused.extend(self.add(&mut document.scanner(*start), row)?);
+        }
+        self.finish(document.scanner(0), starts.len(), refused)
+    }
+
+    /// For a service that spells the values of some types in its own way.
+    pub fn respelled(mut self, of: fn(&Type) -> Option<Respell>) -> Self {
+        self.row.respell(of);
+        self
+    }
+
+    /// For each column, whether any object so far had its key.
+    pub fn seen(&self) -> &[bool] {
+        &self.row.seen
+    }
+
+    fn add(&mut self, scanner: &mut Scanner, row: usize) -> Result<Option<Refusal>, Flaw> {
+        let first = scanner.peek();
+        let start = scanner.at;
+        let Err(flaw) = (if first == b'{' { self.row.read(scanner, row, 0) } else { Err(Flaw::NoObject) }) else {
+            return Ok(None);
+        };
+        self.row.truncate(row);
+        scanner.at = start;
+        scanner.value(0)?;
+        Ok(Some(row_refusal(row, &scanner.text[start..scanner.at], flaw.to_string())))
+    }
+
+    fn finish(&mut self, scanner: Scanner, rows: usize, mut refused: Vec<Refusal>) -> Result<Block, Flaw> {
         let mut finishing = Finishing { scanner, notation: Notation::PLAIN, copied: &mut String::new() };
         // Only an inferred type widens, and each array is of its column's type.
         let built = self.row.finish(rows, &mut finishing).into_iter().flatten().enumerate();
@@ -125,6 +157,6 @@ impl JsonRows {
         let batch =
             RecordBatch::try_new_with_options(self.schema.clone(), arrays, &options).map_err(|_| Flaw::NoValue)?;
         refused.sort_by_key(|refusal| refusal.row);
-        Ok(Block { refused, bytes: text.len() as u64, ..batch.into() })
+        Ok(Block { refused, ..batch.into() })
     }
 }
