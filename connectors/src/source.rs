@@ -6,11 +6,13 @@
 use std::cmp::Ordering;
 use std::fmt::Debug;
 use std::ops::Bound;
+use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, make_comparator};
 use thalweg_dsl::Column;
 
-use crate::{Place, Result};
+use crate::datastore::extraction::{Selection, Unable};
+use crate::{Place, Result, Rows};
 
 pub trait Source: Debug + Send + Sync {
     fn columns(&self) -> &[Column];
@@ -27,8 +29,28 @@ pub trait Source: Debug + Send + Sync {
         None
     }
 
+    /// For a service that takes conditions: a source of the same columns with at least the selected rows.
+    fn narrowed(&self, _: &Selection) -> Option<Result<Arc<dyn Source>, Unable>> {
+        None
+    }
+
+    /// Whether it has all that its service demands, such as a filter. Asked offline, once the flow is whole.
+    fn check(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether it was narrowed to entries, and so is read with [`Self::read_for_entries`].
+    fn wants_entries(&self) -> bool {
+        false
+    }
+
     /// Starts to read from the first row.
     fn read(&self, request: &Request) -> Result<Units>;
+
+    /// Reads at least the rows that equal one of the entries, and each only once.
+    fn read_for_entries(&self, request: &Request, _entries: &Rows) -> Result<Units> {
+        self.read(request)
+    }
 }
 
 /// An estimate, for planning joins and showing progress.

@@ -27,7 +27,7 @@ mod run;
 mod steps;
 mod test;
 
-pub use datastore::{Import, ImportOutcome, ImportedObject};
+pub use datastore::{Import, ImportOutcome, ImportedObject, Services};
 pub use duplicate::duplicate;
 pub use error::{Error, Failure, RefusedRow, Result};
 pub use eval::eval;

@@ -6,6 +6,7 @@ use thalweg_engine::{ImportOutcome, Project, printable};
 
 use crate::arguments::Variables;
 use crate::error::{Error, Result};
+use crate::table::{Column, table};
 use crate::terminal::{self, GOOD, count};
 
 #[derive(Debug, clap::Args)]
@@ -17,6 +18,10 @@ pub struct Import {
     #[arg(default_value = "*")]
     pattern: String,
 
+    /// List the services of the SAP Gateway behind an `odata` datastore, and import nothing
+    #[arg(long)]
+    services: bool,
+
     #[command(flatten)]
     variables: Variables,
 
@@ -26,7 +31,25 @@ pub struct Import {
 }
 
 impl Import {
+    fn list_services(self) -> Result {
+        let list = Project::find(Path::new(""))?.services(&self.variables.options(), &self.datastore, &self.pattern)?;
+        if self.json {
+            return terminal::json(&list);
+        }
+        list.unread.iter().for_each(|cause| terminal::note(cause));
+        let services = || list.services.iter();
+        terminal::show(table([
+            Column::new("service", services().map(|service| &service.name)),
+            Column::new("version", services().map(|service| service.version)),
+            Column::new("url", services().map(|service| &service.url)),
+            Column::new("description", services().map(|service| &service.description)),
+        ]))
+    }
+
     pub fn execute(self) -> Result {
+        if self.services {
+            return self.list_services();
+        }
         let import = Project::find(Path::new(""))?.import(&self.variables.options(), &self.datastore, &self.pattern)?;
         let with = |outcome| import.objects.iter().filter(move |object| object.outcome == outcome);
         let [new, changed, unchanged, failed] =

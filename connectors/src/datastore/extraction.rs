@@ -19,6 +19,15 @@ pub trait Extractor {
     fn extract(&self, extraction: &Extraction) -> Result<Arc<dyn Source>, Unable>;
 }
 
+/// The rows that `abap` steps want of one object. Its service is told, but not trusted: the engine filters again.
+#[derive(Debug, Clone, Default)]
+pub struct Selection {
+    /// All must be true.
+    pub conditions: Vec<Term>,
+    /// The columns that must equal those of one of the entries, which come with the read.
+    pub entries: Vec<usize>,
+}
+
 /// What a datastore cannot do with the engine's result, in words that follow "cannot", such as "compute `upper`".
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("cannot {0}")]

@@ -6,6 +6,7 @@
 mod delta;
 pub mod extraction;
 mod object;
+mod odata;
 mod pattern;
 mod postgres;
 pub mod rest;
@@ -38,6 +39,7 @@ pub fn open(settings: &Settings, context: &Context) -> Result<Arc<dyn Datastore>
         Settings::Delta(_) => {
             return Err(context.mismatch("this build has no Delta Lake", "build with `--features delta`"));
         }
+        Settings::Odata(settings) => Arc::new(odata::Odata::new(settings, context)?),
         Settings::Postgres(settings) => Arc::new(postgres::Postgres::new(settings, context)?),
         Settings::Rest(settings) => Arc::new(rest::Rest::new(settings, context)?),
         Settings::Sqlite(settings) => Arc::new(sqlite::Sqlite::new(settings, context)),
@@ -63,6 +65,11 @@ pub trait Datastore: Debug + Send + Sync {
     /// The columns of a query in the datastore's own dialect. A query that would write is an [`Error::Mismatch`].
     fn describe_query(&self, sql: &str) -> Result<Vec<ObjectColumn>>;
 
+    /// For one service among others of its server: what each of the server's lists of services holds.
+    fn services(&self) -> Option<Vec<Result<Vec<Offered>>>> {
+        None
+    }
+
     /// Reads an object, or an [`ObjectKind::Query`], in exactly these columns and types. Columns are found by name,
     /// since the live object may have gained some. Connects no sooner than [`Source::read`]: a check calls this, and
     /// [`Source::size`], offline.
@@ -86,6 +93,16 @@ pub trait Datastore: Debug + Send + Sync {
     fn has_partitions(&self) -> bool {
         false
     }
+}
+
+/// A service that a server lists.
+#[derive(Debug, Clone, serde::Serialize)]
+pub struct Offered {
+    pub name: String,
+    pub version: &'static str,
+    pub description: String,
+    /// May start at the server's root.
+    pub url: String,
 }
 
 /// The object that a flow loads.

@@ -65,6 +65,9 @@ pub struct ObjectColumn {
     /// The datastore always computes it, so it cannot be written.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub generated: bool,
+    /// Rows that are written together with this one, and that a source does not have. Such columns come last.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub write_only: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub label: Option<String>,
     /// What the datastore knows it by, if that outlasts a rename.
@@ -77,7 +80,7 @@ pub struct ObjectColumn {
 impl Object {
     /// The columns as a flow sees them.
     pub fn plain_columns(&self) -> Vec<Column> {
-        self.columns.iter().map(ObjectColumn::plain).collect()
+        self.columns.iter().filter(|column| !column.write_only).map(ObjectColumn::plain).collect()
     }
 
     /// The columns by which a lake's table is partitioned.
@@ -105,6 +108,7 @@ impl ObjectColumn {
             not_null: false,
             default: None,
             generated: false,
+            write_only: false,
             label: None,
             identity: None,
             facts: Facts::new(),

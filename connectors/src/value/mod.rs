@@ -16,6 +16,7 @@ mod views;
 pub use convert::{convert, text_at};
 pub use fault::{Converted, Fault, Reason, Rounding};
 pub use fit::{Fit, common_nesting, common_type, fit};
+pub use notation::interval::parse as parse_interval;
 pub use notation::{DatePattern, Notation, PatternError};
 pub use print::Printer;
 pub use read::{Cell, CellBuffer, ColumnReader, Origin, Sample, Typing, Widen, column_readers, read_numbers};

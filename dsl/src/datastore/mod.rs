@@ -2,6 +2,7 @@
 
 mod configuration;
 mod delta;
+mod odata;
 mod postgres;
 mod rest;
 mod sqlite;
@@ -9,6 +10,7 @@ mod web;
 
 pub use configuration::Configuration;
 pub use delta::Delta;
+pub use odata::{Odata, Paging};
 pub use postgres::Postgres;
 pub use rest::Rest;
 pub use sqlite::Sqlite;
@@ -24,6 +26,7 @@ const TYPE: &str = "type";
 #[derive(Debug, Clone)]
 pub enum Settings {
     Delta(Delta),
+    Odata(Box<Service<Odata>>),
     Postgres(Postgres),
     Rest(Box<Service<Rest>>),
     Sqlite(Sqlite),
@@ -33,8 +36,9 @@ pub enum Settings {
 /// [`Text`].
 const KINDS: &[Kind<Settings>] = &[
     kind!(["delta"], Delta, Settings::Delta),
-    kind!(["postgres"], Postgres, Settings::Postgres),
     kind!(["rest"], Service<Rest>, |service| Settings::Rest(Box::new(service))),
+    kind!(["odata"], Service<Odata>, |service| Settings::Odata(Box::new(service))),
+    kind!(["postgres"], Postgres, Settings::Postgres),
     kind!(["sqlite"], Sqlite, Settings::Sqlite),
 ];
 

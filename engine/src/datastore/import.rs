@@ -1,7 +1,9 @@
 //! Takes the schemas of a datastore's objects into the catalog.
 
+use std::sync::Arc;
+
 use serde::Serialize;
-use thalweg_connectors::datastore::{Object, Pattern};
+use thalweg_connectors::datastore::{Datastore, Object, Offered, Pattern};
 use thalweg_dsl::{Code, Diagnostic, Name, Severity, Text, same_name};
 
 use super::Catalog;
@@ -36,22 +38,18 @@ pub enum ImportOutcome {
     Failed,
 }
 
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Services {
+    pub services: Vec<Offered>,
+    /// Why a list of the server's could not be read.
+    pub unread: Vec<String>,
+}
+
 impl Project {
     /// Imports the objects that match, and describes the catalog's queries anew. Removes nothing.
     pub fn import(&self, options: &Options, datastore: &str, pattern: &str) -> Result<Import> {
-        let (flow, learned) = (self.declaring(datastore), Learned::default());
-        let mut compiler = Compiler::new(&flow, options, &learned, Purpose::Run);
-        let name = Name { value: datastore.to_owned(), span: Text::detached("DATASTORE", datastore).span };
-        flow.syntax.iter().for_each(|syntax| compiler.declare(&syntax.variables));
-        let connection = compiler.check_configuration().and_then(|()| compiler.connection(&name));
-        // A slip in a setting's name would leave the usual value in its place.
-        let is_sound = compiler.diagnostics.iter().all(|diagnostic| diagnostic.severity == Severity::Warning);
-        let connection = compiler.report(connection).filter(|_| is_sound);
-        let Some((name, store, catalog)) = connection.and_then(|open| Some((open.name, open.store?, open.catalog)))
-        else {
-            return Err(compiler.failure.unwrap_or(Error::Mistakes(compiler.diagnostics)));
-        };
-
+        let (name, store, catalog) = self.open(options, datastore)?;
         let wanted = Pattern::new(pattern);
         let mut described = store.describe_all(&wanted)?;
         for query in catalog.objects(|stem| stem.starts_with("query-") && wanted.matches(stem))? {
@@ -69,6 +67,39 @@ impl Project {
             Err(error) => Ok(ImportedObject { name, outcome: ImportOutcome::Failed, error: Some(error.to_string()) }),
         });
         Ok(Import { datastore: name.value, objects: objects.collect::<Result<_>>()? })
+    }
+
+    /// The services that match, of those that the datastore's server lists. It fails only if no list can be read.
+    pub fn services(&self, options: &Options, datastore: &str, pattern: &str) -> Result<Services> {
+        let Some(lists) = self.open(options, datastore)?.1.services() else {
+            let span = Text::detached("DATASTORE", datastore).span;
+            return Err(Diagnostic::error(Code::BadValue, &span, "only an `odata` datastore lists services").into());
+        };
+        let (read, mut unread): (Vec<_>, Vec<_>) = lists.into_iter().partition(|list| list.is_ok());
+        if read.is_empty() && !unread.is_empty() {
+            unread.remove(0)?;
+        }
+        let wanted = Pattern::new(pattern);
+        Ok(Services {
+            services: read.into_iter().flatten().flatten().filter(|service| wanted.matches(&service.name)).collect(),
+            unread: unread.into_iter().filter_map(|list| list.err()).map(|error| error.to_string()).collect(),
+        })
+    }
+
+    fn open(&self, options: &Options, datastore: &str) -> Result<(Name, Arc<dyn Datastore>, Catalog)> {
+        let (flow, learned) = (self.declaring(datastore), Learned::default());
+        let mut compiler = Compiler::new(&flow, options, &learned, Purpose::Run);
+        let name = Name { value: datastore.to_owned(), span: Text::detached("DATASTORE", datastore).span };
+        flow.syntax.iter().for_each(|syntax| compiler.declare(&syntax.variables));
+        let connection = compiler.check_configuration().and_then(|()| compiler.connection(&name));
+        // A slip in a setting's name would leave the usual value in its place.
+        let is_sound = compiler.diagnostics.iter().all(|diagnostic| diagnostic.severity == Severity::Warning);
+        let connection = compiler.report(connection).filter(|_| is_sound);
+        let Some((name, store, catalog)) = connection.and_then(|open| Some((open.name, open.store?, open.catalog)))
+        else {
+            return Err(compiler.failure.unwrap_or(Error::Mistakes(compiler.diagnostics)));
+        };
+        Ok((name, store, catalog))
     }
 
     /// The project alone or, for a datastore that it lacks, the first flow that declares one of that name.

@@ -14,7 +14,7 @@ use thalweg_dsl::{Code, Diagnostic, Name, Span, Text, same_name};
 
 pub use catalog::Catalog;
 pub use drift::Drift;
-pub use import::{Import, ImportOutcome, ImportedObject};
+pub use import::{Import, ImportOutcome, ImportedObject, Services};
 pub use lookup::{Found, Wanted};
 
 use crate::compile::{Checked, Compiler, Mistakes, all};

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use thalweg_dsl::flow::ObjectSource;
-use thalweg_dsl::{Code, Name};
+use thalweg_connectors::Error;
+use thalweg_dsl::{Code, Diagnostic, Name};
 
 use super::source::{Opened, Unopened};
 use super::target::Loading;
@@ -27,7 +28,7 @@ pub fn open(compiler: &mut Compiler, datastore: &Name, wanted: Wanted, read: Opt
     Ok(Opened { table: Some(found), ..Opened::new(compiler.step, shown, source) })
 }
 
-/// Stops a run that uses a column which is gone or has another type.
+/// Stops a run that uses a column which is gone or has another type, or that asks less than a service demands.
 pub fn check_drift(compiler: &mut Compiler, load: &Loading) {
     let demands = load.rows.plan.demands(load.written.iter().cloned().collect());
     let mut diagnostics = Vec::new();
@@ -40,6 +41,13 @@ pub fn check_drift(compiler: &mut Compiler, load: &Loading) {
                 scan.is_some() && demand.slots.iter().any(|slot| slot.name() == name)
             })
         };
+        let scans = demands.iter().filter_map(|(plan, _)| plan.operator::<Scan>());
+        if let Some(Err(Error::Mismatch { file, cause, fix })) =
+            scans.filter(|scan| scan.step == opened.step).map(|scan| scan.source.check()).find(Result::is_err)
+        {
+            diagnostics
+                .push(Diagnostic::error(Code::UnreadableSource, &found.span, format!("{file}: {cause}")).help(fix));
+        }
         let used = found.drift.broken.iter().filter(|(name, _)| is_pushed || is_used(name));
         let changes: Vec<String> = used.map(|(_, change)| change.clone()).collect();
         diagnostics.extend(match changes.is_empty() {

@@ -14,6 +14,16 @@ pub fn escaped(value: &str) -> String {
     utf8_percent_encode(value, MEANINGFUL).to_string()
 }
 
+/// Adds the options that the URL lacks, and keeps its query as it is.
+pub fn with_lacking(mut url: Url, options: &[(impl AsRef<str>, impl AsRef<str>)]) -> Url {
+    let options = options.iter().map(|(name, value)| (name.as_ref(), value.as_ref()));
+    let lacking = options.filter(|(name, _)| !url.query_pairs().any(|(given, _)| given == *name));
+    let added = lacking.map(|(name, value)| format!("{name}={}", escaped(value)));
+    let query: Vec<String> = url.query().map(str::to_owned).into_iter().chain(added).collect();
+    url.set_query(Some(query.join("&")).filter(|query| !query.is_empty()).as_deref());
+    url
+}
+
 /// Without the user, the password and the query, any of which may be secret.
 pub fn shown(url: &Url) -> String {
     format!("{}{}", url.origin().ascii_serialization(), url.path())

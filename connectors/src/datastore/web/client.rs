@@ -16,7 +16,7 @@ use url::Url;
 
 use super::logon::{self, Token};
 use super::tls::Tls;
-use super::{Call, NoReply, Reply, retry, shown};
+use super::{Call, NoReply, Reply, retry, shown, with_lacking};
 use crate::datastore::{Context, Secret, without_secrets};
 use crate::file::Pending;
 use crate::limits::REPLY_BYTES;
@@ -69,8 +69,13 @@ impl Awaited {
 impl Client {
     /// Connects to nothing, and reads no file.
     pub fn new(web: &Web, context: &Context) -> Result<Self> {
+        Self::with_query(web, &[], context)
+    }
+
+    /// `query` joins that of the URL, and so tells this service from others.
+    pub fn with_query(web: &Web, query: &[(&str, String)], context: &Context) -> Result<Self> {
         let mistake = |cause: String| context.mismatch(cause, "correct the datastore's settings");
-        let mut url = address("url", &web.url, context)?;
+        let mut url = with_lacking(address("url", &web.url, context)?, query);
         let headers = logon::fixed_headers(web, &mut url, context).map_err(mistake)?;
         let token_url = web.token_url.as_ref().map(|url| address("token_url", url, context)).transpose()?;
         let path = |setting: &Text| context.root.join(context.text(setting));

@@ -1,5 +1,6 @@
 //! Reads a source, and applies the conditions of the `abap` steps that are part of reading it.
 
+mod entries;
 pub mod hints;
 mod sieve;
 
@@ -7,7 +8,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use futures::{StreamExt, TryFutureExt, stream};
-use thalweg_connectors::{Request, Source, Unit};
+use thalweg_connectors::{Request, Rows, Source, Unit};
 use tokio::sync::{Mutex, mpsc};
 use tokio::task::JoinHandle;
 
@@ -77,8 +78,16 @@ impl Operator for Scan {
         Ok(lanes::operator("Scan", inputs, schema.clone(), lanes, move |lane| {
             let reading = reading.get(|| {
                 let sieve = Sieve::new(scan.clone(), schema.clone(), lane.inputs.to_vec(), run.clone());
-                let cutter = Mutex::new(Cutter::start(scan.source.clone(), request.clone()));
-                sieve.map_ok(|sieve| Reading { sieve, cutter })
+                let (scan, request) = (scan.clone(), request.clone());
+                let early = (!scan.source.wants_entries()).then(|| Cutter::start(&scan, request.clone(), None));
+                async move {
+                    let sieve = sieve.await?;
+                    let cutter = match early {
+                        Some(cutter) => cutter,
+                        None => Cutter::start(&scan, request, sieve.entries(&scan)?),
+                    };
+                    Ok(Reading { sieve, cutter: Mutex::new(cutter) })
+                }
             });
             let units = |reading| stream::unfold(reading, Reading::next_unit).flat_map(lanes::paced);
             Ok(reading.map_ok(units).try_flatten_stream().boxed())
@@ -114,10 +123,11 @@ struct Cutter {
 }
 
 impl Cutter {
-    fn start(source: Arc<dyn Source>, request: Request) -> Self {
-        let (sender, units) = mpsc::channel(1);
+    fn start(scan: &Scan, request: Request, entries: Option<Rows>) -> Self {
+        let (source, (sender, units)) = (scan.source.clone(), mpsc::channel(1));
         let thread = tokio::task::spawn_blocking(move || {
-            let mut units = source.read(&request).unwrap_or_else(|error| Box::new(std::iter::once(Err(error))));
+            let units = entries.map_or_else(|| source.read(&request), |rows| source.read_for_entries(&request, &rows));
+            let mut units = units.unwrap_or_else(|error| Box::new(std::iter::once(Err(error))));
             while let Ok(room) = futures::executor::block_on(sender.reserve())
                 && let Some(unit) = units.next()
             {

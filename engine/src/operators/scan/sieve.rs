@@ -6,7 +6,7 @@ use arrow::array::{AsArray, BooleanArray, RecordBatch, UInt32Array};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef, UInt32Type};
-use thalweg_connectors::{Block, Refusal};
+use thalweg_connectors::{Block, Refusal, Rows};
 
 use super::Scan;
 use crate::Result;
@@ -61,6 +61,16 @@ impl Sieve {
         let number = Arc::new(Field::new("number", DataType::UInt32, false));
         let numbered = Arc::new(Schema::new([&schema.fields()[..], &[number]].concat()));
         Ok(Self { schema, numbered, source: scan.step, steps, run })
+    }
+
+    /// The keys of the first `for_all_entries`.
+    pub fn entries(&self, scan: &Scan) -> Result<Option<Rows>> {
+        let mut tests = self.steps.iter().flat_map(|(step, tests)| tests.iter().map(move |test| (*step, &test.kind)));
+        let keys = tests.find_map(|(step, test)| match test {
+            TestKind::Entries(entries) => Some(scan.entries(&entries.1.rows, &self.run, step)),
+            TestKind::Condition(_) => None,
+        });
+        keys.transpose()
     }
 
     pub fn sift(&self, block: Block) -> Result<RecordBatch> {
