@@ -1,11 +1,12 @@
 //! Hands the plan of `abap` steps to the datastore that they read, as one extraction.
 
 mod draft;
+mod service;
 mod term;
 
 use std::sync::Arc;
 
-use thalweg_connectors::datastore::extraction::Unable;
+use thalweg_connectors::datastore::extraction::{Selection, Unable};
 use thalweg_dsl::flow::Abap;
 use thalweg_dsl::{Code, Diagnostic, Span, fold, same_name};
 
@@ -50,7 +51,6 @@ pub fn push(compiler: &Compiler, abap: &Abap, rows: &Relation) -> Checked<Option
         return Err(Diagnostic::error(Code::NotInSource, span, message).help(help).into());
     }
     let Some(connection) = first.table.as_ref().map(|table| &table.connection) else { return Ok(None) };
-    let Some(extractor) = connection.planner.as_ref().and_then(|store| store.extractor()) else { return Ok(None) };
     let slots: Vec<Slot> = rows.fields.iter().map(|field| field.slot.clone()).collect::<Slots>().into_iter().collect();
     if slots.iter().any(Slot::is_broken) {
         return Ok(None);
@@ -59,6 +59,10 @@ pub fn push(compiler: &Compiler, abap: &Abap, rows: &Relation) -> Checked<Option
         let message = format!("datastore `{}` {unable} with the engine's result", connection.name.value);
         Diagnostic::error(Code::NotInSource, place(abap, &unable), message).help("move this to a `query` step")
     };
+    if first.source.narrowed(&Selection::default()).is_some() {
+        return Ok(service::narrowed(&rows.plan).map_err(unable)?);
+    }
+    let Some(extractor) = connection.planner.as_ref().and_then(|store| store.extractor()) else { return Ok(None) };
     let draft = match Draft::of(compiler, &rows.plan) {
         Ok(draft) => draft,
         Err(Obstacle::NoTable) => return Ok(None),

@@ -25,7 +25,9 @@ pub fn narrowed(plan: &Plan) -> Result<Option<Plan>, Unable> {
     let terms = Terms(scan.slots.iter().enumerate().map(column).collect());
     let conditions = scan.conditions().map(|condition| terms.condition(condition)).collect::<Result<_, _>>()?;
     let entries = match scan.entry_keys() {
-        Some(keys) if keys.is_empty() => return Err(Unable("find entries by anything but a column's value".to_owned())),
+        Some(keys) if keys.is_empty() => {
+            return Err(Unable("find entries by anything but a column's value".to_owned()));
+        }
         keys => keys.into_iter().flatten().map(|(position, _)| position).collect(),
     };
     let source = scan.source.narrowed(&Selection { conditions, entries }).transpose()?;
