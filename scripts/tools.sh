@@ -14,3 +14,10 @@ if ! compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null && ! command -v in
   $as_root env DEBIAN_FRONTEND=noninteractive apt-get install --quiet --yes --no-install-recommends postgresql openssl
 fi
 PATH=$PATH:$(printf '%s\n' /usr/lib/postgresql/*/bin | sort --version-sort | tail --lines 1)
+
+mock=@sap-ux/fe-mockserver-core@1.7.16
+export NODE_PATH=$cache/${mock##*/}/node_modules
+if [[ ! -e $NODE_PATH/.package-lock.json ]]; then
+  echo "Installing SAP's OData mock server in ${NODE_PATH%/*}. This needs Node.js 20 or later, with npm." >&2
+  npm install --prefix "${NODE_PATH%/*}" --silent --ignore-scripts --no-audit --no-fund --save-exact "$mock"
+fi

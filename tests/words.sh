@@ -112,6 +112,18 @@ $(printf '      - %s\n' "${@:2}")
 YAML
 }
 
+# Servers.
+
+# serving SCRIPT ARGUMENT...: runs a server of tests/servers until the case ends. Its address is $URL.
+serving() {
+  local pipe language=python3
+  if [[ $1 == *.js ]]; then language=node; fi
+  exec {pipe}< <(exec $language "$REPOSITORY/tests/servers/$1" "${@:2}" 2>>server.log)
+  servers+=($!)
+  trap 'kill "${servers[@]}"' EXIT
+  read -r -u "$pipe" URL
+}
+
 # SQLite.
 
 # db STATEMENTS: runs them on local.db.

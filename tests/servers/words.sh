@@ -24,12 +24,3 @@ no_open_upload() {
   s3 "$BUCKET?uploads=" >uploads.xml
   if grep --quiet '<UploadId>' uploads.xml; then stop "an upload is open"; fi
 }
-
-# serving SCRIPT ARGUMENT...: runs a server of this folder until the case ends. Its address is $URL.
-serving() {
-  local pipe
-  exec {pipe}< <(exec python3 "$REPOSITORY/tests/servers/$1" "${@:2}" 2>>server.log)
-  servers+=($!)
-  trap 'kill "${servers[@]}"' EXIT
-  read -r -u "$pipe" URL
-}
