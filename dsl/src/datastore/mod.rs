@@ -36,8 +36,8 @@ pub enum Settings {
 /// [`Text`].
 const KINDS: &[Kind<Settings>] = &[
     kind!(["delta"], Delta, Settings::Delta),
-    kind!(["rest"], Service<Rest>, |service| Settings::Rest(Box::new(service))),
     kind!(["odata"], Service<Odata>, |service| Settings::Odata(Box::new(service))),
+    kind!(["rest"], Service<Rest>, |service| Settings::Rest(Box::new(service))),
     kind!(["postgres"], Postgres, Settings::Postgres),
     kind!(["sqlite"], Sqlite, Settings::Sqlite),
 ];

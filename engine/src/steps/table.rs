@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use thalweg_dsl::flow::ObjectSource;
 use thalweg_connectors::Error;
+use thalweg_dsl::flow::ObjectSource;
 use thalweg_dsl::{Code, Diagnostic, Name};
 
 use super::source::{Opened, Unopened};
@@ -44,6 +44,7 @@ pub fn check_drift(compiler: &mut Compiler, load: &Loading) {
         let scans = demands.iter().filter_map(|(plan, _)| plan.operator::<Scan>());
         if let Some(Err(Error::Mismatch { file, cause, fix })) =
             scans.filter(|scan| scan.step == opened.step).map(|scan| scan.source.check()).find(Result::is_err)
+            && !compiler.diagnostics.iter().any(|mistake| mistake.code == Code::NotInSource)
         {
             diagnostics
                 .push(Diagnostic::error(Code::UnreadableSource, &found.span, format!("{file}: {cause}")).help(fix));

@@ -37,20 +37,17 @@ pub const NEVER: Condition = Condition::Any(Vec::new());
 
 impl Condition {
     pub fn all(parts: impl IntoIterator<Item = Self>) -> Self {
-        let mut parts: Vec<Self> = parts.into_iter().flat_map(Self::conjuncts).collect();
+        let parts: Vec<Self> = parts.into_iter().flat_map(Self::conjuncts).collect();
+        // In SQL a test against a value rules out NULL. That settles the tests for NULL, which many services refuse.
+        let valued = |part: &Self| match part {
+            Self::Test(Test { column, value: Some(_), .. }) => Some(*column),
+            _ => None,
+        };
+        let known: Vec<usize> = parts.iter().filter_map(valued).collect();
+        let parts: Vec<Self> = parts.into_iter().flat_map(|part| part.without_null(&known).conjuncts()).collect();
         if parts.contains(&NEVER) {
             return NEVER;
         }
-        // Beside another test of its column, `ne null` adds little, and many services refuse it.
-        let valued =
-            |part: &Self| part.tests().into_iter().filter(|it| it.value.is_some()).map(|it| it.column).collect();
-        let tested: Vec<Vec<usize>> = parts.iter().map(valued).collect();
-        parts.retain(|part| match part {
-            Self::Test(Test { column, comparison: Some(Comparison::NotEqual), value: None, .. }) => {
-                !tested.iter().any(|columns| columns.contains(column))
-            }
-            _ => true,
-        });
         <[Self; 1]>::try_from(parts).map_or_else(Self::All, |[only]| only)
     }
 
@@ -60,6 +57,17 @@ impl Condition {
             return ALWAYS;
         }
         <[Self; 1]>::try_from(parts).map_or_else(Self::Any, |[only]| only)
+    }
+
+    /// For rows in which these columns are not NULL.
+    fn without_null(self, columns: &[usize]) -> Self {
+        match self {
+            Self::Test(Test { column, comparison, value: None, .. }) if columns.contains(&column) => {
+                if comparison == Some(Comparison::Equal) { NEVER } else { ALWAYS }
+            }
+            Self::Any(parts) => Self::any(parts.into_iter().map(|part| part.without_null(columns))),
+            other => other,
+        }
     }
 
     pub fn conjuncts(self) -> Vec<Self> {
@@ -192,7 +200,8 @@ impl Translator<'_> {
     fn is_null(&self, position: usize, wanted: bool) -> Condition {
         let column = &self.columns[position];
         // SAP sends an initial date as null, whatever it declares.
-        if facts::read::<Property>(&column.facts).never_null && !column.ty.is_moment() {
+        let rules: Property = facts::read(&column.facts);
+        if rules.parameter || rules.never_null && !column.ty.is_moment() {
             return if wanted { NEVER } else { ALWAYS };
         }
         let (comparison, word) = if wanted { (Comparison::Equal, "eq") } else { (Comparison::NotEqual, "ne") };

@@ -35,7 +35,7 @@ impl Filter {
     pub fn new(translator: &Translator, selection: &Selection) -> Result<Self, Unable> {
         let columns = translator.columns;
         let rules = |column: usize| facts::read::<Property>(&columns[column].facts);
-        let unable = |column: usize, why: &str| Unable(format!("filter by `{}`, {why},", columns[column].name));
+        let unable = |column: usize, why: &str| Unable(format!("filter by `{}`, {why}", columns[column].name));
         let conditions = selection.conditions.iter().map(|term| translator.condition(term, true));
         let whole = Condition::all(conditions.collect::<Result<Vec<_>, _>>()?);
         let entries = selection.entries.clone();

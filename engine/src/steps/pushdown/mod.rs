@@ -12,12 +12,14 @@ use thalweg_dsl::{Code, Diagnostic, Span, fold, same_name};
 
 use super::source::Opened;
 use crate::Result;
-use crate::compile::{Checked, Compiler};
+use crate::compile::{Checked, Compiler, Purpose};
 use crate::operators::scan::{Extraction, Scan};
 use crate::plan::lanes::Exec;
 use crate::plan::{Demand, Operator, Plan, Relation, Slot, Slots};
 use crate::run::{Run, StepId};
 use draft::{Draft, Obstacle};
+
+const MOVE_IT: &str = "move this to a `query` step";
 
 /// Passes on the rows of a scan that does the work of this plan, on which a later `abap` step may build.
 #[derive(Debug)]
@@ -57,10 +59,13 @@ pub fn push(compiler: &Compiler, abap: &Abap, rows: &Relation) -> Checked<Option
     }
     let unable = |unable: Unable| {
         let message = format!("datastore `{}` {unable} with the engine's result", connection.name.value);
-        Diagnostic::error(Code::NotInSource, place(abap, &unable), message).help("move this to a `query` step")
+        Diagnostic::error(Code::NotInSource, place(abap, &unable), message).help(MOVE_IT)
     };
     if first.source.narrowed(&Selection::default()).is_some() {
-        return Ok(service::narrowed(&rows.plan).map_err(unable)?);
+        return service::narrowed(&rows.plan, lacks_a_bound(compiler, abap)).map_err(|unable| {
+            let message = format!("datastore `{}` {unable}", connection.name.value);
+            Diagnostic::error(Code::NotInSource, place(abap, &unable), message).help(MOVE_IT).into()
+        });
     }
     let Some(extractor) = connection.planner.as_ref().and_then(|store| store.extractor()) else { return Ok(None) };
     let draft = match Draft::of(compiler, &rows.plan) {
@@ -76,6 +81,14 @@ pub fn push(compiler: &Compiler, abap: &Abap, rows: &Relation) -> Checked<Option
     let extractions =
         steps.into_iter().map(|step| Extraction { step, conditions: Vec::new(), entries: None }).collect();
     Ok(Some(Scan { step, source, slots, extractions }.plan().then(Pushed(rows.plan.clone()), [])))
+}
+
+/// Whether a bound of `ranges` is a variable that only the run will set.
+fn lacks_a_bound(compiler: &Compiler, abap: &Abap) -> bool {
+    let lines = abap.ranges.iter().flat_map(|(_, lines)| lines.iter());
+    let bounds = lines.flat_map(|line| [&line.low].into_iter().chain(&line.high));
+    let mut variables = bounds.filter_map(|bound| compiler.variable(bound.value.strip_prefix('$')?, &bound.span).ok());
+    compiler.purpose == Purpose::Check && variables.any(|value| value.spelling().is_none())
 }
 
 /// The sources behind a step, the one of its `from` first.
@@ -98,7 +111,7 @@ fn place<'a>(abap: &'a Abap, unable: &Unable) -> &'a Span {
     let mut texts =
         abap.filter.iter().chain(joins).chain(&abap.group_by).chain(abap.select.iter().map(|entry| &entry.expression));
     let named = unable.0.split('`').nth(1).map(fold);
-    named
-        .and_then(|named| texts.find(|text| fold(&text.value).contains(&named)))
-        .map_or(&abap.from.span, |text| &text.span)
+    let range = abap.ranges.iter().map(|(column, _)| column).find(|column| Some(fold(column)) == named);
+    let text = named.and_then(|named| texts.find(|text| fold(&text.value).contains(&named)));
+    range.map(|column| &column.span).or(text.map(|text| &text.span)).unwrap_or(&abap.from.span)
 }

@@ -1,6 +1,7 @@
 //! Tells a service the conditions of `abap` steps. They also stay in the scan, since a service may ignore them.
 
-use thalweg_connectors::datastore::extraction::{Selection, Term, Unable};
+use thalweg_connectors::datastore::extraction::{Form, Selection, Term, Unable};
+use thalweg_dsl::Type;
 
 use super::term::Terms;
 use crate::operators::compute::Compute;
@@ -10,9 +11,10 @@ use crate::operators::scan::Scan;
 use crate::plan::{Plan, Slot};
 
 /// The same rows from a narrower scan, or `None` if the step adds nothing that the service needs to know.
-pub fn narrowed(plan: &Plan) -> Result<Option<Plan>, Unable> {
+/// While the conditions are `open`, nothing can be said against them.
+pub fn narrowed(plan: &Plan, open: bool) -> Result<Option<Plan>, Unable> {
     if plan.operator::<Compute>().is_some() {
-        return Ok(narrowed(&plan.inputs[0])?.map(|input| plan.over(input)));
+        return Ok(narrowed(&plan.inputs[0], open)?.map(|input| plan.over(input)));
     }
     let Some(scan) = plan.operator::<Scan>() else {
         return match () {
@@ -23,7 +25,10 @@ pub fn narrowed(plan: &Plan) -> Result<Option<Plan>, Unable> {
     };
     let column = |(position, slot): (usize, &Slot)| (slot.clone(), Term::column(0, position, slot.ty()));
     let terms = Terms(scan.slots.iter().enumerate().map(column).collect());
-    let conditions = scan.conditions().map(|condition| terms.condition(condition)).collect::<Result<_, _>>()?;
+    let conditions = match open {
+        true => vec![Term { ty: Type::Boolean, form: Form::Value(None) }],
+        false => scan.conditions().map(|condition| terms.condition(condition)).collect::<Result<_, _>>()?,
+    };
     let entries = match scan.entry_keys() {
         Some(keys) if keys.is_empty() => {
             return Err(Unable("find entries by anything but a column's value".to_owned()));

@@ -51,7 +51,7 @@ impl<'a> Metadata<'a> {
         let parameters = self.model.type_of(taker).map(|ty| self.properties(taker, &ty)).unwrap_or_default();
         for mut parameter in parameters.into_iter().filter(|parameter| parameter.not_null).rev() {
             object.columns.retain(|column| column.name != parameter.name);
-            parameter.facts = facts::write(&Property { parameter: true, never_null: true, ..Property::default() });
+            parameter.facts = facts::write(&Property { parameter: true, ..Property::default() });
             object.columns.insert(0, parameter);
         }
         let through = Some((taker.element.called().to_owned(), navigation.to_owned()));
