@@ -128,7 +128,8 @@ def range_line(family: str) -> dict[str, str]:
     }
     if option in ("CP", "NP") and family in patterns:
         return {"option": option, "low": chance.choice(patterns[family])}
-    low, high = chance.choices([*VALUES[family], ""], k=2)
+    # A bound for a char(n) loses its blanks, and the files have no such type.
+    low, high = (bound.rstrip() for bound in chance.choices([*VALUES[family], ""], k=2))
     option = {"CP": "EQ", "NP": "NE"}.get(option, option)
     return {"sign": chance.choice("IIE"), "option": option, "low": low} | ({"high": high} if "B" in option else {})
 

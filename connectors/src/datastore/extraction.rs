@@ -37,7 +37,7 @@ pub struct Unable(pub String);
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Extraction {
     pub from: Input,
-    /// No right or full join follows a semi or anti join.
+    /// A right or full join comes first, after an extraction that has the keys of its side as columns.
     pub joins: Vec<Join>,
     /// All must be true.
     pub conditions: Vec<Term>,

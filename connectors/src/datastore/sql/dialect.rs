@@ -64,6 +64,11 @@ pub trait Dialect {
         value.sql.clone()
     }
 
+    /// False if a right or full join would compare each row with each. It is then spelled in left joins.
+    fn has_quick_right_joins(&self) -> bool {
+        true
+    }
+
     /// A SELECT as the right side of a join.
     fn joined(&self, select: &str) -> String {
         format!("({select})")

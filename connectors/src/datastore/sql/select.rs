@@ -98,6 +98,9 @@ impl<'a> Writer<'a> {
             Term::reads(given.chain(conditions).chain(group_by.iter().flatten()).chain(all_on()), input)
         };
         let (dialect, alias) = (self.dialect, self.alias());
+        let turned = joins
+            .first()
+            .filter(|join| matches!(join.kind, JoinKind::Right | JoinKind::Full) && !dialect.has_quick_right_joins());
         let (table, first) = match from {
             Input::Object(object) => {
                 let sql = |column: &ObjectColumn| format!("{alias}.{}", dialect.name(&column.name));
@@ -106,8 +109,9 @@ impl<'a> Writer<'a> {
                 (dialect.table(object), columns.collect())
             }
             Input::Extraction(inner) => {
-                let (select, columns) = self.nested(inner, &alias, used(0), BTreeSet::new())?;
-                (format!("({select})"), columns)
+                let keys = Term::reads(turned.iter().flat_map(|join| &join.on), 0);
+                let (select, columns) = self.nested(inner, &alias, used(0), keys)?;
+                (if turned.is_some() { dialect.joined(&select.to_string()) } else { format!("({select})") }, columns)
             }
         };
         let mut scope = Scope { dialect, inputs: vec![first], lenient: false };
@@ -121,6 +125,8 @@ impl<'a> Writer<'a> {
             match join.kind {
                 JoinKind::Inner => from += &format!(" JOIN {table} ON {on}"),
                 JoinKind::Left => from += &format!(" LEFT JOIN {table} ON {on}"),
+                JoinKind::Right if turned.is_some() => from = format!("{table} LEFT JOIN {from} ON {on}"),
+                JoinKind::Full if turned.is_some() => from = scope.full_join(&from, &table, &on, &self.alias()),
                 JoinKind::Right => from += &format!(" RIGHT JOIN {table} ON {on}"),
                 JoinKind::Full => from += &format!(" FULL JOIN {table} ON {on}"),
                 JoinKind::Semi => tests.push(format!("EXISTS (SELECT 1 FROM {table} WHERE {on})")),
@@ -173,6 +179,23 @@ impl<'a> Scope<'a> {
         let Form::Column { input, position } = term.form else { return None };
         let column = self.column(input, position)?;
         Some((&column.sql, column.stored?))
+    }
+
+    /// A left join of the first two inputs, and the right rows that it lacks. Their columns are those of `alias` from now on.
+    fn full_join(&mut self, left: &str, right: &str, on: &str, alias: &str) -> String {
+        let (mut paired, mut alone) = (vec!["1 AS c".to_owned()], vec!["1".to_owned()]);
+        for (side, columns) in self.inputs.iter_mut().enumerate() {
+            for column in columns.iter_mut().flatten() {
+                let name = format!("c{}", paired.len());
+                let sql = std::mem::replace(&mut column.sql, format!("{alias}.{name}"));
+                paired.push(format!("{sql} AS {name}"));
+                alone.push(if side == 0 { "NULL".to_owned() } else { sql });
+            }
+        }
+        let paired = format!("SELECT {} FROM {left} LEFT JOIN {right} ON {on}", paired.join(", "));
+        let alone =
+            format!("SELECT {} FROM {right} WHERE NOT EXISTS (SELECT 1 FROM {left} WHERE {on})", alone.join(", "));
+        format!("({paired} UNION ALL {alone}) {alias}")
     }
 
     fn condition(&self, condition: &Term) -> Rendered {

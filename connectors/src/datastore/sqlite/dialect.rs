@@ -129,6 +129,10 @@ impl Dialect for Sqlite {
         }
     }
 
+    fn has_quick_right_joins(&self) -> bool {
+        false
+    }
+
     /// The offset makes SQLite keep the rows, so that it can index them by a computed key.
     fn joined(&self, select: &str) -> String {
         format!("({select} LIMIT -1 OFFSET 0)")

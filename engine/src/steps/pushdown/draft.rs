@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use datafusion::logical_expr::Operator;
 use thalweg_connectors::datastore::extraction::{Extraction, Form, Input, Join, JoinKind, Operation, Term, Unable};
 use thalweg_dsl::Type;
 
@@ -150,21 +151,16 @@ impl Draft {
         Ok(draft)
     }
 
-    fn join(self, kind: JoinKind, right: Self, pairing: &Pairing) -> Result<Self, Unable> {
+    fn join(mut self, kind: JoinKind, right: Self, pairing: &Pairing) -> Result<Self, Unable> {
         // Where the left row is missing, all that was computed from it is NULL, and no condition on it applies.
-        let is_bare = self.extraction.object().is_some()
-            && self.extraction.conditions.is_empty()
-            && self.terms.0.values().all(|term| matches!(term.form, Form::Column { .. }));
-        let mut draft = self.nested_if(matches!(kind, JoinKind::Right | JoinKind::Full) && !is_bare).ungrouped();
-        let input = draft.extraction.joins.len() + 1;
-
-        // The right side computes its own keys, so that the database can hash or index them.
+        let nests_left = matches!(kind, JoinKind::Right | JoinKind::Full);
         let (mut own, mut keys) = (right.terms, Vec::new());
         for [left, right] in &pairing.keys {
-            let slot = right.as_column().cloned().unwrap_or_else(|| right.slot("key"));
-            own.0.insert(slot.clone(), own.value(right)?);
-            keys.push(left.compare(datafusion::logical_expr::Operator::Eq, &Expression::column(&slot)));
+            let left = if nests_left { self.terms.as_column(left)? } else { left.clone() };
+            keys.push(left.compare(Operator::Eq, &own.as_column(right)?));
         }
+        let mut draft = self.nested_if(nests_left).ungrouped();
+        let input = draft.extraction.joins.len() + 1;
         if kind == JoinKind::Full && keys.is_empty() {
             return Err(Unable("do a full join without an equality".to_owned()));
         }

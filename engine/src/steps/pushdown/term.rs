@@ -77,6 +77,13 @@ impl Terms {
         Ok(Term::apply(operation, terms, value.ty.clone()))
     }
 
+    /// Has this SELECT compute a join's key, so that the database can hash or index it.
+    pub fn as_column(&mut self, key: &Expression) -> Result<Expression, Unable> {
+        let slot = key.as_column().cloned().unwrap_or_else(|| key.slot("key"));
+        self.0.insert(slot.clone(), self.value(key)?);
+        Ok(Expression::column(&slot))
+    }
+
     pub fn measure(&self, measure: &Measure, ty: &Type) -> Result<Term, Unable> {
         let name = measure.function.name();
         let operation = match (name, measure.distinct) {
