@@ -167,6 +167,8 @@ def steps() -> tuple[list[dict[str, object]], list[str]]:
         measures += [f"{name}({value(chance.choice(['int', 'decimal']), table)} / 4)" for name in ("sum", "avg")]
         outputs = [*outputs[1:], "count(*)", f"sum({table}.n)", *chance.sample(measures, 3)]
     step["select"] = [{f"c{at}": output} for at, output in enumerate(outputs)]
+    if "join" in step and chance.random() < 0.3:
+        return [step | {"join": [{kind: "t", "as": "u", "on": link()}]}], ["t"]
     text = json.dumps(step)
     if chance.random() < 0.7:
         return [step], sources

@@ -65,6 +65,8 @@ impl Draft {
             let computed = columns.iter().map(|(slot, value)| Ok((slot.clone(), draft.terms.value(value)?)));
             let computed = computed.collect::<Result<Vec<_>, Unable>>()?;
             draft.terms.0.extend(computed);
+            // A table that is joined to itself has other columns on its second side.
+            draft.terms.0.retain(|slot, _| plan.slots.contains(slot));
         } else if let Some(Sided { join, .. }) = plan.operator() {
             let kind = match (&join.partners, join.outer) {
                 (Partners::All, [false, false]) => JoinKind::Inner,
