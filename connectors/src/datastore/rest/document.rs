@@ -220,5 +220,8 @@ fn add_rows(operation: &mut Operation, parameters: &[&Value], has_links: bool) {
     operation.items = paging::items(&reply, &operation.path, parameters).unwrap_or_default();
     let Some((_, rows)) = locate(&reply, &operation.items) else { return };
     operation.rows = row_columns(rows).unwrap_or_default().iter().map(column_of).collect();
-    operation.paging = Some(Guess::of(&reply, parameters, has_links)).filter(|_| !operation.rows.is_empty());
+    // The `next` of one record is no page.
+    let is_one_record = !matches!(rows, Type::List(_)) && operation.path.ends_with('}');
+    let guess = if is_one_record { Guess::none() } else { Guess::of(&reply, parameters, has_links) };
+    operation.paging = (!operation.rows.is_empty()).then_some(guess);
 }

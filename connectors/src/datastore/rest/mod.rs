@@ -25,7 +25,7 @@ pub use caller::Caller;
 pub use operation::Operation;
 pub use source::{Pages, Selection};
 
-use super::web::{Call, Client, WebTarget, shown};
+use super::web::{Call, Client, WebTarget, hide_keys, shown};
 use super::{Context, Datastore, Destination, Object, ObjectColumn, Pattern, TableSettings};
 use crate::{Error, Result, Source};
 use document::Document;
@@ -47,8 +47,13 @@ impl Rest {
     pub fn new(settings: &Service<settings::Rest>, context: &Context) -> Result<Self> {
         let text = context.text(&settings.own.openapi);
         let url = Url::parse(&text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let location = url.map_or_else(|| Location::File(context.root.join(text)), Location::Web);
+        let location = url.inspect(hide_keys).map_or_else(|| Location::File(context.root.join(text)), Location::Web);
         Ok(Self { client: Client::new(&settings.web, context)?, location, document: OnceLock::new() })
+    }
+
+    fn operation(&self, object: &Object) -> Result<Operation> {
+        let fix = "write it anew with `thalweg import`";
+        Operation::of(object).ok_or_else(|| mismatch(&self.client, &object.name, "its catalog entry is damaged", fix))
     }
 
     fn document(&self) -> Result<&Document> {
@@ -110,20 +115,10 @@ impl Datastore for Rest {
             return Err(mismatch(client, name, "a service's operation cannot be made", "remove `create`"));
         }
         let operation = self.operation(&settings.object)?;
-        if operation.is_get() {
-            return Err(mismatch(client, name, "it is a GET, which takes no rows", "use it in a source or a `call`"));
-        }
         if settings.mode != Mode::Append {
             return Err(mismatch(client, name, "the operation alone decides what a row does", "remove `mode`"));
         }
         let courier = target::Deliveries::new(client, &operation, &settings.written);
         Ok(Destination::Stream(Arc::new(WebTarget::new(client, name, Arc::new(courier)))))
-    }
-}
-
-impl Rest {
-    fn operation(&self, object: &Object) -> Result<Operation> {
-        let fix = "write it anew with `thalweg import`";
-        Operation::of(object).ok_or_else(|| mismatch(&self.client, &object.name, "its catalog entry is damaged", fix))
     }
 }

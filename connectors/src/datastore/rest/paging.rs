@@ -14,9 +14,11 @@ const NEXT: &str = "next nextlink nexturl nextpage nextpageurl nextpagelink odat
     nextcursor nexttoken nextpagetoken continuationtoken endcursor cursor after";
 const CURSORS: &str = "cursor nextcursor pagecursor pagetoken nextpagetoken nexttoken continuationtoken after \
     startingafter startcursor skiptoken marker";
-const OFFSETS: &str = "offset pageoffset skip startat startindex";
+const OFFSETS: &str = "offset pageoffset skip startat";
 const PAGES: &str = "page pagenumber pageno pagenum pageindex";
 const SIZES: &str = "limit pagelimit pagesize perpage top maxresults maxitems";
+/// These show paging only as whole numbers, and not its kind.
+const COUNTS: &str = "size count start from startindex";
 const TOTALS: &str = "total totalcount totalitems totalelements totalresults totalrecords totalsize odatacount";
 const MORE: &str = "hasmore hasnext hasnextpage more";
 
@@ -93,29 +95,37 @@ pub struct Guess {
 }
 
 impl Guess {
+    pub fn none() -> Self {
+        Self { by: Some(PagingKind::None.to_string()), ..Self::default() }
+    }
+
     pub fn of(reply: &Type, parameters: &[&Value], has_links: bool) -> Self {
         let next = member(reply, NEXT, Type::is_text);
         let [cursor, offset, page, size] = [CURSORS, OFFSETS, PAGES, SIZES].map(|words| parameter(parameters, words));
+        let size = size.or(parameter(parameters, COUNTS).filter(|(_, count)| count["schema"]["type"] == "integer"));
+        let total = member(reply, TOTALS, Type::is_integer);
+        let first =
+            |parameter: &Value| parameter["schema"]["default"].as_u64().or(parameter["schema"]["minimum"].as_u64());
         let is_link = |next: &str| ["link", "url", "href"].iter().any(|end| letters(next).ends_with(end));
         let (by, chosen) = match (&next, cursor, offset, page) {
             (Some(next), Some(_), ..) if !is_link(next) => (Some(PagingKind::Cursor), cursor),
             (Some(next), ..) if is_link(next) || letters(next).ends_with("next") => (Some(PagingKind::Link), None),
             _ if has_links => (Some(PagingKind::Link), None),
             (_, _, Some(_), _) => (Some(PagingKind::Offset), offset),
-            (.., Some(_)) => (Some(PagingKind::Page), page),
-            (None, None, ..) if size.is_none() => (Some(PagingKind::Link), None),
+            // Pages may count from 0. Only a total would show that the first was missed.
+            (.., Some((_, number))) if first(number).is_some() || total.is_some() => (Some(PagingKind::Page), page),
+            (None, None, _, None) if size.is_none() => (Some(PagingKind::Link), None),
             _ => (None, None),
         };
         let is_counted = matches!(by, Some(PagingKind::Offset | PagingKind::Page));
-        let first = chosen.and_then(|(_, one)| one["schema"]["default"].as_u64().or(one["schema"]["minimum"].as_u64()));
         // The `total` of one order is no count.
         let is_paged = next.is_some() || chosen.is_some() || has_links;
         Self {
             by: by.map(|by| by.to_string()),
             next: next.filter(|_| !is_counted && (!has_links || by == Some(PagingKind::Cursor))),
             parameter: chosen.map(|(name, _)| name.to_owned()),
-            first: first.filter(|_| is_counted).and_then(|first| first.try_into().ok()),
-            total: member(reply, TOTALS, Type::is_integer).filter(|total| is_paged || letters(total) != "total"),
+            first: chosen.filter(|_| is_counted).and_then(|(_, chosen)| first(chosen)?.try_into().ok()),
+            total: total.filter(|total| is_paged || letters(total) != "total"),
             more: member(reply, MORE, |ty| *ty == Type::Boolean),
         }
     }

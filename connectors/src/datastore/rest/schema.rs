@@ -12,7 +12,7 @@ use crate::limits::COLUMNS;
 const DEPTH: usize = 12;
 /// Schemas that refer to each other can unfold without bound. Past this many fields, less depth is tried.
 const FIELDS: usize = 2000;
-/// For a `number` that says no more. It holds what a double prints, from 0.1 up, and is still exact.
+/// For a `number` that says no more. It is exact, and holds what a double from 0.01 up prints.
 const SCALE: u8 = 18;
 const PRECISION: u8 = 38;
 

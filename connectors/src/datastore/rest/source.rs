@@ -13,7 +13,7 @@ use super::operation::{locate, row_columns};
 use super::replies::Replies;
 use super::requests::Requests;
 use super::{Operation, mismatch};
-use crate::datastore::web::{Awaited, Call, Client, Reply, Visited, escaped, shown};
+use crate::datastore::web::{Awaited, Call, Client, Reply, Visited, escaped, shown, with_lacking};
 use crate::datastore::{ObjectColumn, without_secrets};
 use crate::format::json::Envelope;
 use crate::{Error, Place, Request, Result, Size, Source, Unit, Units};
@@ -128,6 +128,7 @@ impl Source for Pages {
             visited: Visited::default(),
             awaited: None,
             last_rows: Bytes::new(),
+            total: None,
             pages: 0,
             rows: 0,
         };
@@ -144,6 +145,8 @@ struct Reading {
     visited: Visited,
     awaited: Option<Awaited>,
     last_rows: Bytes,
+    /// As the latest page that tells it has it.
+    total: Option<u64>,
     pages: u64,
     rows: u64,
 }
@@ -205,7 +208,8 @@ impl Reading {
             return Err(reply.unreadable(cause));
         }
         let said = |path: &Option<Vec<String>>| page.text(path.as_ref()?).filter(|text| !text.is_empty());
-        let total = said(&self.selection.total).and_then(|total| total.parse::<u64>().ok());
+        let total = said(&self.selection.total).and_then(|total| total.parse().ok()).or(self.total);
+        self.total = total;
         let more = said(&self.selection.more).and_then(|more| more.parse::<bool>().ok());
         let next = match paging.by {
             PagingKind::None => return Ok(rows),
@@ -239,22 +243,15 @@ impl Reading {
     }
 
     fn with(&self, value: &str) -> Option<Url> {
-        Some(extended(self.first.url.clone(), &format!("{}={}", escaped(self.selection.parameter()?), escaped(value))))
+        Some(with_lacking(self.first.url.clone(), &[(escaped(self.selection.parameter()?), value)]))
     }
 
     /// The link as it came, with what it lacks of the query in the datastore's `url`.
     fn linked(&self, reply: &Reply, link: &str) -> Result<Url> {
         let url = reply.link(link)?;
-        let name = |pair: &str| pair.split('=').next().unwrap_or_default().to_owned();
-        let given: Vec<String> = url.query().unwrap_or_default().split('&').map(name).collect();
-        let own = self.client.url().query().filter(|_| self.client.is_home(&url));
-        Ok(own.iter().flat_map(|own| own.split('&')).filter(|pair| !given.contains(&name(pair))).fold(url, extended))
+        let own: Vec<_> = self.client.url().query_pairs().filter(|_| self.client.is_home(&url)).collect();
+        Ok(with_lacking(url, &own))
     }
-}
-
-fn extended(mut url: Url, pair: &str) -> Url {
-    url.set_query(Some(&url.query().map_or_else(|| pair.to_owned(), |query| format!("{query}&{pair}"))));
-    url
 }
 
 /// From headers such as `Link: </orders?page=2>; rel="next", </orders?page=9>; rel="last"`.

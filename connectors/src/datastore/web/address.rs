@@ -5,8 +5,11 @@ use std::collections::HashSet;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use url::Url;
 
+use crate::datastore::Secret;
 use crate::{Error, Result};
 
+/// A value in a query or a cookie that is this long may be a key, whatever its name.
+pub(super) const KEY_BYTES: usize = 12;
 const MEANINGFUL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 /// A value as it stays one value in a path or a query.
@@ -27,6 +30,21 @@ pub fn with_lacking(mut url: Url, options: &[(impl AsRef<str>, impl AsRef<str>)]
 /// Without the user, the password and the query, any of which may be secret.
 pub fn shown(url: &Url) -> String {
     format!("{}{}", url.origin().ascii_serialization(), url.path())
+}
+
+pub(super) fn names_key(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    ["auth", "cookie", "key", "pass", "secret", "sig", "token"].iter().any(|word| name.contains(word))
+}
+
+/// Makes secrets of the keys in a URL from the settings, since a server may quote the request.
+pub fn hide_keys(url: &Url) {
+    for (name, value) in url.query().unwrap_or_default().split('&').filter_map(|pair| pair.split_once('=')) {
+        if names_key(name) || value.len() >= KEY_BYTES {
+            Secret::new(value);
+            Secret::new(percent_encoding::percent_decode_str(value).decode_utf8_lossy());
+        }
+    }
 }
 
 /// The pages that were asked for.

@@ -1,23 +1,26 @@
 //! Sends requests to one service: with its logon and cookies, past redirects, and again after a passing fault.
 
+use std::collections::BTreeSet;
 use std::error::Error as _;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
 use reqwest::cookie::{CookieStore, Jar};
-use reqwest::header::{COOKIE, HeaderMap, SET_COOKIE};
+use reqwest::header::{COOKIE, HeaderMap, HeaderValue, SET_COOKIE};
 use reqwest::{Method, StatusCode};
 use thalweg_dsl::Text;
 use thalweg_dsl::datastore::Web;
 use tokio::sync::{Mutex, OnceCell};
 use url::Url;
 
+use super::address::{KEY_BYTES, names_key};
 use super::logon::{self, Token};
 use super::tls::Tls;
-use super::{Call, NoReply, Reply, retry, shown, with_lacking};
-use crate::datastore::{Context, Secret, without_secrets};
+use super::{Call, NoReply, Reply, hide_keys, retry, shown, with_lacking};
+use crate::datastore::{Context, without_secrets};
 use crate::file::Pending;
 use crate::limits::REPLY_BYTES;
 use crate::{Error, Result};
@@ -29,8 +32,6 @@ const IDLE_TIMEOUT: Duration = Duration::from_millis(1500);
 const RETRIES: u32 = 5;
 const BATCH_ROWS: usize = 100;
 const MOST_REDIRECTS: usize = 10;
-/// Shorter values of a query or a cookie are settings, such as a client's number, and not keys.
-const KEY_BYTES: usize = 12;
 
 /// Clones share the connections, the cookies and the token.
 #[derive(Clone)]
@@ -112,11 +113,14 @@ impl Client {
         &self.0.url
     }
 
-    /// Tells this service from others, and stays the same when a key in the URL's query changes.
+    /// Tells this service, and a tenant within it, from others. It stays the same when a key is renewed.
     pub(super) fn identity(&self) -> String {
-        let settings = self.0.url.query_pairs().filter(|(_, value)| value.len() < KEY_BYTES);
-        settings
-            .fold(shown(&self.0.url).trim_end_matches('/').into(), |all, (key, value)| format!("{all} {key}={value}"))
+        let Shared { url, headers, .. } = &*self.0;
+        let headers =
+            headers.iter().map(|(name, value)| (name.as_str().into(), String::from_utf8_lossy(value.as_ref())));
+        let settings = url.query_pairs().chain(headers).filter(|(name, _)| !names_key(name));
+        let settings: BTreeSet<String> = settings.map(|(name, value)| format!(" {name}={value}")).collect();
+        shown(url).trim_end_matches('/').to_owned() + &String::from_iter(settings)
     }
 
     /// The project's folder.
@@ -178,15 +182,15 @@ fn address(key: &str, setting: &Text, context: &Context) -> Result<Url> {
     let url = Url::parse(&context.text(setting)).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     let url =
         url.ok_or_else(|| context.mismatch(format!("`{key}` is not a web address"), "start it with `https://`"))?;
-    hide_values(url.query().unwrap_or_default().split('&'));
+    hide_keys(&url);
     Ok(url)
 }
 
-fn hide_values<'a>(pairs: impl Iterator<Item = &'a str>) {
-    for (_, value) in pairs.filter_map(|pair| pair.split_once('=')).filter(|(_, value)| value.len() >= KEY_BYTES) {
-        Secret::new(value);
-        Secret::new(percent_encoding::percent_decode_str(value).decode_utf8_lossy());
-    }
+/// A server may renew its cookies with every reply, so they are too many to keep as secrets.
+fn without_cookies<'a>(body: &[u8], cookies: impl Iterator<Item = &'a HeaderValue>) -> Bytes {
+    let pairs = cookies.filter_map(|cookies| cookies.to_str().ok()).flat_map(|cookies| cookies.split(';'));
+    let values = pairs.filter_map(|pair| Some(pair.split_once('=')?.1)).filter(|value| value.len() >= KEY_BYTES);
+    values.fold(String::from_utf8_lossy(body).into_owned(), |body, value| body.replace(value, "***")).into()
 }
 
 /// A request that got no reply, and whether another try may do better.
@@ -280,11 +284,13 @@ impl Shared {
             };
             headers.extend([token.as_ref().map_err(NoReply::clone)?.header.clone()]);
         }
-        headers.extend(self.cookies.cookies(&call.url).map(|cookies| (COOKIE, cookies)));
-        let reply = self.exchange(self.home(), call, headers).await?;
-        let cookies = || reply.headers.get_all(SET_COOKIE).iter();
-        hide_values(cookies().filter_map(|cookie| cookie.to_str().ok()?.split(';').next()));
-        self.cookies.set_cookies(&mut cookies(), &call.url);
+        let cookies = self.cookies.cookies(&call.url);
+        headers.extend(cookies.clone().map(|cookies| (COOKIE, cookies)));
+        let mut reply = self.exchange(self.home(), call, headers).await?;
+        self.cookies.set_cookies(&mut reply.headers.get_all(SET_COOKIE).iter(), &call.url);
+        if !reply.status.is_success() {
+            reply.body = without_cookies(&reply.body, cookies.iter().chain(&self.cookies.cookies(&call.url)));
+        }
         if reply.status == StatusCode::UNAUTHORIZED {
             self.denied.get_or_init(|| reply.clone());
         }

@@ -144,7 +144,13 @@ impl Journal {
     /// The reply, if an earlier run got this row accepted. Each acceptance is given once.
     pub fn recall(&mut self, row: &str) -> Result<Option<String>> {
         let found = (!self.earlier.is_empty()).then(|| self.earlier.get_mut(&digest(row))?.pop()).flatten();
-        let Some(place) = found else { return Ok(None) };
+        let Some(place) = found else {
+            // This row may overwrite what a later one wrote, so all that follow are sent again.
+            if self.idempotent {
+                self.earlier.clear();
+            }
+            return Ok(None);
+        };
         let mut reply = vec![0; (place.end - place.start) as usize];
         self.file.read_exact_at(&mut reply, place.start).map_err(|cause| self.failed(cause))?;
         Ok(Some(String::from_utf8_lossy(&reply).into_owned()))

@@ -9,7 +9,7 @@ mod retry;
 mod target;
 mod tls;
 
-pub use address::{Visited, escaped, shown, with_lacking};
+pub use address::{Visited, escaped, hide_keys, shown, with_lacking};
 pub use call::{Call, NoReply, Reply, Verdict};
 pub use client::{Awaited, Client};
 pub use journal::Journal;

@@ -1,5 +1,6 @@
 //! A target in a datastore, which owns its schema.
 
+use thalweg_connectors::datastore::rest::Operation;
 use thalweg_connectors::datastore::{Destination, Object, ObjectColumn, TableSettings};
 use thalweg_dsl::flow::{self as syntax};
 use thalweg_dsl::{Code, Diagnostic, Name, Spanned, same_name};
@@ -42,6 +43,12 @@ impl<'a> Table<'a> {
 
     pub fn layout(&self, compiler: &mut Compiler, given: &Given) -> Checked<Layout> {
         let Some(Found { object, drift, span, .. }) = &self.found else { return self.new_layout(given) };
+        if Operation::of(object).is_some_and(|operation| operation.is_get()) {
+            let message = format!("{} is a GET, which takes no rows", self.connection.shown(&object.name));
+            return Err(Diagnostic::error(Code::BadTarget, span, message)
+                .help("use it in a source or a `call`")
+                .into());
+        }
         let is_needed = |column: &&ObjectColumn| {
             column.not_null && !column.fills_itself()
                 || given.mapped.iter().any(|(name, _)| same_name(name, &column.name))
