@@ -48,6 +48,8 @@ class Job:
     # The one of the inputs that Thalweg's target holds at the start. It is no source of the flow. A table is
     # there for the peers too.
     old: Input | None = None
+    # A script of this folder that serves the inputs' folder during the job, and prints its URL. That is $SERVER_URL.
+    server: str | None = None
 
     @property
     def peers(self) -> list[str]:

@@ -8,6 +8,8 @@ import subprocess
 import sys
 import tempfile
 import textwrap
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,7 +23,8 @@ DATASTORES = """datastores:
   here: {type: delta, path: .}
   inputs: {type: delta, path: '${DATA}'}
   out_db: {type: sqlite, path: out.db}
-  input_db: {type: sqlite, path: '${DATA}/all_sales.db'}"""
+  input_db: {type: sqlite, path: '${DATA}/all_sales.db'}
+  erp: {type: odata, url: '${env:SERVER_URL}'}"""
 
 
 class JobFailed(Exception):
@@ -84,6 +87,20 @@ def compare(job: Job, ours: Path, theirs: Path) -> None:
         raise JobFailed(f"Thalweg and {theirs.parent.name} give other rows; their counts and checksums are {found}")
 
 
+@contextmanager
+def serving(script: str | None, data: Path) -> Iterator[None]:
+    if script is None:
+        yield
+        return
+    with subprocess.Popen([sys.executable, "-B", HERE / script, data], stdout=subprocess.PIPE, text=True) as server:
+        assert server.stdout
+        os.environ["SERVER_URL"] = server.stdout.readline().strip()
+        try:
+            yield
+        finally:
+            server.terminate()
+
+
 def race(name: str, job: Job, options: argparse.Namespace) -> dict[str, Cost]:
     data = options.cache.resolve() / str(options.rows)
     data.mkdir(parents=True, exist_ok=True)
@@ -93,7 +110,7 @@ def race(name: str, job: Job, options: argparse.Namespace) -> dict[str, Cost]:
     for peer in job.peers:
         if peer.lower() not in options.without:
             commands[peer] = [sys.executable, "-B", str(HERE / "peer.py"), peer, name, str(data), str(options.rows)]
-    with tempfile.TemporaryDirectory(dir=data) as scratch:
+    with tempfile.TemporaryDirectory(dir=data) as scratch, serving(job.server, data):
         outputs = {engine: Path(scratch, engine, job.output) for engine in commands}
         for output in outputs.values():
             output.parent.mkdir()

@@ -1,7 +1,8 @@
 """A small OData service on loopback, with the faults of real ones as switches. Prints its own URL.
 
 It takes user `ann` with password `hunter2`, in client 100. The rows of a set are those of SET.json in the current folder,
-or else made-up orders. It notes each request in requests.log, and each change that it makes in changes.log.
+or else made-up orders. SET.reply is sent as it is, SET5.reply for `$skiptoken=5`, and SET.error with status 400.
+It notes each request in requests.log, and each change that it makes in changes.log.
 Of `$filter` it understands only `eq` on text, which is all that entries need.
 """
 
@@ -41,6 +42,7 @@ FAULTS = {
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("faults", nargs="*", help="; ".join(f"{name}: {what}" for name, what in FAULTS.items()))
 parser.add_argument("--v4", action="store_true")
+parser.add_argument("--metadata", type=Path, metavar="FILE", help="in place of its own")
 parser.add_argument("--rows", type=int, default=7, help="how many orders it makes up")
 parser.add_argument("--links", type=int, metavar="ROWS", help="pages by itself, with so many rows")
 parser.add_argument("--cap", type=int, metavar="ROWS", help="sends no more rows at once, and does not say so")
@@ -102,7 +104,9 @@ class Service(BaseHTTPRequestHandler):
         body = gzip.compress(text.encode(), 1)
         self.send_response_only(status)
         usual = {"Content-Type": "application/json", "Content-Encoding": "gzip", "Content-Length": str(len(body))}
-        for name, value in (usual | {"Set-Cookie": "SAP_SESSIONID=the-session-cookie; path=/"} | (headers or {})).items():
+        for name, value in (
+            usual | {"Set-Cookie": "SAP_SESSIONID=the-session-cookie; path=/"} | (headers or {})
+        ).items():
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body[: len(body) // 2] if is_cut else body)
@@ -121,12 +125,14 @@ class Service(BaseHTTPRequestHandler):
         if not self.admits():
             return
         if name == "$metadata":
-            document = Path(__file__).with_name("odata_v4.xml" if options.v4 else "odata.xml")
+            document = options.metadata or Path(__file__).with_name("odata_v4.xml" if options.v4 else "odata.xml")
             self.reply(200, document.read_text(), {"Content-Type": "application/xml"})
         elif not name:
             self.reply(200, "{}", {"x-csrf-token": self.token} if self.headers["x-csrf-token"] == "Fetch" else {})
-        elif Path(f"{name}.reply").exists():
-            self.reply(200, Path(f"{name}.reply").read_text())
+        elif (recorded := Path(f"{name}{dict(parse_qsl(query)).get('$skiptoken', '')}.reply")).exists():
+            self.reply(200, recorded.read_text())
+        elif (recorded := Path(f"{name}.error")).exists():
+            self.reply(400, recorded.read_text())
         elif not path.startswith(ROOT):
             self.reply(404, error("Z/404", "No such service"))
         else:
@@ -172,6 +178,8 @@ class Service(BaseHTTPRequestHandler):
             return
         if self.headers["x-csrf-token"] != self.token or "the-session-cookie" not in self.headers.get("Cookie", ""):
             self.reply(403, "CSRF token validation failed", {"x-csrf-token": "Required"})
+        elif (recorded := Path("batch.reply")).exists():
+            self.reply(202, recorded.read_text(), {"Content-Type": "multipart/mixed"})
         elif path == "$batch":
             self.batch(body)
         else:

@@ -151,6 +151,11 @@ impl Context {
         Secret::new(self.fill(setting, |part| drop(Secret::new(part))))
     }
 
+    /// Whether a check goes on without the values that a setting needs.
+    pub fn lacks(&self, setting: &Text) -> bool {
+        self.values.is_empty() && setting.value.contains("${")
+    }
+
     /// The settings or the flow ask for something that this datastore cannot do.
     pub fn mismatch(&self, cause: impl Into<String>, fix: impl Into<String>) -> Error {
         Error::Mismatch { file: self.name.clone(), cause: cause.into(), fix: fix.into() }

@@ -16,7 +16,7 @@ pub fn open(compiler: &mut Compiler, datastore: &Name, wanted: Wanted, read: Opt
     let connection = compiler.connection(datastore)?;
     let found = compiler.object(&connection, wanted)?;
     let operation = read.map_or(Ok(None), |read| super::call::source(compiler, &found, read))?;
-    let source = match (operation, &connection.store) {
+    let source = match (operation, &connection.planner) {
         (Some(operation), _) => operation,
         (None, Some(store)) => compiler.ask(store.source(&found.object), Code::UnreadableSource, &found.span)?,
         (None, None) => Arc::new(Unopened(found.object.plain_columns())),

@@ -28,7 +28,7 @@ pub struct Service {
 impl Service {
     pub fn new(settings: &syntax::Service<Odata>, context: &Context) -> Result<Self> {
         let Odata { client, language, paging, page_size, count } = &settings.own;
-        let [number, language] = [client, language].map(|setting| setting.as_ref().map(|text| context.text(text)));
+        let [number, language] = [client, language].map(|setting| setting.as_ref().filter(|text| !context.lacks(text)).map(|text| context.text(text)));
         if number.as_ref().is_some_and(|it| it.len() != 3 || !it.bytes().all(|byte| byte.is_ascii_digit())) {
             return Err(context.mismatch("`client` is not three digits", "write it as in `client: \"100\"`"));
         }

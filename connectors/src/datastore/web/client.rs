@@ -179,7 +179,9 @@ impl fmt::Debug for Client {
 }
 
 fn address(key: &str, setting: &Text, context: &Context) -> Result<Url> {
-    let url = Url::parse(&context.text(setting)).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    // Such a client only tells a check what its service could do, and sends nothing.
+    let text = if context.lacks(setting) { "http://unset.invalid".to_owned() } else { context.text(setting) };
+    let url = Url::parse(&text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     let url =
         url.ok_or_else(|| context.mismatch(format!("`{key}` is not a web address"), "start it with `https://`"))?;
     hide_keys(&url);
