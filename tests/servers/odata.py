@@ -44,7 +44,7 @@ parser.add_argument("faults", nargs="*", help="; ".join(f"{name}: {what}" for na
 parser.add_argument("--v4", action="store_true")
 parser.add_argument("--metadata", type=Path, metavar="FILE", help="in place of its own")
 parser.add_argument("--rows", type=int, default=7, help="how many orders it makes up")
-parser.add_argument("--links", type=int, metavar="ROWS", help="pages by itself, with so many rows")
+parser.add_argument("--links", type=int, metavar="ROWS", help="pages by itself, with so many rows, or with 0 as `Prefer` asks")
 parser.add_argument("--cap", type=int, metavar="ROWS", help="sends no more rows at once, and does not say so")
 parser.add_argument("--link-to", default="", metavar="URL", help="what its links start with, in place of nothing")
 options = parser.parse_args()
@@ -90,12 +90,14 @@ def passing(rows: list[Row], condition: str) -> list[Row]:
     return [row for row in rows if all(row[name] in values for name, values in wanted.items())]
 
 
+known = {"0001"}
+
+
 class Service(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
     token = "first-csrf-token"
     batches = 0
-    known = {"0001"}
 
     def log_message(self, format: str, *args: object) -> None:
         pass
@@ -147,8 +149,9 @@ class Service(BaseHTTPRequestHandler):
         rows = rows[is_later and fault("shift") :]
         rows = rows[0 if fault("no-skip") else int(query.get("$skip", 0)) :]
         rows = rows[: None if fault("no-top") or "$top" not in query else int(query["$top"])][: options.cap]
-        start += options.links if start == options.links and fault("gap") else 0
-        end = start + (options.links or len(rows))
+        size = int(self.headers["Prefer"].partition("=")[2]) if options.links == 0 else options.links or len(rows)
+        start += size if start == size and fault("gap") else 0
+        end = start + size
         page = rows[: end - start] if fault("repeat") else rows[start:end]
         if "$select" in query:
             page = [{name: row.get(name) for name in query["$select"].split(",")} for row in page]
@@ -212,9 +215,9 @@ class Service(BaseHTTPRequestHandler):
         key = row.get("Id") if method == "POST" else unquote(path).split("'")[1]
         if row.get("Customer") == "Nobody":
             return 400, error("Z/001", "Customer Nobody does not exist")
-        if (method == "POST") == (key in self.known):
+        if (method == "POST") == (key in known):
             return (409, error("Z/409", "It exists")) if method == "POST" else (404, error("Z/404", "Not found"))
-        self.known.add(key)
+        known.add(key)
         note("changes.log", f"{method} {unquote(path)} {text}")
         return 201 if method == "POST" else 200, "{}"
 

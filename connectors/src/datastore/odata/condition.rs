@@ -199,14 +199,16 @@ impl Translator<'_> {
 
     fn is_null(&self, position: usize, wanted: bool) -> Condition {
         let column = &self.columns[position];
-        // SAP sends an initial date as null, whatever it declares.
         let rules: Property = facts::read(&column.facts);
-        if rules.parameter || rules.never_null && !column.ty.is_moment() {
-            return if wanted { NEVER } else { ALWAYS };
-        }
+        // SAP sends an initial date as null whatever it declares, and empty digits are NULL here.
+        let null = (!rules.never_null || column.ty.is_moment()).then_some("null");
+        let empty = matches!(column.ty, Type::Numc(_)).then_some("''");
         let (comparison, word) = if wanted { (Comparison::Equal, "eq") } else { (Comparison::NotEqual, "ne") };
-        let text = format!("{} {word} null", column.name);
-        Condition::Test(Test { column: position, comparison: Some(comparison), value: None, text })
+        let tests = null.into_iter().chain(empty).filter(|_| !rules.parameter).map(|literal| {
+            let text = format!("{} {word} {literal}", column.name);
+            Condition::Test(Test { column: position, comparison: Some(comparison), value: None, text })
+        });
+        if wanted { Condition::any(tests) } else { Condition::all(tests) }
     }
 
     /// A pattern that OData lacks is sent as its first run of characters.

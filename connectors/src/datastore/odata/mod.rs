@@ -16,6 +16,8 @@ mod paging;
 mod service;
 mod source;
 mod target;
+#[cfg(test)]
+mod tests;
 
 use std::sync::{Arc, OnceLock};
 

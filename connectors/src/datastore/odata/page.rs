@@ -45,7 +45,9 @@ impl Page {
             Ok(()) => {
                 let rows = envelope.rows.ok_or("the reply has no list of rows, in `d.results` or in `value`")?;
                 // The link to later changes may come in the place of the next page's.
-                let next = envelope.next.filter(|link| !link.is_empty() && !link.contains("deltatoken"));
+                let is_delta =
+                    |option: &str| option.starts_with("!deltatoken=") || option.starts_with("%21deltatoken=");
+                let next = envelope.next.filter(|link| !link.is_empty() && !link.split(['?', '&']).any(is_delta));
                 Ok(Self { document, rows, next, count: envelope.count })
             }
         }

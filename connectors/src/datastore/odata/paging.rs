@@ -40,6 +40,8 @@ pub struct Pages {
     query: Query,
     next: Option<Url>,
     visited: Visited,
+    /// If not, the one window has all rows.
+    is_windowed: bool,
     window: Window,
     rows: u64,
     count: Option<u64>,
@@ -60,6 +62,7 @@ struct Window {
 impl Query {
     pub fn pages(self) -> Pages {
         let mut pages = Pages {
+            is_windowed: self.order.is_some(),
             query: self,
             next: None,
             visited: Visited::default(),
@@ -85,7 +88,6 @@ impl Iterator for Pages {
 }
 
 impl Pages {
-    /// Without an order, the one window has all rows.
     fn open_window(&mut self) -> Url {
         let (Query { service, order, .. }, overlaps) = (&self.query, self.rows > 0);
         self.window = Window { asked: service.page_rows + usize::from(overlaps), received: 0, overlaps };
@@ -99,7 +101,7 @@ impl Pages {
         if let Some(Order { key, sortable }) = order {
             options.extend(sortable.then(|| ("$orderby", key.join(","))));
             options.extend(overlaps.then(|| ("$skip", (self.rows - 1).to_string())));
-            options.push(("$top", self.window.asked.to_string()));
+            options.extend(self.is_windowed.then(|| ("$top", self.window.asked.to_string())));
         }
         with_lacking(self.query.url.clone(), &options)
     }
@@ -107,10 +109,13 @@ impl Pages {
     fn read(&mut self, url: Url) -> Result<Page> {
         let Query { service, version, shown, .. } = &self.query;
         self.visited.add(&url)?;
-        let (mut page, from) = service.page(url, *version, shown)?;
-        if page.next.is_some() && self.rows == 0 && service.paging == Paging::Auto && self.query.order.take().is_some()
-        {
-            // The service pages by itself, but its links would end where `$top` does.
+        // Preferring less than the first window shows whether the service can page by itself.
+        let is_probe = self.is_windowed && self.rows == 0 && service.paging == Paging::Auto;
+        let preferred = (service.page_rows - usize::from(is_probe)).max(1);
+        let (mut page, from) = service.page(url, *version, preferred, shown)?;
+        if is_probe && page.next.is_some() {
+            // It can, but these links would end where `$top` does.
+            self.is_windowed = false;
             let whole = self.open_window();
             return self.read(whole);
         }
@@ -170,7 +175,7 @@ impl Pages {
     fn has_more(&self) -> bool {
         let Window { asked, received, overlaps } = self.window;
         let is_complete = received > asked || received < asked && self.count == Some(self.rows);
-        self.query.order.is_some() && received > usize::from(overlaps) && !is_complete
+        self.is_windowed && received > usize::from(overlaps) && !is_complete
     }
 
     fn resolve(&self, link: &str, from: &Url) -> Result<Url> {

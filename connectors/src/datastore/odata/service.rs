@@ -28,7 +28,8 @@ pub struct Service {
 impl Service {
     pub fn new(settings: &syntax::Service<Odata>, context: &Context) -> Result<Self> {
         let Odata { client, language, paging, page_size, count } = &settings.own;
-        let [number, language] = [client, language].map(|setting| setting.as_ref().filter(|text| !context.lacks(text)).map(|text| context.text(text)));
+        let [number, language] = [client, language]
+            .map(|setting| setting.as_ref().filter(|text| !context.lacks(text)).map(|text| context.text(text)));
         if number.as_ref().is_some_and(|it| it.len() != 3 || !it.bytes().all(|byte| byte.is_ascii_digit())) {
             return Err(context.mismatch("`client` is not three digits", "write it as in `client: \"100\"`"));
         }
@@ -76,10 +77,10 @@ impl Service {
         fault::document(reply.text()?, "Edmx").map_err(|cause| unreadable(&shown, cause))
     }
 
-    /// A page, and where it came from.
-    pub fn page(&self, url: Url, version: Version, object: &Arc<str>) -> Result<(Page, Url)> {
+    /// A page, for which so many rows are preferred, and where it came from.
+    pub fn page(&self, url: Url, version: Version, rows: usize, object: &Arc<str>) -> Result<(Page, Url)> {
         let call = Call::get(url).header("accept", json_type(version));
-        let call = call.header_of("prefer", &format!("odata.maxpagesize={}", self.page_rows + 1));
+        let call = call.header_of("prefer", &format!("odata.maxpagesize={rows}"));
         let reply = self.get(call.map_err(|cause| unreadable(object, cause))?, object)?;
         let page = Page::new(reply.text()?.to_owned());
         Ok((page.map_err(|cause| unreadable(object, format!("{}: {cause}", web::shown(&reply.url))))?, reply.url))

@@ -19,6 +19,8 @@ pub struct Layout {
     pub primary_key: Vec<String>,
     /// How many of the last columns the catalog does not know yet. The flow leaves them alone.
     pub added: usize,
+    /// A column that nothing fills is left out, where a NULL would clear what the service has.
+    pub omits_unfilled: bool,
 }
 
 impl Layout {
@@ -127,6 +129,7 @@ impl<'a> Given<'a> {
                 let help = "select a column of this name, or name other columns in `key`";
                 return Err(Mistakes::from(Diagnostic::error(Code::Unmapped, &column.span, message).help(help)));
             }
+            let value = value.filter(|_| !layout.omits_unfilled || report.filling != Filling::Nothing);
             Ok((value.map(|value| automap::required(value, column.not_null, is_key)), report))
         };
         let filled = all(layout.columns.iter().zip(chosen).enumerate().map(fill));

@@ -1,7 +1,7 @@
 //! A target in a datastore, which owns its schema.
 
 use thalweg_connectors::datastore::rest::Operation;
-use thalweg_connectors::datastore::{Destination, Object, ObjectColumn, TableSettings};
+use thalweg_connectors::datastore::{Destination, Object, ObjectColumn, ObjectKind, TableSettings};
 use thalweg_dsl::flow::{self as syntax};
 use thalweg_dsl::{Code, Diagnostic, Name, Spanned, same_name};
 
@@ -69,6 +69,7 @@ impl<'a> Table<'a> {
             columns: columns.map(|column| Spanned { value: column.clone(), span: span.clone() }).collect(),
             primary_key: object.key.clone(),
             added: drift.added.len(),
+            omits_unfilled: object.kind == ObjectKind::EntitySet,
         })
     }
 
