@@ -44,7 +44,9 @@ parser.add_argument("faults", nargs="*", help="; ".join(f"{name}: {what}" for na
 parser.add_argument("--v4", action="store_true")
 parser.add_argument("--metadata", type=Path, metavar="FILE", help="in place of its own")
 parser.add_argument("--rows", type=int, default=7, help="how many orders it makes up")
-parser.add_argument("--links", type=int, metavar="ROWS", help="pages by itself, with so many rows, or with 0 as `Prefer` asks")
+parser.add_argument(
+    "--links", type=int, metavar="ROWS", help="pages by itself, with so many rows, or with 0 as `Prefer` asks"
+)
 parser.add_argument("--cap", type=int, metavar="ROWS", help="sends no more rows at once, and does not say so")
 parser.add_argument("--link-to", default="", metavar="URL", help="what its links start with, in place of nothing")
 options = parser.parse_args()

@@ -21,6 +21,7 @@
       </EntityType>
       <EntityType Name="Value" BaseType="self.Numbered">
         <Property Name="Price" Type="Edm.Decimal" Precision="5" Scale="variable"/>
+        <Property Name="Ratio" Type="Edm.Double"/>
         <Property Name="Bytes" Type="Edm.Binary"/>
         <Property Name="Time" Type="Edm.TimeOfDay"/>
         <Property Name="Wait" Type="Edm.Duration"/>

@@ -1,7 +1,7 @@
 //! Rows as the JSON that an entity set takes.
 
 use arrow::array::{Array, AsArray};
-use serde_json::{Map, Value};
+use serde_json::{Map, Number, Value};
 use thalweg_dsl::Type;
 
 use super::facts::Version;
@@ -47,9 +47,14 @@ impl<'a> Values<'a> {
             }
             Shape::Single(ty, printer) => {
                 let plain = printer.spell(row).unwrap_or_default();
-                let is_bare = matches!(ty, Type::Boolean | Type::SmallInt | Type::Int)
-                    || ty.is_float() && self.version == Version::V4;
-                let bare = is_bare.then(|| plain.parse().ok()).flatten();
+                let bare = match ty {
+                    Type::Boolean | Type::SmallInt | Type::Int => plain.parse().ok(),
+                    // The JSON library's own parser may miss a float's last digit.
+                    Type::Real | Type::Double if self.version == Version::V4 => {
+                        plain.parse().ok().and_then(Number::from_f64).map(Value::Number)
+                    }
+                    _ => None,
+                };
                 bare.unwrap_or_else(|| in_body(ty, &plain, self.version).into())
             }
         }

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
+use indexmap::IndexMap;
 use parking_lot::Mutex;
+use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 use thalweg_dsl::flow::Mode;
 
@@ -81,16 +83,13 @@ impl Writer {
 
     /// Leaves out each NULL, so that the service fills in its default.
     fn insert(&self, row: &str) -> Change {
-        let mut members: Map<String, Value> = serde_json::from_str(row).unwrap_or_default();
-        members.retain(|name, value| name != PATH && !value.is_null());
-        Change { method: Method::POST, path: self.set.clone(), json: Value::from(members).to_string() }
+        let json = keeping(row, |_, value| value.get() != "null");
+        Change { method: Method::POST, path: self.set.clone(), json }
     }
 
     fn update(&self, row: &str) -> Change {
-        let mut members: Map<String, Value> = serde_json::from_str(row).unwrap_or_default();
-        let path = members.get(PATH).and_then(Value::as_str).unwrap_or_default().to_owned();
-        members.retain(|name, _| name != PATH && !self.fixed.contains(name));
-        Change { method: Method::PATCH, path, json: Value::from(members).to_string() }
+        let path = members(row).get(PATH).and_then(|path| serde_json::from_str(path.get()).ok()).unwrap_or_default();
+        Change { method: Method::PATCH, path, json: keeping(row, |name, _| !self.fixed.contains(name)) }
     }
 
     /// Updates each row, and then inserts those that were not found.
@@ -166,6 +165,17 @@ impl Writer {
         self.prepare().map_err(|error| Verdict::Failed(error.to_string()))?;
         send()
     }
+}
+
+/// Of a spooled row, each as it was written.
+fn members(row: &str) -> IndexMap<String, &RawValue> {
+    serde_json::from_str(row).unwrap_or_default()
+}
+
+fn keeping(row: &str, keeps: impl Fn(&String, &RawValue) -> bool) -> String {
+    let mut members = members(row);
+    members.retain(|name, value| name != PATH && keeps(name, value));
+    serde_json::to_string(&members).unwrap_or_default()
 }
 
 fn verdict(Outcome { status, body }: &Outcome) -> Verdict {
