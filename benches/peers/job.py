@@ -63,6 +63,9 @@ def filled(text: str, data: Path, rows: int) -> str:
 def all_jobs() -> dict[str, Job]:
     """By the name FAMILY.JOB."""
     families = [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent / "jobs")])]
-    return {
-        f"{family}.{job.name}": job for family in families for job in importlib.import_module(f"jobs.{family}").JOBS
-    }
+    return {name: job for family in families for name, job in jobs_of(family).items()}
+
+
+def jobs_of(family: str) -> dict[str, Job]:
+    """Loads only this family's libraries, which count toward a peer's memory."""
+    return {f"{family}.{job.name}": job for job in importlib.import_module(f"jobs.{family}").JOBS}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import duckdb
 import polars as pl
-from job import Job, all_jobs, filled
+from job import Job, filled, jobs_of
 
 
 def with_duckdb(job: Job, data: Path, rows: int, output: Path) -> None:
@@ -52,7 +52,7 @@ def scan(path: Path) -> pl.LazyFrame:
 
 
 def main(peer: str, name: str, data: Path, rows: int) -> None:
-    job = all_jobs()[name]
+    job = jobs_of(name.partition(".")[0])[name]
     output = Path(job.output)
     start = time.perf_counter()
     if peer in job.others:

@@ -4,7 +4,7 @@ use std::fs::{self, Permissions};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow::array::ArrayRef;
 use bytes::Bytes;
@@ -15,7 +15,7 @@ use object_store::prefix::PrefixStore;
 
 use super::input::{Content, Input};
 use super::location::{Location, mismatch, shown};
-use super::store::{self, Address, Store, Upload};
+use super::store::{self, Address, Cloud, Store, Upload};
 use super::target::turn::{Turn, sync_folder, unless_missing};
 use crate::{Error, Result};
 
@@ -29,7 +29,22 @@ pub struct Shelf {
 #[derive(Debug, Clone)]
 pub(super) enum Site {
     Local(PathBuf),
-    Bucket { store: Store, folder: String },
+    Bucket { bucket: Arc<Bucket>, folder: String },
+}
+
+#[derive(Debug)]
+pub(super) struct Bucket {
+    cloud: Cloud,
+    name: String,
+    store: OnceLock<Store>,
+}
+
+impl Bucket {
+    /// Made at its first use, so that a check needs no credentials.
+    pub fn store(&self) -> io::Result<Store> {
+        let store = self.store.get().cloned().map_or_else(|| Store::bucket(self.cloud, &self.name), Ok)?;
+        Ok(self.store.get_or_init(|| store).clone())
+    }
 }
 
 impl Shelf {
@@ -39,9 +54,7 @@ impl Shelf {
         let site = match Location::parse(root, location)? {
             Location::Local(path) => Site::Local(path),
             Location::Store(Address::Bucket { cloud, bucket, key }) => {
-                let store = Store::bucket(cloud, &bucket);
-                let store = store.map_err(|cause| Error::Io { action: "open", file: name.clone(), cause })?;
-                Site::Bucket { store, folder: key }
+                Site::Bucket { bucket: Arc::new(Bucket { cloud, name: bucket, store: OnceLock::new() }), folder: key }
             }
             _ => return Err(mismatch(&name, "this is no folder", "give a path, or an s3://, gs:// or az:// URL")),
         };
@@ -52,7 +65,7 @@ impl Shelf {
     pub fn within(&self, path: &str) -> Self {
         let site = match &self.site {
             Site::Local(folder) => Site::Local(folder.join(path)),
-            Site::Bucket { store, folder } => Site::Bucket { store: store.clone(), folder: join(folder, path) },
+            Site::Bucket { bucket, folder } => Site::Bucket { bucket: bucket.clone(), folder: join(folder, path) },
         };
         Self { name: self.shown(path), site }
     }
@@ -74,7 +87,7 @@ impl Shelf {
                 let folders = entries?.into_iter().filter(|entry| entry.path().is_dir());
                 Ok(folders.filter_map(|entry| entry.file_name().into_string().ok()).collect())
             }
-            Site::Bucket { store, folder } => store.folders(folder),
+            Site::Bucket { bucket, folder } => bucket.store()?.folders(folder),
         }
     }
 
@@ -85,8 +98,8 @@ impl Shelf {
                 let Some(folder) = unless_missing(folder.canonicalize())? else { return Ok(None) };
                 Arc::new(LocalFileSystem::new_with_prefix(folder)?)
             }
-            Site::Bucket { store, folder } => {
-                Arc::new(PrefixStore::new(store.client(), Key::parse(folder).map_err(io::Error::other)?))
+            Site::Bucket { bucket, folder } => {
+                Arc::new(PrefixStore::new(bucket.store()?.client(), Key::parse(folder).map_err(io::Error::other)?))
             }
         }))
     }
@@ -98,9 +111,10 @@ impl Shelf {
                 let path = folder.join(path);
                 path.metadata().map(|found| Content::Local(path.into(), (&found).into()))
             }
-            Site::Bucket { store, folder } => {
-                store.find(&join(folder, path)).and_then(|found| Ok(Content::Object(found.ok_or(ErrorKind::NotFound)?)))
-            }
+            Site::Bucket { bucket, folder } => bucket
+                .store()
+                .and_then(|store| store.find(&join(folder, path)))
+                .and_then(|found| Ok(Content::Object(found.ok_or(ErrorKind::NotFound)?))),
         };
         let mut input = Input::new(self.shown(path), content.map_err(|cause| self.failed("read", path, cause))?);
         input.constants = constants;
@@ -117,7 +131,9 @@ impl Shelf {
     pub fn claim(&self, path: &str, content: &[u8]) -> Result<bool> {
         let written = match &self.site {
             Site::Local(folder) => claim_local(&folder.join(path), content),
-            Site::Bucket { store, folder } => Upload::new(store.clone(), &join(folder, path), None)
+            Site::Bucket { bucket, folder } => bucket
+                .store()
+                .and_then(|store| Upload::new(store, &join(folder, path), None))
                 .and_then(|mut upload| upload.write_all(content).and_then(|()| upload.finish())),
         };
         match written {
@@ -140,7 +156,7 @@ impl Shelf {
                 fs::remove_file(folder.join(path))?;
                 path.rmatch_indices('/').try_for_each(|(end, _)| fs::remove_dir(folder.join(&path[..end])))
             }
-            Site::Bucket { store, folder } => store.remove(&join(folder, path)),
+            Site::Bucket { bucket, folder } => bucket.store()?.remove(&join(folder, path)),
         }
     }
 

@@ -11,6 +11,8 @@ mod read;
 mod schema;
 mod screen;
 mod statistics;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

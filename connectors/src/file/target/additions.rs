@@ -125,7 +125,7 @@ impl Made {
                 fs::create_dir_all(folder.join(partition))?;
                 Box::new(Member::create(folder.join(path))?)
             }
-            Site::Bucket { store, folder } => Box::new(Upload::new(store.clone(), &join(folder, &path), None)?),
+            Site::Bucket { bucket, folder } => Box::new(Upload::new(bucket.store()?, &join(folder, &path), None)?),
         })
     }
 }
