@@ -93,14 +93,16 @@ impl Document {
         body.map_or(true, |body| body.is_null() || as_json(body).is_some())
     }
 
-    pub fn describe(&self, entry: &Entry) -> Result<Object, String> {
+    /// A parameter that `is_set` by the settings, as a key may be, is no column.
+    pub fn describe(&self, entry: &Entry, is_set: impl Fn(&str) -> bool) -> Result<Object, String> {
         let item = self.resolved(&self.root["paths"][&entry.path])?;
         let own = &item[entry.method];
         let (name, method, path) = (entry.name.clone(), entry.method.to_uppercase(), entry.path.clone());
         let mut operation = Operation { name, method, path, ..Operation::default() };
         let parameters = [own, item].into_iter().filter_map(|owner| owner["parameters"].as_array()).flatten();
         let parameters = parameters.map(|parameter| self.resolved(parameter)).collect::<Result<Vec<_>, _>>()?;
-        for parameter in &parameters {
+        let is_open = |one: &&&Value| one["in"] == "path" || !one["name"].as_str().is_some_and(&is_set);
+        for parameter in parameters.iter().filter(is_open) {
             let is_new =
                 |column: &ObjectColumn| !operation.request.iter().any(|old| same_name(&old.name, &column.name));
             let column = self.parameter(parameter)?.filter(is_new);

@@ -26,7 +26,7 @@ fn client() -> Client {
 fn described(path: &str, item: Value, schemas: Value) -> Operation {
     let root = json!({"openapi": "3.0.0", "paths": {path: item}, "components": {"schemas": schemas}});
     let document = Document::parse(&root.to_string()).unwrap();
-    Operation::of(&document.describe(&document.entries()[0]).unwrap()).unwrap()
+    Operation::of(&document.describe(&document.entries()[0], |_| false).unwrap()).unwrap()
 }
 
 fn content(schema: Value) -> Value {

@@ -140,6 +140,11 @@ impl Client {
         url
     }
 
+    /// Whether the settings already give each request this header, or this option of the query.
+    pub fn sends(&self, name: &str) -> bool {
+        self.0.headers.contains_key(name) || self.0.url.query_pairs().any(|(given, _)| given == name)
+    }
+
     /// Whether credentials go there.
     pub fn is_home(&self, url: &Url) -> bool {
         self.0.is_home(url)
