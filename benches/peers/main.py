@@ -24,6 +24,7 @@ DATASTORES = """datastores:
   inputs: {type: delta, path: '${DATA}'}
   out_db: {type: sqlite, path: out.db}
   input_db: {type: sqlite, path: '${DATA}/all_sales.db'}
+  shop: {type: rest, url: '${env:SERVER_URL}', openapi: '${DATA}/shop.yaml'}
   erp: {type: odata, url: '${env:SERVER_URL}'}"""
 
 

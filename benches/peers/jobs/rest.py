@@ -13,13 +13,12 @@ from typing import Any
 import polars as pl
 from job import Input, Job
 
-DOCUMENT = Input("shop.yaml", lambda path, _: copy_document(path))
 CODES = Input("codes.parquet", "select 'c' || i as code from range({rows} // 500) as codes(i)")
 MONEY = pl.Decimal(38, 2)
 local = threading.local()
 
 
-def copy_document(path: Path) -> None:
+def copy_document(path: Path, _: int) -> None:
     shutil.copyfile(Path(__file__).parents[3] / "tests/servers/shop.yaml", path)
 
 
@@ -47,6 +46,8 @@ def call(data: Path, output: Path) -> None:
     columns = pl.Schema({"code": pl.String(), "name": pl.String(), "credit": MONEY})
     pl.from_dicts(replies, columns).write_parquet(output, compression="snappy")
 
+
+DOCUMENT = Input("shop.yaml", copy_document)
 
 JOBS = [
     Job(

@@ -91,7 +91,10 @@ impl Datastore for Rest {
             return Ok(None);
         };
         let fix = "correct that in the OpenAPI document, or in a copy of it";
-        document.describe(entry, |name| self.client.sends(name)).map(Some).map_err(|cause| mismatch(&self.client, name, cause, fix))
+        document
+            .describe(entry, |name| self.client.sends(name))
+            .map(Some)
+            .map_err(|cause| mismatch(&self.client, name, cause, fix))
     }
 
     fn describe_query(&self, _: &str) -> Result<Vec<ObjectColumn>> {
