@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import polars as pl
-import pyarrow.dataset
+import pyarrow.dataset  # type: ignore[import-untyped]
 from data import SALES
 from deltalake import DeltaTable, write_deltalake
 from job import Input, Job
