@@ -185,6 +185,16 @@ impl Translator<'_> {
                 let text = format!("{} {word} {literal}", column.name);
                 Ok(Condition::Test(Test { column: position, comparison: Some(by), value: Some(own), text }))
             }
+            // No value of the column lies between the bound and its neighbour.
+            (None, _) if column.ty == Type::Date || column.ty.digits().is_some() => {
+                let bound = if column.ty == Type::Date { value.split(' ').next().unwrap_or(value) } else { value };
+                let closed = match by {
+                    Comparison::Less | Comparison::LessOrEqual => Comparison::LessOrEqual,
+                    _ => Comparison::GreaterOrEqual,
+                };
+                let near = Printer::plain(&converted(bound, &column.ty, Rounding::HalfAwayFromZero)).spell(0);
+                near.map_or(Ok(ALWAYS), |near| self.compare(position, closed, &near))
+            }
             _ => Err(Unable(format!("order `{}`, which is {}, against `{value}`", column.name, column.ty))),
         }
     }
@@ -241,7 +251,11 @@ impl Translator<'_> {
 
 /// A plain spelling in a column's type.
 pub fn typed(value: &str, ty: &Type) -> ArrayRef {
-    convert(&(Arc::new(StringViewArray::from(vec![value])) as ArrayRef), ty, Rounding::Refuse).values
+    converted(value, ty, Rounding::Refuse)
+}
+
+fn converted(value: &str, ty: &Type, rounding: Rounding) -> ArrayRef {
+    convert(&(Arc::new(StringViewArray::from(vec![value])) as ArrayRef), ty, rounding).values
 }
 
 /// The value as the column would spell it, if the column can have it.

@@ -63,6 +63,10 @@ impl Filter {
                     parameters.push((column, value.clone()));
                 }
                 Some(_) if !rules.parameter && !entries.contains(&column) => limited.extend(allowed),
+                _ if own.iter().flat_map(Condition::tests).any(|test| test.value.is_none()) => {
+                    let why = "and so not NULL, which `ranges` count as the initial value and `where` does not";
+                    return Err(unable(column, &format!("{}, {why}", restriction.explained())));
+                }
                 _ => return Err(unable(column, restriction.explained())),
             }
         }
