@@ -7,11 +7,16 @@ if [[ ! -x $cache/seaweedfs/bin/weed ]] && ! command -v weed >/dev/null; then
 fi
 export PATH=$PATH:$cache/seaweedfs/bin
 
-if ! compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null && ! command -v initdb >/dev/null; then
-  echo "Installing Debian's PostgreSQL for the tests. On another system, put initdb on PATH." >&2
+install_debian() {
+  local as_root
   as_root=$( ((EUID == 0)) || echo sudo)
   $as_root apt-get update --quiet
-  $as_root env DEBIAN_FRONTEND=noninteractive apt-get install --quiet --yes --no-install-recommends postgresql openssl
+  $as_root env DEBIAN_FRONTEND=noninteractive apt-get install --quiet --yes --no-install-recommends "$@"
+}
+
+if ! compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null && ! command -v initdb >/dev/null; then
+  echo "Installing Debian's PostgreSQL for the tests. On another system, put initdb on PATH." >&2
+  install_debian postgresql openssl
 fi
 PATH=$PATH:$(printf '%s\n' /usr/lib/postgresql/*/bin | sort --version-sort | tail --lines 1)
 
@@ -20,4 +25,9 @@ export NODE_PATH=$cache/${mock##*/}/node_modules
 if [[ ! -e $NODE_PATH/.package-lock.json ]]; then
   echo "Installing SAP's OData mock server in ${NODE_PATH%/*}. This needs Node.js 20 or later, with npm." >&2
   npm install --prefix "${NODE_PATH%/*}" --silent --ignore-scripts --no-audit --no-fund --save-exact "$mock"
+fi
+
+if [[ ! -e /usr/include/sql.h ]] || (($(odbcinst -q -d 2>/dev/null | grep -cxE '\[(PostgreSQL Unicode|SQLite3)\]') < 2)); then
+  echo "Installing Debian's unixODBC, and its drivers for PostgreSQL and SQLite, for the tests." >&2
+  install_debian unixodbc unixodbc-dev odbcinst odbc-postgresql libsqliteodbc
 fi

@@ -7,6 +7,8 @@ mod delta;
 pub mod extraction;
 mod object;
 mod odata;
+#[cfg(feature = "odbc")]
+mod odbc;
 mod pattern;
 mod postgres;
 pub mod rest;
@@ -40,6 +42,14 @@ pub fn open(settings: &Settings, context: &Context) -> Result<Arc<dyn Datastore>
             return Err(context.mismatch("this build has no Delta Lake", "build with `--features delta`"));
         }
         Settings::Odata(settings) => Arc::new(odata::Odata::new(settings, context)?),
+        #[cfg(feature = "odbc")]
+        Settings::Odbc(settings) => odbc::open(settings, context)?,
+        #[cfg(not(feature = "odbc"))]
+        Settings::Odbc(_) => {
+            let fix =
+                "install unixODBC with its headers, and build with `cargo install --locked --path . --features odbc`";
+            return Err(context.mismatch("this build of Thalweg has no ODBC", fix));
+        }
         Settings::Postgres(settings) => Arc::new(postgres::Postgres::new(settings, context)?),
         Settings::Rest(settings) => Arc::new(rest::Rest::new(settings, context)?),
         Settings::Sqlite(settings) => Arc::new(sqlite::Sqlite::new(settings, context)),

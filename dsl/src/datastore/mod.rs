@@ -3,6 +3,7 @@
 mod configuration;
 mod delta;
 mod odata;
+mod odbc;
 mod postgres;
 mod rest;
 mod sqlite;
@@ -11,6 +12,7 @@ mod web;
 pub use configuration::Configuration;
 pub use delta::Delta;
 pub use odata::{Odata, Paging};
+pub use odbc::Odbc;
 pub use postgres::Postgres;
 pub use rest::Rest;
 pub use sqlite::Sqlite;
@@ -27,6 +29,7 @@ const TYPE: &str = "type";
 pub enum Settings {
     Delta(Delta),
     Odata(Box<Service<Odata>>),
+    Odbc(Box<Odbc>),
     Postgres(Postgres),
     Rest(Box<Service<Rest>>),
     Sqlite(Sqlite),
@@ -38,6 +41,7 @@ const KINDS: &[Kind<Settings>] = &[
     kind!(["delta"], Delta, Settings::Delta),
     kind!(["odata"], Service<Odata>, |service| Settings::Odata(Box::new(service))),
     kind!(["rest"], Service<Rest>, |service| Settings::Rest(Box::new(service))),
+    kind!(["odbc"], Odbc, |odbc| Settings::Odbc(Box::new(odbc))),
     kind!(["postgres"], Postgres, Settings::Postgres),
     kind!(["sqlite"], Sqlite, Settings::Sqlite),
 ];

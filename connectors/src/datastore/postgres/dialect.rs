@@ -4,7 +4,7 @@ use thalweg_dsl::Type;
 
 use super::types::{COLLATION, ENCODING, LABELS, Native, name_parts, to_native};
 use crate::datastore::extraction::{Extraction, Operation, Unable, Wildcard};
-use crate::datastore::sql::{Dialect, Operand, Rendered, like_pattern, quoted, standard, subquery};
+use crate::datastore::sql::{Dialect, Operand, Rendered, Staging, like_pattern, quoted, standard, subquery};
 use crate::datastore::{Object, ObjectColumn, ObjectKind};
 use crate::value::{Fit, fit};
 
@@ -172,7 +172,9 @@ impl Dialect for Postgres {
             _ => cast(&value.sql, &value.ty),
         }
     }
+}
 
+impl Staging for Postgres {
     fn staged(&self) -> &str {
         "pg_temp.thalweg_staged"
     }

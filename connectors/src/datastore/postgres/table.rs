@@ -12,7 +12,7 @@ use super::encode::Encoding;
 use super::types::{name_parts, to_native};
 use super::{copy, describe};
 use crate::datastore::sql::keyed::{self, Session};
-use crate::datastore::sql::{self, CHECKPOINTS, Dialect};
+use crate::datastore::sql::{self, CHECKPOINTS, Dialect, Staging};
 use crate::datastore::{Object, ObjectColumn, TableSettings};
 use crate::{Editor, Encoder, Error, Load, Part, Refusal, Request, Result, Rows, Transaction, Units, crash_point};
 
@@ -283,7 +283,7 @@ impl Editor for Open {
 }
 
 impl Session for Open {
-    fn dialect(&self) -> &dyn Dialect {
+    fn dialect(&self) -> &dyn Staging {
         &self.dialect
     }
 

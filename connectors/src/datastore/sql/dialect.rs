@@ -73,7 +73,10 @@ pub trait Dialect {
     fn joined(&self, select: &str) -> String {
         format!("({select})")
     }
+}
 
+/// The SQL of a database whose keyed reads and edits go through a temporary table.
+pub trait Staging: Dialect {
     /// The temporary table of [`super::keyed::Session::stage`].
     fn staged(&self) -> &str;
 

@@ -7,7 +7,7 @@ use arrow::array::{ArrayRef, RecordBatch, UInt32Array};
 use arrow::compute::take_record_batch;
 use thalweg_dsl::Type;
 
-use super::{Dialect, FIRST_ALIAS, Select};
+use super::{FIRST_ALIAS, Select, Staging};
 use crate::datastore::extraction::{Comparison, Extraction, Form, Operation, Term};
 use crate::datastore::{Object, ObjectColumn};
 use crate::value::text_at;
@@ -15,7 +15,7 @@ use crate::{Error, Hint, Refusal, Request, Result, Rows};
 
 /// An open transaction on one table.
 pub trait Session {
-    fn dialect(&self) -> &dyn Dialect;
+    fn dialect(&self) -> &dyn Staging;
 
     fn table(&self) -> &Object;
 
@@ -63,21 +63,26 @@ pub fn update(session: &mut dyn Session, keys: &Rows, values: &Rows) -> Result<u
     })
 }
 
-/// Keys that are NULL in the same places go together, so that plain equality finds them. `statement` gets the condition
-/// on a row, and the position of the first staged value.
+/// Keys that are NULL in the same places go together, so that plain equality finds them. Gives the places that have a
+/// value, and the rows.
+pub fn by_nulls(keys: &Rows) -> impl Iterator<Item = (Vec<usize>, UInt32Array)> {
+    let mut groups = BTreeMap::<Vec<usize>, Vec<u32>>::new();
+    for row in 0..keys.batch.num_rows() {
+        let present = (0..keys.columns.len()).filter(|at| keys.batch.column(*at).is_valid(row));
+        groups.entry(present.collect()).or_default().push(row as u32);
+    }
+    groups.into_iter().map(|(present, rows)| (present, rows.into()))
+}
+
+/// `statement` gets the condition on a row, and the position of the first staged value.
 fn edit(
     session: &mut dyn Session,
     keys: &Rows,
     values: Option<&Rows>,
     statement: impl Fn(&dyn Session, &str, usize) -> String,
 ) -> Result<u64> {
-    let mut groups = BTreeMap::<Vec<usize>, Vec<u32>>::new();
-    for row in 0..keys.batch.num_rows() {
-        let present = (0..keys.columns.len()).filter(|at| keys.batch.column(*at).is_valid(row));
-        groups.entry(present.collect()).or_default().push(row as u32);
-    }
     let (table, mut found) = (session.dialect().table(session.table()), 0);
-    for (present, rows) in groups {
+    for (present, rows) in by_nulls(keys) {
         let key: Vec<usize> = present.iter().map(|at| keys.columns[*at]).collect();
         let absent = keys.columns.iter().filter(|column| !key.contains(column));
         let mut conditions: Vec<String> =
@@ -94,7 +99,7 @@ fn edit(
                 .chain(values.iter().flat_map(|values| values.batch.columns()));
             let batch =
                 RecordBatch::try_from_iter(arrays.enumerate().map(|(at, array)| (staged_name(at), array.clone())))
-                    .and_then(|batch| take_record_batch(&batch, &UInt32Array::from(rows)))
+                    .and_then(|batch| take_record_batch(&batch, &rows))
                     .map_err(|cause| failed(session.table(), cause))?;
             session.stage(&Rows { columns, batch }, key.len())?;
         }
@@ -119,7 +124,8 @@ fn pairs(session: &dyn Session, table: &str, key: &[usize]) -> Vec<[String; 2]> 
     key.iter().enumerate().flat_map(pairs).collect()
 }
 
-fn within(hint: &Hint, table: &Object) -> Option<Term> {
+/// A condition that at least the rows within a hint meet.
+pub fn within(hint: &Hint, table: &Object) -> Option<Term> {
     let column = Term::column(0, hint.column, &table.columns[hint.column].ty);
     let test = |operation, arguments| Term::apply(operation, arguments, Type::Boolean);
     let compare = |bound: &Bound<ArrayRef>, comparison| {

@@ -5,7 +5,7 @@ mod dialect;
 pub mod keyed;
 mod select;
 
-pub use dialect::{Dialect, Operand, Rendered, Tested, like_pattern, quoted, standard};
+pub use dialect::{Dialect, Operand, Rendered, Staging, Tested, like_pattern, quoted, standard};
 pub use select::{FIRST_ALIAS, Select};
 
 use super::{Object, ObjectColumn};

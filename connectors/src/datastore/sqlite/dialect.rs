@@ -5,7 +5,7 @@ use thalweg_dsl::Type;
 
 use super::types::{Affinity, affinity};
 use crate::datastore::extraction::{Operation, Unable, Wildcard};
-use crate::datastore::sql::{Dialect, Operand, Rendered, Tested, quoted, standard, subquery};
+use crate::datastore::sql::{Dialect, Operand, Rendered, Staging, Tested, quoted, standard, subquery};
 use crate::datastore::{Object, ObjectColumn, ObjectKind};
 
 #[derive(Debug, Default, Clone, Copy)]
@@ -137,7 +137,9 @@ impl Dialect for Sqlite {
     fn joined(&self, select: &str) -> String {
         format!("({select} LIMIT -1 OFFSET 0)")
     }
+}
 
+impl Staging for Sqlite {
     fn staged(&self) -> &str {
         "temp.thalweg_staged"
     }

@@ -5,10 +5,10 @@ mod connect;
 mod describe;
 mod dialect;
 mod functions;
-mod insert;
+pub(super) mod insert;
 mod read;
 mod table;
-mod types;
+pub(super) mod types;
 
 use std::sync::Arc;
 

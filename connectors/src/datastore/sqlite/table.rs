@@ -16,7 +16,7 @@ use super::dialect::{self, Sqlite};
 use super::insert::{insert, show_row, storable};
 use super::{describe, read, types};
 use crate::datastore::sql::keyed::{self, Session};
-use crate::datastore::sql::{self, CHECKPOINTS, Dialect};
+use crate::datastore::sql::{self, CHECKPOINTS, Dialect, Staging};
 use crate::datastore::{Object, ObjectColumn, TableSettings};
 use crate::{Editor, Encoder, Error, Load, Part, Refusal, Request, Result, Rows, Transaction, Units, crash_point};
 
@@ -307,7 +307,7 @@ impl Editor for Open {
 }
 
 impl Session for Open {
-    fn dialect(&self) -> &dyn Dialect {
+    fn dialect(&self) -> &dyn Staging {
         &self.inserter.dialect
     }
 

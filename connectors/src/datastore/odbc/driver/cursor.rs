@@ -1,0 +1,178 @@
+//! Fetches rows in blocks where a driver can do so without cutting a value, and else one by one.
+
+use arrow::array::{LargeBinaryArray, LargeBinaryBuilder};
+use odbc_api::sys::{self, Pointer, StatementAttribute};
+
+use super::{Answer, Buffer, Fault, Statement, Wire};
+
+const BLOCK_ROWS: usize = 2048;
+const BLOCK_BYTES: usize = 2 << 20;
+/// The room for a value of unknown length. One that is longer is asked for again.
+const USUAL_BYTES: usize = 512;
+/// The most room for a value of known length, and the size of the pieces of a longer one.
+const PIECE_BYTES: usize = 32 << 10;
+
+/// How one column is fetched.
+#[derive(Debug, Clone, Copy)]
+pub struct Output {
+    pub wire: Wire,
+    /// The most that a value takes, if that is known.
+    pub bytes: Option<usize>,
+}
+
+pub struct Cursor {
+    /// It is freed before the memory that it points to.
+    statement: Statement,
+    wires: Vec<Wire>,
+    /// None if rows come one by one.
+    buffers: Vec<Buffer>,
+    fetched: Vec<usize>,
+    can_refetch: bool,
+    piece: Buffer,
+    is_done: bool,
+}
+
+impl Statement {
+    pub fn cursor(self, outputs: &[Output]) -> Answer<Cursor> {
+        let can_refetch = self.connection.can_refetch()?;
+        let room = |output: &Output| match output.bytes {
+            bytes if can_refetch => Some(bytes.unwrap_or(USUAL_BYTES).min(USUAL_BYTES)),
+            bytes => bytes.filter(|bytes| *bytes <= PIECE_BYTES),
+        };
+        let mut cursor = Cursor {
+            statement: self,
+            wires: outputs.iter().map(|output| output.wire).collect(),
+            buffers: Vec::new(),
+            fetched: vec![1],
+            can_refetch,
+            piece: Buffer::new(Wire::Binary, PIECE_BYTES, 1),
+            is_done: false,
+        };
+        if let Some(rooms) = outputs.iter().map(room).collect::<Option<Vec<_>>>() {
+            cursor.bind(&rooms)?;
+        }
+        Ok(cursor)
+    }
+
+    /// A short result, such as a catalog's. NULL is empty text.
+    pub fn texts(self, wire: Wire) -> Answer<Vec<Vec<String>>> {
+        let outputs = vec![Output { wire, bytes: None }; self.width()?.into()];
+        let (mut cursor, mut rows) = (self.cursor(&outputs)?, Vec::new());
+        let text = |bytes: &[u8]| match wire {
+            Wire::Utf16 => String::from_utf16_lossy(&Vec::from_iter(
+                bytes.as_chunks().0.iter().map(|unit| u16::from_ne_bytes(*unit)),
+            )),
+            _ => String::from_utf8_lossy(bytes).into_owned(),
+        };
+        while let Some((columns, count)) = cursor.block()? {
+            rows.extend((0..count).map(|row| columns.iter().map(|column| text(column.value(row))).collect()));
+        }
+        Ok(rows)
+    }
+}
+
+impl Cursor {
+    fn bind(&mut self, rooms: &[usize]) -> Answer<()> {
+        let rows = (BLOCK_BYTES / rooms.iter().sum::<usize>().max(1)).clamp(1, BLOCK_ROWS);
+        self.buffers = self.wires.iter().zip(rooms).map(|(wire, room)| Buffer::new(*wire, *room, rows)).collect();
+        let statement = &self.statement;
+        // SAFETY: the cursor keeps this memory for as long as the statement, and each buffer has so many rows.
+        unsafe {
+            statement.set(StatementAttribute::RowArraySize, rows as Pointer)?;
+            statement.set(StatementAttribute::RowsFetchedPtr, self.fetched.as_mut_ptr().cast())?;
+            for ((number, wire), buffer) in (1..=u16::MAX).zip(&self.wires).zip(&mut self.buffers) {
+                let (words, lengths) = (buffer.words.as_mut_ptr().cast(), buffer.lengths.as_mut_ptr());
+                statement.handle.check(sys::SQLBindCol(
+                    statement.raw(),
+                    number,
+                    wire.c_type(),
+                    words,
+                    buffer.stride as sys::Len,
+                    lengths,
+                ))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The next rows by column, and their number.
+    pub fn block(&mut self) -> Answer<Option<(Vec<LargeBinaryArray>, usize)>> {
+        let mut columns: Vec<_> = self.wires.iter().map(|_| LargeBinaryBuilder::new()).collect();
+        let bytes =
+            |columns: &[LargeBinaryBuilder]| columns.iter().map(|column| column.values_slice().len()).sum::<usize>();
+        let mut rows = 0;
+        while rows < BLOCK_ROWS && bytes(&columns) < BLOCK_BYTES && self.fetch()? {
+            for (at, column) in columns.iter_mut().enumerate() {
+                (0..self.fetched[0]).try_for_each(|row| self.take(at, row, column))?;
+            }
+            rows += self.fetched[0];
+        }
+        Ok((rows > 0).then(|| (columns.iter_mut().map(LargeBinaryBuilder::finish).collect(), rows)))
+    }
+
+    fn fetch(&mut self) -> Answer<bool> {
+        const ROW_FAILED: &str = "01S01";
+        // SAFETY: whatever is bound is alive.
+        self.is_done = self.is_done
+            || !self.statement.handle.check_rows(unsafe { sys::SQLFetch(self.statement.raw()) }, &[ROW_FAILED])?;
+        Ok(!self.is_done)
+    }
+
+    fn take(&mut self, at: usize, row: usize, column: &mut LargeBinaryBuilder) -> Answer<()> {
+        if let Some(buffer) = self.buffers.get_mut(at) {
+            let room = buffer.stride - self.wires[at].terminator();
+            match buffer.lengths[row] {
+                sys::NULL_DATA => return Ok(column.append_null()),
+                length if (0..=room as sys::Len).contains(&length) => {
+                    return Ok(column.append_value(&buffer.value(row)[..length as usize]));
+                }
+                _ if !self.can_refetch => {
+                    return Err(Fault::new(format!(
+                        "a value in column {} of the result is longer than its driver declares; read it with `sql` and a cast to a long type",
+                        at + 1
+                    )));
+                }
+                _ => {}
+            }
+            let (raw, position) = (self.statement.raw(), (row + 1) as sys::SetPosIRow);
+            // SAFETY: the row is one of those that were fetched.
+            self.statement
+                .handle
+                .check(unsafe { sys::SQLSetPos(raw, position, sys::Operation::POSITION, sys::Lock::NO_CHANGE) })?;
+        }
+        self.take_in_pieces(at, column)
+    }
+
+    fn take_in_pieces(&mut self, at: usize, column: &mut LargeBinaryBuilder) -> Answer<()> {
+        let (wire, mut whole) = (self.wires[at], Vec::new());
+        let room = PIECE_BYTES - wire.terminator();
+        loop {
+            let (words, mut left) = (self.piece.words.as_mut_ptr().cast(), 0);
+            // SAFETY: the piece has the stated length.
+            let code = unsafe {
+                sys::SQLGetData(
+                    self.statement.raw(),
+                    at as u16 + 1,
+                    wire.c_type(),
+                    words,
+                    PIECE_BYTES as sys::Len,
+                    &mut left,
+                )
+            };
+            if !self.statement.handle.check(code)? {
+                return Ok(column.append_value(whole));
+            }
+            match usize::try_from(left) {
+                _ if left == sys::NULL_DATA => return Ok(column.append_null()),
+                Ok(last) if last <= room && whole.is_empty() => {
+                    return Ok(column.append_value(&self.piece.value(0)[..last]));
+                }
+                Ok(last) if last <= room => {
+                    whole.extend_from_slice(&self.piece.value(0)[..last]);
+                    return Ok(column.append_value(whole));
+                }
+                _ => whole.extend_from_slice(&self.piece.value(0)[..room]),
+            }
+        }
+    }
+}

@@ -1,0 +1,246 @@
+//! A load: one transaction, which locks the table at its start.
+
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Weak, mpsc};
+use std::time::Duration;
+
+use arrow::array::RecordBatch;
+
+use super::catalog::{self, Reader};
+use super::connect::{Database, Session};
+use super::dialect::located;
+use super::driver::{Answer, Fault};
+use super::keyed::Keyed;
+use super::product::Product;
+use super::write::{Encoded, encode};
+use crate::datastore::sql::{self, Dialect};
+use crate::datastore::{Object, ObjectColumn, TableSettings};
+use crate::{Editor, Encoder, Error, Load, Part, Refusal, Request, Result, Rows, Transaction, Units};
+
+/// A lock that takes longer is held by another writer.
+const PROMPT: Duration = Duration::from_millis(500);
+
+#[derive(Debug)]
+pub struct Table {
+    pub database: Arc<Database>,
+    pub settings: TableSettings,
+}
+
+impl crate::Table for Table {
+    fn begin(&self, waiting: &dyn Fn()) -> Result<Box<dyn Transaction>> {
+        let session = self.database.connect()?;
+        let failed = session.failed("load", &self.settings.object.name);
+        self.prepare(&session).map_err(&failed)?;
+        let (object, is_new) =
+            if self.settings.create { self.create(&session)? } else { (self.settings.object.clone(), false) };
+        let columns = self.settings.written.iter().map(|column| object.columns[*column].clone()).collect();
+        let is_left_behind = is_new && !session.sql.product.rolls_back_create();
+        let open = Open { loading: Arc::new(Loading { session, object, columns }), is_left_behind };
+        lock(&open.loading, waiting).map_err(failed)?;
+        Ok(Box::new(open))
+    }
+}
+
+impl Table {
+    fn prepare(&self, session: &Session) -> Answer<()> {
+        if !session.connection.has_transactions()? {
+            return Err(Fault::new("its driver has no transactions, so a load could stop halfway"));
+        }
+        match session.sql.product {
+            Product::Other => session.connection.serialize(),
+            // Writing pages out early would have to wait for this run's own reader.
+            Product::Sqlite if self.database.is_source.load(Ordering::Relaxed) => {
+                session.execute("PRAGMA cache_spill = OFF").map(drop)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The table with the engine's types and the driver's facts, and whether it was made here.
+    fn create(&self, session: &Session) -> Result<(Object, bool)> {
+        let wanted = &self.settings.object;
+        let failed = session.failed("create", &wanted.name);
+        let reader = Reader::new(session).map_err(&failed)?;
+        let mut found = reader.find(&wanted.name).map_err(&failed)?;
+        let is_new = found.is_none();
+        if is_new {
+            let place = match wanted.name.split_once('.').filter(|_| session.sql.product != Product::Sqlite) {
+                Some((schema, table)) => located(Some(schema), table),
+                None => located(None, &wanted.name),
+            };
+            let mut new = Object { facts: place.facts, ..wanted.clone() };
+            for column in &mut new.columns {
+                column.native =
+                    reader.types.declared(&column.ty, wanted.key.contains(&column.name)).ok_or_else(|| {
+                        Error::Mismatch {
+                            file: wanted.name.as_str().into(),
+                            cause: format!("the driver offers no type for `{}`, which is {}", column.name, column.ty),
+                            fix: "cast the column, or create the table yourself".to_owned(),
+                        }
+                    })?;
+            }
+            found = session
+                .execute(&sql::create_table(&session.sql, &new))
+                .and_then(|_| reader.find(&wanted.name))
+                .map_err(&failed)?;
+        }
+        let found = found.ok_or_else(|| {
+            failed(Fault::new("the driver does not list the new table; write its name with its schema"))
+        })?;
+        let described = |column: &ObjectColumn| {
+            let live = found.columns.iter().find(|live| live.name == column.name)?;
+            Some(ObjectColumn { ty: column.ty.clone(), ..live.clone() })
+        };
+        let columns = wanted.columns.iter().map(described).collect::<Option<_>>();
+        let columns = columns
+            .ok_or_else(|| failed(Fault::new("the database has changed the name of a column; use a shorter one")))?;
+        Ok((Object { columns, ..found }, is_new))
+    }
+}
+
+fn lock(Loading { session, object, .. }: &Loading, waiting: &dyn Fn()) -> Answer<()> {
+    let Some(statement) = session.sql.product.lock(&session.sql.table(object)) else { return Ok(()) };
+    let (sender, outcome) = mpsc::channel();
+    std::thread::scope(|scope| {
+        scope.spawn(move || sender.send(session.connection.run(&statement, &[]).map(drop)));
+        outcome.recv_timeout(PROMPT).or_else(|_| {
+            waiting();
+            outcome.recv().map_err(Fault::new)
+        })?
+    })
+}
+
+struct Loading {
+    session: Session,
+    object: Object,
+    /// Those that an insert gives.
+    columns: Vec<ObjectColumn>,
+}
+
+impl Loading {
+    fn failed(&self) -> impl Fn(Fault) -> Error + use<> {
+        self.session.failed("load", &self.object.name)
+    }
+
+    fn table(&self) -> String {
+        self.session.sql.table(&self.object)
+    }
+
+    fn insert(&self, pieces: &[Encoded]) -> Answer<()> {
+        let values = match self.columns.len() {
+            0 => "DEFAULT VALUES".to_owned(),
+            count => {
+                format!("({}) VALUES ({})", sql::names(&self.session.sql, &self.columns), vec!["?"; count].join(", "))
+            }
+        };
+        let mut statement = self.session.connection.prepare(&format!("INSERT INTO {} {values}", self.table()))?;
+        pieces.iter().try_for_each(|piece| statement.execute_all(&piece.parameters, piece.rows).map(drop))
+    }
+}
+
+/// It does not keep the connection, which has to end with the load.
+struct Pieces {
+    loading: Weak<Loading>,
+    pieces: Vec<Encoded>,
+}
+
+impl Encoder for Pieces {
+    fn write(&mut self, batch: &RecordBatch) -> Result<Vec<Refusal>> {
+        let Some(loading) = self.loading.upgrade() else { return Ok(Vec::new()) };
+        let (piece, refused) = encode(loading.session.sql.product, batch, &loading.columns)
+            .map_err(Fault::new)
+            .map_err(loading.failed())?;
+        self.pieces.extend((piece.rows > 0).then_some(piece));
+        Ok(refused)
+    }
+
+    fn finish(&mut self) -> Result<Part> {
+        let (loading, pieces) = (self.loading.clone(), std::mem::take(&mut self.pieces));
+        Ok(Box::new(move || match loading.upgrade().filter(|_| !pieces.is_empty()) {
+            Some(loading) => loading.insert(&pieces).map_err(loading.failed()),
+            None => Ok(()),
+        }))
+    }
+}
+
+struct Open {
+    loading: Arc<Loading>,
+    /// The table was made here, and a rollback does not remove it.
+    is_left_behind: bool,
+}
+
+impl Open {
+    fn keyed(&self) -> Keyed<'_> {
+        Keyed { session: &self.loading.session, object: &self.loading.object }
+    }
+}
+
+impl Drop for Open {
+    fn drop(&mut self) {
+        let (session, table) = (&self.loading.session, self.loading.table());
+        let is_empty = || session.value(&format!("SELECT count(*) FROM {table}")).is_ok_and(|rows| rows == "0");
+        if session.connection.end(false).is_ok() && self.is_left_behind && is_empty() {
+            let _ = session.execute(&format!("DROP TABLE {table}")).and_then(|_| session.connection.end(true));
+        }
+    }
+}
+
+impl Load for Open {
+    fn encoder(&self) -> Result<Box<dyn Encoder>> {
+        Ok(Box::new(Pieces { loading: Arc::downgrade(&self.loading), pieces: Vec::new() }))
+    }
+
+    fn commit(mut self: Box<Self>) -> Result<()> {
+        self.loading.session.connection.end(true).map_err(self.loading.failed())?;
+        self.is_left_behind = false;
+        Ok(())
+    }
+}
+
+impl Transaction for Open {
+    fn rows(&mut self, request: &Request, keys: Option<&Rows>) -> Result<Units> {
+        self.keyed().rows(request, keys)
+    }
+
+    fn clear(&mut self) -> Result<u64> {
+        let Loading { session, object, .. } = &*self.loading;
+        match catalog::dependent(session, object).map_err(self.loading.failed())? {
+            Some(child) => Err(sql::would_cascade(object, &child)),
+            None => session.execute(&format!("DELETE FROM {}", self.loading.table())).map_err(self.loading.failed()),
+        }
+    }
+
+    fn editor(&mut self) -> Option<&mut dyn Editor> {
+        Some(self)
+    }
+
+    fn checkpoint(&mut self, _: &str) -> Result<Option<u64>> {
+        Err(Error::Mismatch {
+            file: self.loading.object.name.as_str().into(),
+            cause: "a table behind ODBC cannot keep the position of a subscription".to_owned(),
+            fix: "load it from a source without one, or use another kind of target".to_owned(),
+        })
+    }
+
+    fn carry(&mut self, subscription: &str, _: u64) -> Result<()> {
+        self.checkpoint(subscription).map(drop)
+    }
+}
+
+impl Editor for Open {
+    fn greatest(&mut self, column: usize) -> Result<Option<i64>> {
+        let Loading { session, object, .. } = &*self.loading;
+        let sql =
+            format!("SELECT max({}) FROM {}", session.sql.name(&object.columns[column].name), self.loading.table());
+        let parsed = |text: String| (!text.is_empty()).then(|| text.parse().map_err(Fault::new)).transpose();
+        session.value(&sql).and_then(parsed).map_err(self.loading.failed())
+    }
+
+    fn delete(&mut self, keys: &Rows) -> Result<u64> {
+        self.keyed().edit(keys, None)
+    }
+
+    fn update(&mut self, keys: &Rows, values: &Rows) -> Result<u64> {
+        self.keyed().edit(keys, Some(values))
+    }
+}
