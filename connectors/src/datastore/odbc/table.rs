@@ -50,7 +50,7 @@ impl Table {
             Product::Other => session.connection.serialize(),
             // Writing pages out early would have to wait for this run's own reader.
             Product::Sqlite if self.database.is_source.load(Ordering::Relaxed) => {
-                session.execute("PRAGMA cache_spill = OFF").map(drop)
+                session.execute("PRAGMA cache_spill = 1000000000").map(drop)
             }
             _ => Ok(()),
         }
