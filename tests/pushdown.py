@@ -1,6 +1,8 @@
 """Runs seeded `abap` steps in a database and on files with the same rows, and compares the results.
 
 pushdown.py sqlite|postgres [FLOWS [SEED]]
+
+If $ODBC is set, it is the connection string through which the database is read.
 """
 
 import json
@@ -12,6 +14,7 @@ import sys
 from pathlib import Path
 
 KIND = sys.argv[1]
+IS_ODBC = "ODBC" in os.environ
 FLOWS = int(sys.argv[2]) if len(sys.argv) > 2 else 40
 chance = random.Random(int(sys.argv[3]) if len(sys.argv) > 3 else 5)
 
@@ -187,6 +190,8 @@ def run(sources: dict[str, object], transforms: list[dict[str, object]], output:
     store = (
         {"type": "sqlite", "path": "local.db"} if KIND == "sqlite" else {"type": "postgres", "url": "${env:DATABASE}"}
     )
+    if IS_ODBC:
+        store = {"type": "odbc", "connection": "${env:ODBC}"}
     flow = {"flow": "f", "datastores": {"db": store}, "sources": sources}
     Path("flow.yaml").write_text(as_yaml(flow | {"transforms": [*transforms, {"target": "out", "file": output}]}))
     done = subprocess.run(
@@ -228,7 +233,7 @@ def main() -> None:
             sys.exit(
                 f"{json.dumps(transforms)}\nonly unpushed: {set(own) - set(pushed)}\nonly pushed: {set(pushed) - set(own)}"
             )
-        if report["rows_read"] != len(own) - 1:
+        if not IS_ODBC and report["rows_read"] != len(own) - 1:
             sys.exit(f"{json.dumps(transforms)}\nmore rows arrived than the result has")
         with_rows += len(own) > 1
     if with_rows < FLOWS / 2:

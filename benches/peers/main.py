@@ -24,6 +24,8 @@ DATASTORES = """datastores:
   inputs: {type: delta, path: '${DATA}'}
   out_db: {type: sqlite, path: out.db}
   input_db: {type: sqlite, path: '${DATA}/all_sales.db'}
+  out_odbc: {type: odbc, connection: 'Driver=SQLite3;Database=odbc.db'}
+  input_odbc: {type: odbc, connection: 'Driver=SQLite3;Database=${DATA}/all_sales.db'}
   shop: {type: rest, url: '${env:SERVER_URL}', openapi: '${DATA}/shop.yaml'}
   erp: {type: odata, url: '${env:SERVER_URL}'}"""
 
@@ -42,8 +44,8 @@ class Cost(NamedTuple):
 
 def place(name: str) -> str:
     """The keys by which a flow names an output."""
-    if name == "out.db":
-        return "datastore: out_db, object: sales"
+    if datastore := {"out.db": "out_db", "odbc.db": "out_odbc"}.get(name):
+        return f"datastore: {datastore}, object: sales"
     return f"datastore: here, object: {name}" if name.endswith(".delta") else f"file: {name}"
 
 

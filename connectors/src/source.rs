@@ -11,7 +11,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, RecordBatch, make_comparator};
 use thalweg_dsl::Column;
 
-use crate::datastore::extraction::{Selection, Unable};
+use crate::datastore::extraction::{Selection, Term, Unable};
 use crate::{Place, Result, Rows};
 
 pub trait Source: Debug + Send + Sync {
@@ -31,6 +31,12 @@ pub trait Source: Debug + Send + Sync {
 
     /// For a service that takes conditions: a source of the same columns with at least the selected rows.
     fn narrowed(&self, _: &Selection) -> Option<Result<Arc<dyn Source>, Unable>> {
+        None
+    }
+
+    /// For a source that tests what it can of any conditions, and demands none: one of the same columns, which may leave
+    /// out the rows that fail one.
+    fn thinned(&self, _conditions: &[Term]) -> Option<Arc<dyn Source>> {
         None
     }
 

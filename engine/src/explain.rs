@@ -104,7 +104,7 @@ impl Flow {
                     .map(|column| scan.slots[*column].name().to_owned())
                     .collect(),
                 conditions: scan.conditions().map(ToString::to_string).collect(),
-                statement: scan.source.statement(&scan.columns(&demand.slots)),
+                statement: scan.thinned().source.statement(&scan.columns(&demand.slots)),
             });
         }
         for opened in compiled.sources.iter().filter(|opened| opened.table.is_some()) {

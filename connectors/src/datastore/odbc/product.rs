@@ -110,7 +110,7 @@ impl Product {
             (Self::Sqlite, ty) if ty.is_text() => {
                 format!("iif(typeof({stored}) = 'blob' OR instr({stored}, char(0)), CAST(x'ff' AS text), {stored})")
             }
-            // And it may give the blob of the row before.
+            // A blob comes as text too, in hexadecimal digits.
             (Self::Sqlite, Type::Binary) => format!("iif({stored} IS NULL, NULL, hex({stored}))"),
             _ => stored.to_owned(),
         }

@@ -44,6 +44,10 @@ impl Source for Reading {
         Size::default()
     }
 
+    fn thinned(&self, conditions: &[Term]) -> Option<Arc<dyn Source>> {
+        Some(Arc::new(Self { conditions: conditions.to_vec(), ..self.clone() }))
+    }
+
     fn statement(&self, columns: &[usize]) -> Option<String> {
         select(&self.database.sql(), &self.object, &self.conditions, columns).ok().map(|select| select.to_string())
     }

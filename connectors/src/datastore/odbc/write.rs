@@ -97,7 +97,13 @@ fn changed(product: Product, values: &ArrayRef, column: &ObjectColumn) -> Result
 
 pub fn text_parameter(product: Product, text: &str) -> Parameter {
     let wire = product.text_wire();
-    Parameter { wire, code: Code::VARCHAR, shape: None, values: texts(wire, [Some(text)].into_iter()) }
+    Parameter {
+        wire,
+        code: Code::VARCHAR,
+        shape: None,
+        goes_alone: false,
+        values: texts(wire, [Some(text)].into_iter()),
+    }
 }
 
 fn parameter(product: Product, values: &ArrayRef, column: &ObjectColumn) -> Result<Parameter, ArrowError> {
@@ -128,7 +134,7 @@ fn parameter(product: Product, values: &ArrayRef, column: &ObjectColumn) -> Resu
         }
         _ => (Wire::Utf8, Code(code), (size > 0).then_some((size, digits)), spelled(values)),
     };
-    Ok(Parameter { wire, code, shape, values })
+    Ok(Parameter { wire, code, shape, values, goes_alone: product == Product::Sqlite && wire == Wire::Binary })
 }
 
 fn spelled(values: &ArrayRef) -> LargeBinaryArray {

@@ -74,7 +74,7 @@ impl Operator for Scan {
         let schema = plan::schema(columns.iter().map(|column| &self.slots[*column]));
         let hints = self.conditions().chain(&demand.hints).filter_map(|hint| hints::of(hint, &self.slots)).collect();
         let request = Request { columns, hints };
-        let (scan, lanes, run, reading) = (self.clone(), run.lanes, run.clone(), Once::new());
+        let (scan, lanes, run, reading) = (self.thinned(), run.lanes, run.clone(), Once::new());
         Ok(lanes::operator("Scan", inputs, schema.clone(), lanes, move |lane| {
             let reading = reading.get(|| {
                 let sieve = Sieve::new(scan.clone(), schema.clone(), lane.inputs.to_vec(), run.clone());

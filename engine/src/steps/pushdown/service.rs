@@ -23,8 +23,7 @@ pub fn narrowed(plan: &Plan, open: bool) -> Result<Option<Plan>, Unable> {
             () => Err(Unable("join or group rows".to_owned())),
         };
     };
-    let column = |(position, slot): (usize, &Slot)| (slot.clone(), Term::column(0, position, slot.ty()));
-    let terms = Terms(scan.slots.iter().enumerate().map(column).collect());
+    let terms = terms_of(scan);
     let conditions = match open {
         true => vec![Term { ty: Type::Boolean, form: Form::Value(None) }],
         false => scan.conditions().map(|condition| terms.condition(condition)).collect::<Result<_, _>>()?,
@@ -37,4 +36,19 @@ pub fn narrowed(plan: &Plan, open: bool) -> Result<Option<Plan>, Unable> {
     };
     let source = scan.source.narrowed(&Selection { conditions, entries }).transpose()?;
     Ok(source.map(|source| Scan { source, ..scan.clone() }.plan()))
+}
+
+impl Scan {
+    /// With a source that was told those of its conditions that can be told. They stay here too.
+    pub fn thinned(&self) -> Self {
+        let terms = terms_of(self);
+        let parts = self.conditions().flat_map(|condition| condition.conjuncts());
+        let conditions: Vec<Term> = parts.filter_map(|part| terms.condition(&part).ok()).collect();
+        Self { source: self.source.thinned(&conditions).unwrap_or_else(|| self.source.clone()), ..self.clone() }
+    }
+}
+
+fn terms_of(scan: &Scan) -> Terms {
+    let column = |(position, slot): (usize, &Slot)| (slot.clone(), Term::column(0, position, slot.ty()));
+    Terms(scan.slots.iter().enumerate().map(column).collect())
 }

@@ -21,6 +21,8 @@ pub struct Parameter {
     /// The size and digits of a number or a time. Other values have the size of the longest.
     pub shape: Option<(usize, i16)>,
     pub values: LargeBinaryArray,
+    /// The driver would give each value of an array the length of the first.
+    pub goes_alone: bool,
 }
 
 impl Parameter {
@@ -40,7 +42,11 @@ impl Statement {
         while start < rows {
             let bytes = |count| count * parameters.iter().map(|each| each.longest(start..start + count)).sum::<usize>();
             // A driver repeats only a statement that has parameters.
-            let mut count = if parameters.is_empty() { 1 } else { ARRAY_ROWS.min(rows - start) };
+            let mut count = if parameters.is_empty() || parameters.iter().any(|each| each.goes_alone) {
+                1
+            } else {
+                ARRAY_ROWS.min(rows - start)
+            };
             while count > 1 && bytes(count) > ARRAY_BYTES {
                 count /= 2;
             }
@@ -80,7 +86,7 @@ impl Statement {
     }
 
     fn bind(&mut self, number: u16, parameter: &Parameter, rows: Range<usize>) -> Answer<()> {
-        let Parameter { wire, code, shape, values } = parameter;
+        let Parameter { wire, code, shape, values, .. } = parameter;
         let longest = parameter.longest(rows.clone());
         let mut buffer = Buffer::new(*wire, longest, rows.len());
         for (at, row) in rows.enumerate() {
