@@ -126,7 +126,7 @@ def race(name: str, job: Job, options: argparse.Namespace) -> dict[str, Cost]:
                 shutil.rmtree(outputs[engine].with_name("catalog"), ignore_errors=True)
                 if job.old and (data / job.old.file).is_dir():
                     shutil.copytree(data / job.old.file, outputs[engine], copy_function=os.link)
-                elif job.old and job.output == "out.db":
+                elif job.old and job.output.endswith(".db"):
                     shutil.copyfile(data / job.old.file, outputs[engine])
                     os.sync()
                 elif job.old and engine == "Thalweg":

@@ -151,25 +151,29 @@ impl Weakener<'_> {
         self.sql.sorts_bytes && matches!(column.form, Form::Column { position, .. } if !is_padded(position))
     }
 
+    fn bound<'t>(&self, claim: Claim<'t>, sides: [Comparison; 2]) -> Option<(Term, &'t str)> {
+        let (column, side, value) = self.compared(claim)?;
+        let Form::Value(Some(text)) = &value.form else { return None };
+        (value.ty.is_text() && sides.contains(&side) && !self.sorts(&column)).then_some((column, text))
+    }
+
+    /// Ranges let NULL pass an upper bound, which does not matter beside a lower one.
+    fn upper_bound<'t>(&self, claim: Claim<'t>) -> Option<(Term, &'t str)> {
+        let parts = flattened(vec![claim], false);
+        let (column, text) = self.bound(*parts.first()?, [Comparison::Less, Comparison::LessOrEqual])?;
+        let is_null = test(Operation::IsNull, [column.clone()]);
+        parts[1..].iter().all(|(term, truth)| *truth && **term == is_null).then_some((column, text))
+    }
+
     /// Text between two bounds starts with what they both start with.
     fn shared_starts(&self, claims: &[Claim]) -> Vec<Term> {
-        let bounds = |sides: [Comparison; 2]| {
-            let bound = |claim: &Claim| match self.compared(*claim)? {
-                (column, side, Term { form: Form::Value(Some(text)), ty })
-                    if ty.is_text() && sides.contains(&side) && !self.sorts(&column) =>
-                {
-                    Some((column, text.clone()))
-                }
-                _ => None,
-            };
-            claims.iter().filter_map(bound).take(MOST_PARTS).collect::<Vec<_>>()
-        };
-        let highs = bounds([Comparison::Less, Comparison::LessOrEqual]);
-        let start = |(column, low): (Term, String)| {
+        let highs: Vec<_> = claims.iter().filter_map(|claim| self.upper_bound(*claim)).take(MOST_PARTS).collect();
+        let start = |claim: &Claim| {
+            let (column, low) = self.bound(*claim, [Comparison::Greater, Comparison::GreaterOrEqual])?;
             let (_, high) = highs.iter().find(|(other, _)| other.form == column.form)?;
             starts_with(column, low.chars().zip(high.chars()).map_while(|(low, high)| (low == high).then_some(low)))
         };
-        bounds([Comparison::Greater, Comparison::GreaterOrEqual]).into_iter().filter_map(start).collect()
+        claims.iter().filter_map(start).collect()
     }
 }
 

@@ -120,59 +120,47 @@ impl Cursor {
 
     fn take(&mut self, at: usize, row: usize, column: &mut LargeBinaryBuilder) -> Answer<()> {
         if let Some(buffer) = self.buffers.get_mut(at) {
-            let room = buffer.stride - self.wires[at].terminator();
-            match buffer.lengths[row] {
-                sys::NULL_DATA => return Ok(column.append_null()),
-                length if (0..=room as sys::Len).contains(&length) => {
-                    return Ok(column.append_value(&buffer.value(row)[..length as usize]));
-                }
-                _ if !self.can_refetch => {
-                    return Err(Fault::new(format!(
-                        "a value in column {} of the result is longer than its driver declares; read it with `sql` and a cast to a long type",
-                        at + 1
-                    )));
-                }
-                _ => {}
+            let (length, room) = (buffer.lengths[row], buffer.stride - self.wires[at].terminator());
+            let whole = usize::try_from(length).ok().filter(|length| *length <= room);
+            if whole.is_some() || length == sys::NULL_DATA {
+                column.append_option(whole.map(|length| &buffer.value(row)[..length]));
+                return Ok(());
+            }
+            if !self.can_refetch {
+                return Err(Fault::new(format!(
+                    "a value in column {} of the result is longer than its driver declares; \
+                     read it with `sql` and a cast to a long type",
+                    at + 1
+                )));
             }
             let (raw, position) = (self.statement.raw(), (row + 1) as sys::SetPosIRow);
             // SAFETY: the row is one of those that were fetched.
-            self.statement
-                .handle
-                .check(unsafe { sys::SQLSetPos(raw, position, sys::Operation::POSITION, sys::Lock::NO_CHANGE) })?;
+            let code = unsafe { sys::SQLSetPos(raw, position, sys::Operation::POSITION, sys::Lock::NO_CHANGE) };
+            self.statement.handle.check(code)?;
         }
         self.take_in_pieces(at, column)
     }
 
     fn take_in_pieces(&mut self, at: usize, column: &mut LargeBinaryBuilder) -> Answer<()> {
-        let (wire, mut whole) = (self.wires[at], Vec::new());
+        let (raw, wire, mut start) = (self.statement.raw(), self.wires[at], Vec::new());
         let room = PIECE_BYTES - wire.terminator();
-        loop {
+        let last = loop {
             let (words, mut left) = (self.piece.words.as_mut_ptr().cast(), 0);
             // SAFETY: the piece has the stated length.
             let code = unsafe {
-                sys::SQLGetData(
-                    self.statement.raw(),
-                    at as u16 + 1,
-                    wire.c_type(),
-                    words,
-                    PIECE_BYTES as sys::Len,
-                    &mut left,
-                )
+                sys::SQLGetData(raw, at as u16 + 1, wire.c_type(), words, PIECE_BYTES as sys::Len, &mut left)
             };
-            if !self.statement.handle.check(code)? {
-                return Ok(column.append_value(whole));
-            }
             match usize::try_from(left) {
-                _ if left == sys::NULL_DATA => return Ok(column.append_null()),
-                Ok(last) if last <= room && whole.is_empty() => {
-                    return Ok(column.append_value(&self.piece.value(0)[..last]));
-                }
-                Ok(last) if last <= room => {
-                    whole.extend_from_slice(&self.piece.value(0)[..last]);
-                    return Ok(column.append_value(whole));
-                }
-                _ => whole.extend_from_slice(&self.piece.value(0)[..room]),
+                _ if !self.statement.handle.check(code)? => break Some(0),
+                _ if left == sys::NULL_DATA => break None,
+                Ok(last) if last <= room => break Some(last),
+                _ => start.extend_from_slice(&self.piece.value(0)[..room]),
             }
+        };
+        match last.map(|last| &self.piece.value(0)[..last]) {
+            Some(last) if !start.is_empty() => column.append_value([&start, last].concat()),
+            whole => column.append_option(whole),
         }
+        Ok(())
     }
 }
