@@ -93,6 +93,9 @@ impl Operand {
 }
 
 pub fn cast_advice(written: &str, from: &Type, to: &Type) -> String {
+    if from.is_number() && to.is_moment() && written.bytes().all(|byte| byte.is_ascii_digit()) {
+        return "a date stands in quotes, as `'2024-12-31'` or `'20241231'`".to_owned();
+    }
     if from.is_number() && to.is_moment() {
         return format!("if its digits are YYYYMMDD, write `cast(cast({written} as text) as dats)`");
     }
@@ -111,8 +114,18 @@ pub fn typed_constant(text: &str, ty: &Type, span: &Span) -> Checked<Expression>
     match converted.faults.first() {
         None => Ok(Expression::constant(converted.values, ty.clone())),
         Some(fault) => Err(Diagnostic::error(Code::BadValue, span, format!("`{text}` is not a value of type {ty}"))
-            .help(fault.reason.to_string())
+            .help(advice(&fault.reason.to_string()))
             .into()),
+    }
+}
+
+/// A reader's advice may be about a source's `format`, which a constant does not have.
+fn advice(reason: &str) -> String {
+    match reason.split_once("; ") {
+        Some((cause, fix)) if fix.contains("format") => {
+            format!("{cause}; write it plainly, like `2024-12-31` or `1234.5`")
+        }
+        _ => reason.to_owned(),
     }
 }
 

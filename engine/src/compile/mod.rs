@@ -81,7 +81,7 @@ pub struct Compiler<'a> {
     pub connections: Vec<Connection>,
     pub imports: Vec<(Catalog, Object)>,
     /// The files that the run writes, which it never reads.
-    outputs: Vec<String>,
+    pub outputs: Vec<String>,
     /// The flows that this one is nested in, and what comes before its steps' names there.
     outer: Vec<&'a Flow>,
     prefix: String,
@@ -144,14 +144,14 @@ impl<'a> Compiler<'a> {
         self.outputs.extend(steps::target::outputs(self, syntax));
         for (name, source) in &syntax.sources {
             self.add(name, StepInfo::SOURCE, |compiler| {
-                let (flow, outputs) = (compiler.flow, compiler.outputs.clone());
+                let flow = compiler.flow;
                 let fixture = flow
                     .fixtures
                     .iter()
                     .find(|fixture| same_name(&fixture.source, &compiler.steps[compiler.step.0].name));
                 match fixture.zip(source.as_ref()) {
                     Some((fixture, source)) => fixture.open(compiler, name, source),
-                    None => steps::source::open(compiler, name, source.as_ref(), &outputs),
+                    None => steps::source::open(compiler, name, source.as_ref()),
                 }
             });
         }
@@ -204,6 +204,19 @@ impl<'a> Compiler<'a> {
             let unread = Diagnostic::error(Code::UnreadInput, &name.span, format!("nothing reads `{}`", name.value));
             self.diagnostics.push(unread.help("remove it, or name it in a later step's `from` or `join`"));
         }
+    }
+
+    /// Does `work` as a check would: from the catalog, and without a connection where that will do.
+    pub fn offline<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let purpose = std::mem::replace(&mut self.purpose, Purpose::Check);
+        let done = work(self);
+        self.purpose = purpose;
+        done
+    }
+
+    /// Whether the target is only there to give the rows their form, as in a test or a nested flow.
+    pub fn loads_nothing(&self) -> bool {
+        !self.flow.fixtures.is_empty() || !self.outer.is_empty()
     }
 
     /// Keeps the mistakes for the end, so that checking can go on.

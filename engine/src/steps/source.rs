@@ -35,18 +35,12 @@ impl Opened {
     }
 }
 
-/// `outputs` are the flow's own files, which it never reads.
-pub fn open(
-    compiler: &mut Compiler,
-    name: &Name,
-    source: Option<&syntax::Source>,
-    outputs: &[String],
-) -> Checked<Relation> {
+pub fn open(compiler: &mut Compiler, name: &Name, source: Option<&syntax::Source>) -> Checked<Relation> {
     let source = source.ok_or_else(Mistakes::reported)?;
     let opened = match source {
         syntax::Source::Rows(rows) => super::generated::rows(compiler, rows)?,
         syntax::Source::Dates(dates) => super::generated::dates(compiler, dates)?,
-        syntax::Source::File(files) => open_files(compiler, files, outputs)?,
+        syntax::Source::File(files) => open_files(compiler, files)?,
         syntax::Source::Object(read) => {
             table::open(compiler, &read.datastore, Wanted::Object(&read.object), Some(read))?
         }
@@ -61,7 +55,7 @@ pub fn open(
     Ok(Relation::new(scan.plan(), slots))
 }
 
-fn open_files(compiler: &mut Compiler, files: &syntax::FileSource, outputs: &[String]) -> Checked<Opened> {
+fn open_files(compiler: &mut Compiler, files: &syntax::FileSource) -> Checked<Opened> {
     let (step, span, checking) = (compiler.step, &files.file.span, compiler.purpose == Purpose::Check);
     let columns: Vec<Column> = files.schema.columns.iter().map(|column| column.value.clone()).collect();
     let [file_column, line_column] =
@@ -95,7 +89,7 @@ fn open_files(compiler: &mut Compiler, files: &syntax::FileSource, outputs: &[St
         format: files.format.clone(),
         columns,
         rest: files.schema.rest.clone(),
-        skip: outputs.to_vec(),
+        skip: compiler.outputs.clone(),
         widened: compiler.learned.widened(step),
         file_column,
         line_column,

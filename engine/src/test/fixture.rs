@@ -10,7 +10,7 @@ use thalweg_dsl::flow::{self as syntax, Rest, Schema};
 use thalweg_dsl::test::Rows;
 use thalweg_dsl::{Column, Format, FormatType, Name, Spanned, Text, Type, same_name};
 
-use crate::compile::{Checked, Compiler, Purpose};
+use crate::compile::{Checked, Compiler};
 use crate::expression::Expression;
 use crate::plan::{Relation, Slot};
 use crate::{Error, Result, steps};
@@ -80,16 +80,13 @@ impl Fixture {
             compiler,
             name,
             Some(&syntax::Source::File(syntax::FileSource { file, format, ..files.clone() })),
-            &[],
         )
     }
 
     /// For a source that is no file: CSV with any of its columns, in their types. The others are NULL.
     fn as_table(&self, compiler: &mut Compiler, name: &Name, source: &syntax::Source, file: Text) -> Checked<Relation> {
-        let (purpose, step, opened) =
-            (std::mem::replace(&mut compiler.purpose, Purpose::Check), compiler.step, compiler.sources.len());
-        let real = steps::source::open(compiler, name, Some(source), &[]);
-        compiler.purpose = purpose;
+        let (step, opened) = (compiler.step, compiler.sources.len());
+        let real = compiler.offline(|compiler| steps::source::open(compiler, name, Some(source)));
         compiler.sources.truncate(opened);
         compiler.steps.truncate(step.0 + 1);
         compiler.steps[step.0].inputs.clear();
@@ -114,7 +111,7 @@ impl Fixture {
             line_column: None,
             empty: Default::default(),
         };
-        let given = steps::source::open(compiler, name, Some(&syntax::Source::File(files)), &[])?;
+        let given = steps::source::open(compiler, name, Some(&syntax::Source::File(files)))?;
         let mut missing = Vec::new();
         let find = |wanted: &Slot| match given.slots().find(|slot| same_name(slot.name(), wanted.name())) {
             Some(slot) => slot.clone(),

@@ -60,7 +60,9 @@ pub fn plan(compiler: &mut Compiler, target: &syntax::Target) -> Checked<Loading
             load(compiler, target, given, &layout, |compiler, written, _| file.open(compiler, &layout, written))
         }
         (None, Some(datastore), Some(object)) => {
-            let (input, table) = both(input, table::Table::find(compiler, target, datastore, object))?;
+            let find = |compiler: &mut Compiler| table::Table::find(compiler, target, datastore, object);
+            let (input, table) =
+                both(input, if compiler.loads_nothing() { compiler.offline(find) } else { find(compiler) })?;
             let given = Given::bind(compiler, target, &input);
             let layout = table.layout(compiler, &given)?;
             load(compiler, target, given, &layout, |compiler, written, key| table.open(compiler, &layout, written, key))
