@@ -98,8 +98,8 @@ pub fn collect<C: Collector>(
 ) -> BoxStream<'static, Result<C::Part>> {
     let start = |index| {
         let batches = Lane { index, inputs: std::slice::from_ref(input), context: context.clone() }.input(0)?;
-        // Room to begin and end two units, which evens out the lanes' pace.
-        let (sender, messages) = mpsc::channel(4);
+        // Room to end a unit and begin the next, so a lane waits only when it is a whole unit ahead.
+        let (sender, messages) = mpsc::channel(2);
         let collector = collector()?;
         let task = SpawnedTask::spawn(async move {
             if let Err(error) = feed(batches, collector, &sender).await {
