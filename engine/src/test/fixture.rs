@@ -10,6 +10,7 @@ use thalweg_dsl::flow::{self as syntax, Rest, Schema};
 use thalweg_dsl::test::Rows;
 use thalweg_dsl::{Column, Format, FormatType, Name, Spanned, Text, Type, same_name};
 
+use super::difference::Row;
 use crate::compile::{Checked, Compiler};
 use crate::expression::Expression;
 use crate::plan::{Relation, Slot};
@@ -37,7 +38,7 @@ fn csv() -> Format {
 }
 
 /// A CSV file's header and rows, as text.
-pub fn read(path: &Path) -> Result<(Vec<String>, Vec<Vec<Option<String>>>)> {
+pub fn read(path: &Path) -> Result<(Vec<String>, Vec<Row>)> {
     let source = FileSource::open(SourceSettings {
         root: PathBuf::new(),
         location: path.display().to_string(),
