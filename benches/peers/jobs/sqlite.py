@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import pyarrow.parquet as pq
+import pyarrow.parquet as pq  # type: ignore[import-untyped]
 from data import SALES_ROWS, connect
 from job import Input, Job
 
@@ -29,7 +29,7 @@ def make_empty(path: Path, _rows: int) -> None:
 
 def make_full(path: Path, rows: int) -> None:
     make_empty(path, rows)
-    batches = connect().execute(ROWS.replace("{rows}", str(rows))).to_arrow_reader()
+    batches = connect().sql(ROWS.replace("{rows}", str(rows))).to_arrow_reader()
     with_adbc(path, lambda cursor: cursor.adbc_ingest("sales", batches, mode="append"))
 
 
