@@ -51,6 +51,11 @@ pub trait Encoder: Send {
     /// Takes rows in the target's columns and types. Leaves out, and returns, those that the target cannot hold.
     fn write(&mut self, batch: &RecordBatch) -> Result<Vec<Refusal>>;
 
+    /// Whether it holds enough to end its part before the unit ends. Several parts wait for a slow target.
+    fn is_full(&self) -> bool {
+        false
+    }
+
     /// Ends the rows written since the last call, which may be none.
     fn finish(&mut self) -> Result<Part>;
 }

@@ -62,6 +62,10 @@ pub trait Collector: Send + 'static {
 
     fn push(&mut self, batch: RecordBatch) -> Result<()>;
 
+    fn is_full(&self) -> bool {
+        false
+    }
+
     /// Ends the batches pushed since the last call.
     fn finish(&mut self) -> Result<Self::Part>;
 }
@@ -121,7 +125,7 @@ async fn feed<C: Collector>(mut batches: Batches, mut collector: C, to: &mpsc::S
         let next = Turn::of(&batch);
         let begins = turn.as_ref() != Some(&next);
         // A join can swell a unit without bound.
-        if rows > 0 && (begins || rows >= 4 * UNIT_ROWS) {
+        if rows > 0 && (begins || rows >= 4 * UNIT_ROWS || collector.is_full()) {
             rows = 0;
             let _ = to.send(Message::Part(Ok(collector.finish()?))).await;
         }

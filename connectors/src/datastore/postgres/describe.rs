@@ -57,13 +57,12 @@ pub fn object(connection: &Connection, name: &str) -> Result<Option<Object>> {
     let (schema, table) = name_parts(name);
     let candidates =
         select(connection, r#"lower(c.relname COLLATE "default") = lower($1) OR c.relname = $1"#, &[Some(&table)])?;
-    let is_meant = |object: &Object, same: &dyn Fn(&str, &str) -> bool| {
+    let is_meant = |object: &Object, same: fn(&str, &str) -> bool| {
         let (found_schema, found_table) = name_parts(&object.name);
         same(&table, &found_table)
             && schema.as_ref().zip(found_schema).map_or(!object.aliases.is_empty(), |(a, b)| same(a, &b))
     };
-    let spellings: [&dyn Fn(&str, &str) -> bool; 3] = [&|a, b| a == b, &|a, b| a.to_lowercase() == b, &same_name];
-    for same in spellings {
+    for same in [|a: &str, b: &str| a == b, |a: &str, b: &str| a.to_lowercase() == b, same_name] {
         match &Vec::from_iter(candidates.iter().filter(|(_, object)| is_meant(object, same)))[..] {
             [] => {}
             [one] => return Ok(complete(connection, vec![Relation::clone(one)])?.pop()),

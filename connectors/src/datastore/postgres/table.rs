@@ -18,6 +18,7 @@ use crate::{Editor, Encoder, Error, Load, Part, Refusal, Request, Result, Rows, 
 
 /// The server cuts a longer name short.
 const NAME_BYTES: usize = 63;
+const PART_BYTES: usize = 8 << 20;
 /// How often, and after what pause, to ask about a commit whose reply was lost.
 const INQUIRIES: (u32, Duration) = (20, Duration::from_millis(250));
 
@@ -138,6 +139,10 @@ impl Encoder for Encoded {
         let (rows, refused) = self.inserter.encoding.rows(batch);
         self.rows.extend(Some(rows).filter(|rows| !rows.is_empty()));
         Ok(refused)
+    }
+
+    fn is_full(&self) -> bool {
+        self.rows.iter().map(Vec::len).sum::<usize>() >= PART_BYTES
     }
 
     fn finish(&mut self) -> Result<Part> {

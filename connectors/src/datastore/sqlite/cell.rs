@@ -74,17 +74,15 @@ impl Cells {
     fn push_other(&mut self, value: ValueRef) {
         let spelling = spell(value);
         let pushed = match (&mut self.values, spelling.as_deref()) {
-            (Values::Text(all), Some(text)) => Some(all.append_value(text)),
+            (Values::Text(all), text) => text.map(|text| all.append_value(text)),
             (Values::Integer(all), Some(text)) if !matches!(value, ValueRef::Text(_)) => {
                 let whole = text.parse::<f64>().ok().filter(|real| real.fract() == 0.0 && real.abs() < EXACT_FLOATS);
                 whole.map(|real| all.append_value(real as i64))
             }
-            (Values::Real(all), _) => match value {
-                ValueRef::Integer(whole) if whole as f64 as i128 == i128::from(whole) => {
-                    Some(all.append_value(whole as f64))
-                }
-                _ => None,
-            },
+            (Values::Real(all), _) => {
+                let exact = value.as_i64().ok().filter(|whole| *whole as f64 as i128 == i128::from(*whole));
+                exact.map(|whole| all.append_value(whole as f64))
+            }
             (Values::Decimal(all, _), Some(text)) => {
                 let text: ArrayRef = Arc::new(arrow::array::StringViewArray::from_iter_values([text]));
                 let converted = convert(&text, &self.ty, Rounding::Refuse);

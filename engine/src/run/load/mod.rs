@@ -225,6 +225,10 @@ impl<F: Fn(&mut Encoding, RecordBatch) -> Result<()> + Send + 'static> Collector
         (self.write)(&mut self.encoding, batch)
     }
 
+    fn is_full(&self) -> bool {
+        self.encoding.encoder.is_full()
+    }
+
     fn finish(&mut self) -> Result<Part> {
         Ok(self.encoding.encoder.finish()?)
     }
