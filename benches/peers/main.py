@@ -19,15 +19,16 @@ from job import Job, all_jobs, filled
 
 HERE = Path(__file__).parent
 READ_BY_DUCKDB = {".csv", ".gz", ".json", ".jsonl", ".parquet", ".zst"}
-DATASTORES = """datastores:
-  here: {type: delta, path: .}
-  inputs: {type: delta, path: '${DATA}'}
-  out_db: {type: sqlite, path: out.db}
-  input_db: {type: sqlite, path: '${DATA}/all_sales.db'}
-  out_odbc: {type: odbc, connection: 'Driver=SQLite3;Database=odbc.db'}
-  input_odbc: {type: odbc, connection: 'Driver=SQLite3;Database=${DATA}/all_sales.db'}
-  shop: {type: rest, url: '${env:SERVER_URL}', openapi: '${DATA}/shop.yaml'}
-  erp: {type: odata, url: '${env:SERVER_URL}'}"""
+DATASTORES = {
+    "here": "{type: delta, path: .}",
+    "inputs": "{type: delta, path: '${DATA}'}",
+    "out_db": "{type: sqlite, path: out.db}",
+    "input_db": "{type: sqlite, path: '${DATA}/all_sales.db'}",
+    "out_odbc": "{type: odbc, connection: 'Driver=SQLite3;Database=odbc.db'}",
+    "input_odbc": "{type: odbc, connection: 'Driver=SQLite3;Database=${DATA}/all_sales.db'}",
+    "shop": "{type: rest, url: '${env:SERVER_URL}', openapi: '${DATA}/shop.yaml'}",
+    "erp": "{type: odata, url: '${env:SERVER_URL}'}",
+}
 
 
 class JobFailed(Exception):
@@ -49,13 +50,18 @@ def place(name: str) -> str:
     return f"datastore: here, object: {name}" if name.endswith(".delta") else f"file: {name}"
 
 
+def with_datastores(flow: str) -> str:
+    used = ", ".join(f"{name}: {keys}" for name, keys in DATASTORES.items() if f"datastore: {name}" in flow)
+    return f"{flow}\ndatastores: {{{used}}}\n"
+
+
 def flow(job: Job, data: Path, rows: int) -> str:
     read = [each for each in job.inputs if each != job.old]
     sources = job.sources or "\n".join(f"{i.name}: {{file: {json.dumps(str(data / i.file))}}}" for i in read)
     steps = [job.steps, f"- {{target: output, {place(job.output)}, {job.target}}}"]
     blocks = [textwrap.indent(textwrap.dedent(block), "  ") for block in [sources, *steps]]
     return filled(
-        "\n".join(["flow: job", DATASTORES, "sources:", blocks[0], "transforms:", *blocks[1:], ""]), data, rows
+        with_datastores("\n".join(["flow: job", "sources:", blocks[0], "transforms:", *blocks[1:]])), data, rows
     )
 
 
@@ -73,7 +79,7 @@ def readable(output: Path, thalweg: str) -> Path:
     if output.suffix in READ_BY_DUCKDB:
         return output
     copy = f"flow: copy\nsources: {{a: {{{place(output.name)}}}}}\ntransforms: [{{target: b, file: copy.parquet}}]"
-    output.with_name("copy.yaml").write_text(filled(f"{copy}\n{DATASTORES}", output.parent, 0))
+    output.with_name("copy.yaml").write_text(filled(with_datastores(copy), output.parent, 0))
     measure([thalweg, "run", "copy.yaml"], output.parent, times_itself=False)
     return output.with_name("copy.parquet")
 

@@ -100,6 +100,12 @@ impl ObjectColumn {
     /// The default of a column that gets its greatest value plus one, even if a row had that a moment ago.
     pub const ROW_NUMBER: &str = "rowid";
 
+    /// Whether it holds numbers that no decimal type can, so that they travel as text.
+    pub fn is_number_as_text(&self) -> bool {
+        let name = self.native.split('(').next().unwrap_or_default().trim();
+        self.ty.is_text() && ["numeric", "decimal", "number"].iter().any(|number| name.eq_ignore_ascii_case(number))
+    }
+
     pub fn new(name: impl Into<String>, ty: Type, native: impl Into<String>) -> Self {
         Self {
             name: name.into(),

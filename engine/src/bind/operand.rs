@@ -26,6 +26,11 @@ impl Operand {
             let message = format!("values of type {} cannot be compared", self.value.ty);
             return Err(Diagnostic::error(Code::TypeMismatch, &self.span, message).help("compare their parts").into());
         }
+        if self.value.ty.is_text() && self.value.slot("").spells_numbers() {
+            let message = "these numbers travel as text, in which 9 is greater than 10, so they cannot be compared";
+            let help = format!("say which decimal holds them: `cast({} as decimal(38,10))`", self.span.text());
+            return Err(Diagnostic::error(Code::TypeMismatch, &self.span, message).help(help).into());
+        }
         Ok(self.value.clone())
     }
 

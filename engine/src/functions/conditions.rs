@@ -111,9 +111,10 @@ fn null_if(call: &Call) -> Checked<Expression> {
 }
 
 fn extreme(call: &Call) -> Checked<Expression> {
+    call.arguments.iter().try_for_each(|argument| argument.key().map(drop))?;
     let values = unify(&call.arguments)?;
     let ty = values[0].ty.clone();
-    if ty.is_nested() || ty == Type::Interval {
+    if ty == Type::Interval {
         return Err(call.error(format!("`{}` does not take values of type {ty}", call.name)).into());
     }
     Ok(builtin::bind_to(call, values)?.typed(ty))

@@ -24,23 +24,36 @@ struct Identity {
     ty: Type,
     lineage: BTreeSet<SourceColumn>,
     broken: bool,
+    /// Its text stands for numbers, so it must not be compared.
+    spells_numbers: bool,
 }
 
 impl Identity {
     fn new(name: &str, ty: Type, lineage: BTreeSet<SourceColumn>) -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(0);
-        Self { number: NEXT.fetch_add(1, Relaxed), name: name.to_owned(), ty, lineage, broken: false }
+        Self {
+            number: NEXT.fetch_add(1, Relaxed),
+            name: name.to_owned(),
+            ty,
+            lineage,
+            broken: false,
+            spells_numbers: false,
+        }
     }
 }
 
 impl Slot {
-    pub fn of_source(source: &str, name: &str, ty: Type) -> Self {
-        Self::with_lineage(name, ty, [SourceColumn { source: source.to_owned(), column: name.to_owned() }].into())
+    pub fn of_source(source: &str, name: &str, ty: Type, spells_numbers: bool) -> Self {
+        let lineage = [SourceColumn { source: source.to_owned(), column: name.to_owned() }].into();
+        Self(Arc::new(Identity { spells_numbers, ..Identity::new(name, ty, lineage) }))
     }
 
     /// A column whose values are made from those of `inputs`.
     pub fn derived<'a>(name: &str, ty: Type, inputs: impl IntoIterator<Item = &'a Slot>) -> Self {
-        Self::with_lineage(name, ty, inputs.into_iter().flat_map(Slot::lineage).cloned().collect())
+        let inputs = Vec::from_iter(inputs);
+        let lineage = inputs.iter().flat_map(|input| input.lineage()).cloned().collect();
+        let spells_numbers = ty.is_text() && !inputs.is_empty() && inputs.iter().all(|input| input.spells_numbers());
+        Self(Arc::new(Identity { spells_numbers, ..Identity::new(name, ty, lineage) }))
     }
 
     /// Stands for a column whose mistake was reported, so that its uses are not reported as well.
@@ -48,8 +61,8 @@ impl Slot {
         Self(Arc::new(Identity { broken: true, ..Identity::new(name, Type::Text, BTreeSet::new()) }))
     }
 
-    fn with_lineage(name: &str, ty: Type, lineage: BTreeSet<SourceColumn>) -> Self {
-        Self(Arc::new(Identity::new(name, ty, lineage)))
+    pub fn spells_numbers(&self) -> bool {
+        self.0.spells_numbers
     }
 
     pub fn is_broken(&self) -> bool {

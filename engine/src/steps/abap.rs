@@ -150,7 +150,7 @@ impl Inputs<'_> {
         if let Some(source) = reopened {
             let position = settings.columns.len();
             let Column { name, ty, .. } = &source.columns()[position];
-            scan.slots.insert(position, Slot::of_source(&compiler.steps[scan.step.0].name, name, ty.clone()));
+            scan.slots.insert(position, Slot::of_source(&compiler.steps[scan.step.0].name, name, ty.clone(), false));
             scan.source = Arc::new(source);
         }
         Ok(())

@@ -47,8 +47,11 @@ pub fn open(compiler: &mut Compiler, name: &Name, source: Option<&syntax::Source
         syntax::Source::Sql(read) => table::open(compiler, &read.datastore, Wanted::Query(&read.sql), None)?,
         syntax::Source::Flow(nested) => return compiler.nest(nested),
     };
-    let slots: Vec<Slot> =
-        opened.source.columns().iter().map(|column| Slot::of_source(name, &column.name, column.ty.clone())).collect();
+    let native = opened.table.iter().flat_map(|found| &found.object.columns);
+    let numbers: Vec<&str> = native.filter(|column| column.is_number_as_text()).map(|column| &*column.name).collect();
+    let slot =
+        |column: &Column| Slot::of_source(name, &column.name, column.ty.clone(), numbers.contains(&&*column.name));
+    let slots: Vec<Slot> = opened.source.columns().iter().map(slot).collect();
     let scan =
         Scan { step: compiler.step, source: opened.source.clone(), slots: slots.clone(), extractions: Vec::new() };
     compiler.sources.push(Opened { may_be_empty: source.may_be_empty(), ..opened });

@@ -48,10 +48,6 @@ pub fn is_spelled(ty: &Type) -> bool {
     ty.is_text() || ty.is_nested() || matches!(ty, Type::Decimal { precision: 39.., .. })
 }
 
-pub fn is_number_as_text(column: &ObjectColumn) -> bool {
-    column.ty.is_text() && Native::of(column).name == "numeric"
-}
-
 fn cast(sql: &str, ty: &Type) -> String {
     format!("CAST({sql} AS {})", if ty.is_text() { "text".to_owned() } else { to_native(ty) })
 }
@@ -94,7 +90,7 @@ impl Dialect for Postgres {
             // Here a month equals 30 days.
             Type::Interval => Err(Unable(format!("compute with the interval `{}`", column.name))),
             // As text, 9 would be greater than 10.
-            _ if is_number_as_text(column) => Err(Unable(format!(
+            _ if column.is_number_as_text() => Err(Unable(format!(
                 "compute with `{}`, a numeric without a precision, unless it is cast to a decimal,",
                 column.name
             ))),
@@ -104,7 +100,7 @@ impl Dialect for Postgres {
     }
 
     fn number(&self, stored: &str, column: &ObjectColumn, ty: &Type) -> Option<String> {
-        is_number_as_text(column).then(|| cast(stored, ty))
+        column.is_number_as_text().then(|| cast(stored, ty))
     }
 
     fn ordered(&self, value: &Operand) -> Rendered {

@@ -6,8 +6,8 @@ use thalweg_dsl::Column;
 
 use super::connect::{Connection, Server};
 use super::copy;
-use super::dialect::{Postgres, is_number_as_text, text};
-use crate::datastore::extraction::{Extraction, Form, Term};
+use super::dialect::{Postgres, text};
+use crate::datastore::extraction::Extraction;
 use crate::datastore::sql::{Dialect, FIRST_ALIAS, Select};
 use crate::datastore::{Object, ObjectKind};
 use crate::{Request, Result, Size, Source, Units};
@@ -70,19 +70,6 @@ impl Source for Reading {
 
     fn size(&self) -> Size {
         Size::default()
-    }
-
-    fn notes(&self) -> Vec<String> {
-        let note = |(name, term): &(String, Term)| {
-            let Form::Column { position, .. } = term.form else { return None };
-            let column =
-                Some(&self.extraction.object()?.columns[position]).filter(|column| is_number_as_text(column))?;
-            Some(format!(
-                "`{name}` is a {} that no decimal holds, so it is text; cast it to compute with it or sort by it",
-                column.native
-            ))
-        };
-        self.extraction.columns.iter().filter_map(note).collect()
     }
 
     fn statement(&self, columns: &[usize]) -> Option<String> {
