@@ -5,6 +5,7 @@
 mod arguments;
 mod command;
 mod error;
+mod pages;
 mod progress;
 mod runtime;
 mod summary;
@@ -26,6 +27,7 @@ struct Call {
 }
 
 pub fn main() -> ExitCode {
+    pages::use_huge(false);
     match Call::parse().command.execute() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use indicatif::{ProgressBar, ProgressStyle};
 use thalweg_engine::{Event, Options};
 
+use crate::pages;
 use crate::terminal::{self, count, number};
 
 const WITH_TOTAL: &str = "{bar:24.green/dim} {percent:>3}%  {wide_msg} {eta:>3} left";
@@ -44,6 +45,7 @@ impl Progress {
                 });
                 bar.set_message(message);
             }
+            Event::Holding => pages::use_huge(true),
             _ => {}
         }
     }

@@ -45,6 +45,8 @@ pub enum Event {
     Waiting { target: String },
     /// A late value widened an inferred type, so the run starts over.
     Restarted { reason: String },
+    /// A step will hold rows in memory, rather than stream them.
+    Holding,
     /// Sent ten times a second.
     Progress { bytes_read: u64, bytes_total: Option<u64>, rows_read: u64, rows_loaded: u64, rows_rejected: u64 },
 }

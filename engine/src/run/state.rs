@@ -15,7 +15,7 @@ use super::ledger::{StepId, StepInfo, Tally};
 use super::load::Spared;
 use super::rejects::Rejects;
 use crate::plan::Slot;
-use crate::{Error, Options, RefusedRow, Result};
+use crate::{Error, Event, Options, RefusedRow, Result};
 
 /// What becomes of a refused row.
 pub enum OnRefusal {
@@ -32,6 +32,7 @@ pub struct Run {
     /// Set for a load that would otherwise delete the old rows of rejected ones.
     pub spared: OnceLock<Spared>,
     pub calls: Calls,
+    options: Options,
     steps: Vec<(StepInfo, Tally)>,
 }
 
@@ -49,6 +50,7 @@ impl Run {
             on_refusal,
             spared: OnceLock::new(),
             calls: Calls::default(),
+            options: options.clone(),
             steps,
         }))
     }
@@ -67,6 +69,7 @@ impl Run {
 
     /// An empty claim on the run's memory, to grow as rows are held.
     pub fn reserve(&self, holder: &str) -> MemoryReservation {
+        self.options.tell(Event::Holding);
         MemoryConsumer::new(holder).register(self.context.memory_pool())
     }
 
