@@ -1,6 +1,7 @@
 //! A hash table of keys of any types, which keeps some bytes with each. It works a batch at a time, because it is
 //! far larger than the cache and only many loads at once hide that.
 
+use std::cmp::Ordering;
 use std::hash::BuildHasher;
 
 use arrow::array::RecordBatch;
@@ -17,6 +18,19 @@ const PLACE: u64 = (1 << PLACE_BITS) - 1;
 const VACANT: u64 = 0;
 /// So many keys' slots and records stay in the nearest cache.
 const AT_ONCE: usize = 256;
+const USUAL_RECORD: usize = 31;
+
+/// Compares two encoded rows as far as the shorter goes. Most are a word or two, for which `memcmp` costs far more.
+#[inline]
+pub fn compare_starts(a: &[u8], b: &[u8]) -> Ordering {
+    let shared = a.len().min(b.len());
+    let (a, b) = (&a[..shared], &b[..shared]);
+    let ends = |bytes: &[u8]| Some([bytes.first_chunk()?, bytes.last_chunk()?].map(|word| u64::from_be_bytes(*word)));
+    match ends(a).zip(ends(b)) {
+        Some((a, b)) if shared <= 16 => a.cmp(&b),
+        _ => a.cmp(b),
+    }
+}
 
 /// Turns some columns into bytes that compare as their values do, NULL first. No row's bytes start with another's.
 pub struct Encoder {
@@ -82,7 +96,7 @@ impl KeyTable {
             self.fetch(rows);
             for &(row, hash) in rows {
                 let key = keys.row(row);
-                let slot = self.probe(hash, |place| self.records[place..].starts_with(key));
+                let slot = self.probe(hash, |place| compare_starts(&self.records[place..], key).is_eq());
                 visit(row, Entry { table: self, slot, hash, key });
             }
         }
@@ -95,7 +109,9 @@ impl KeyTable {
         for (place, (_, hash)) in places.iter_mut().zip(rows) {
             *place = (self.slots[self.probe(*hash, |_| true)] & PLACE) as usize;
         }
-        std::hint::black_box(places.iter().fold(0, |all, place| all ^ self.records.get(*place).unwrap_or(&0)));
+        // A record often reaches into the next cache line.
+        let byte = |place: usize| self.records.get(place).unwrap_or(&0);
+        std::hint::black_box(places.iter().fold(0, |all, place| all ^ byte(*place) ^ byte(place + USUAL_RECORD)));
     }
 
     fn home(&self, hash: u64) -> usize {

@@ -41,7 +41,9 @@ impl Numbers {
     /// The float whose shortest spelling this is, if it is too long to be a group of thousands.
     pub fn shortest<F: Float>(self, text: &str) -> Option<F> {
         let float = (self.mark == b'.' && text.len() > "-100.000".len()).then(|| text.parse().ok())??;
-        (zmij::Buffer::new().format(float) == text).then_some(float)
+        let mut buffer = zmij::Buffer::new();
+        let spelled = buffer.format(float);
+        (spelled == text || has_digits_of(text, spelled)).then_some(float)
     }
 
     /// Knowing that the number is `whole` leaves `1,234` one meaning.
@@ -59,6 +61,18 @@ impl Numbers {
         };
         if in_doubt && other().is_some() { Err(Reason::AmbiguousNumber) } else { Ok(number) }
     }
+}
+
+/// Whether `text` is like `1.5e-05`, with the digits of `spelled`. Programs differ in how and when they write an exponent.
+fn has_digits_of(text: &str, spelled: &str) -> bool {
+    let Some((mantissa, exponent)) = text.trim_start_matches('-').split_once('e') else { return false };
+    let [first @ b'1'..=b'9', b'.', rest @ ..] = mantissa.as_bytes() else { return false };
+    let digits = spelled.split('e').next().unwrap_or_default().trim_matches(['-', '0', '.']).as_bytes();
+    let Some((own_first, own_rest)) = digits.split_first() else { return false };
+    exponent.starts_with(['+', '-'])
+        && !rest.is_empty()
+        && first == own_first
+        && rest == own_rest.strip_prefix(b".").unwrap_or(own_rest)
 }
 
 fn other_mark(mark: u8) -> u8 {

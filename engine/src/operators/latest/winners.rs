@@ -10,7 +10,7 @@ use parking_lot::{Mutex, RwLock};
 
 use super::chunk::Chunk;
 use crate::Result;
-use crate::operators::keys::{Encoder, Entry, KeyTable};
+use crate::operators::keys::{Encoder, Entry, KeyTable, compare_starts};
 
 /// With more, a batch would have too few rows for each.
 const SHARDS: usize = 32;
@@ -68,7 +68,7 @@ fn contest(mut entry: Entry, chunk: u32, row: u32, version: &[u8], chunks: &[Arc
         // Two versions that differ do so before the shorter ends.
         let shared = version.len().min(room as usize);
         let place = |chunk: u32| (&chunks[chunk as usize].turn, chunk);
-        if version[..shared].cmp(&rest[..shared]).then_with(|| place(chunk).cmp(&place(old_chunk))).is_lt() {
+        if compare_starts(version, &rest[..shared]).then_with(|| place(chunk).cmp(&place(old_chunk))).is_lt() {
             return chunks[chunk as usize].cross_out(row);
         }
         chunks[old_chunk as usize].cross_out(old_row);
