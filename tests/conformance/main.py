@@ -170,3 +170,6 @@ if __name__ == "__main__":
     chosen = importlib.import_module(f"targets.{kind}").make(argument)
     for check in sys.argv[2:]:
         {"modes": modes, "crashes": crashes, "cuts": cuts}[check](chosen)
+    # A thread that pyarrow starts for deltalake can abort Python while that shuts down.
+    sys.stdout.flush()
+    os._exit(0)

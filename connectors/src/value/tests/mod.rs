@@ -44,11 +44,14 @@ fn read(reader: &ColumnReader, cells: &[&str]) -> Result<Vec<String>, Widen> {
     text.push_str(&"1".repeat(64));
     let together = reader.read(&text, ranges.into_iter()).map(|converted| shown(&converted));
     let alone = |cell: &&str| reader.read(cell, [Some(0..cell.len())].into_iter()).map(|one| shown(&one).remove(0));
-    let alone: Result<Vec<_>, _> = cells.iter().map(alone).collect();
-    assert_eq!(
-        together.as_ref().map_err(|widen| &widen.value),
-        alone.as_ref().map_err(|widen| &widen.value),
-        "{cells:?}"
-    );
+    match &together {
+        Ok(values) => {
+            assert_eq!(cells.iter().map(alone).collect::<Result<Vec<_>, _>>().as_ref(), Ok(values), "{cells:?}")
+        }
+        // Of several values that widen the type, the one that widens it most is named.
+        Err(widen) => {
+            assert_eq!(alone(&cells[widen.row]).map_err(|own| own.value), Err(widen.value.clone()), "{cells:?}")
+        }
+    }
     together
 }
