@@ -28,7 +28,8 @@ pub fn block_on<T, E>(options: &Options, work: impl Future<Output = Result<T, E>
     let outcome = runtime.block_on(work);
     // A lane may still wait for input that nobody needs any more.
     if outcome.is_ok() {
-        runtime.shutdown_background()
+        // Threads that ended now would clean up after an ODBC driver's libraries while the process's exit does too.
+        std::mem::forget(runtime)
     } else {
         runtime.shutdown_timeout(CLEAN_UP)
     }
