@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use crate::read::{JsonSchema, Read};
+use crate::task::{Step, Task};
 use crate::test::Test;
 use crate::yaml::{self, Content};
 use crate::{Code, Diagnostic, Document, Project, Span, flow::Flow};
@@ -35,7 +36,7 @@ pub fn renamed(document: &Arc<Document>, name: &str) -> Result<String, Vec<Diagn
 /// The JSON Schema of a flow, and of every other kind of file, for editors.
 pub fn flow_schema() -> Value {
     let kinds: [(&str, JsonSchema); _] =
-        [("flow", Flow::schema()), ("project", Project::schema()), ("test", Test::schema())];
+        [("flow", Flow::schema()), ("task", Task::schema()), ("project", Project::schema()), ("test", Test::schema())];
     let any_kind = kinds.each_ref().map(|(key, _)| json!({"required": [key]}));
     let each_kind = kinds.map(|(key, schema)| json!({"if": {"required": [key]}, "then": schema}));
     json!({
@@ -44,5 +45,6 @@ pub fn flow_schema() -> Value {
         "type": "object",
         "anyOf": any_kind,
         "allOf": each_kind,
+        "definitions": {"step": Step::schema()},
     })
 }

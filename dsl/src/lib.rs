@@ -15,6 +15,7 @@ mod read;
 mod render;
 mod secret;
 mod span;
+pub mod task;
 pub mod test;
 #[cfg(test)]
 mod tests;

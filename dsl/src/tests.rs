@@ -65,7 +65,7 @@ fn mistakes(text: &str) -> Vec<(Code, String)> {
     parse(text).1.iter().map(|diagnostic| (diagnostic.code, diagnostic.span.text().to_owned())).collect()
 }
 
-fn seeded() -> ProptestConfig {
+pub(crate) fn seeded() -> ProptestConfig {
     ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() }
 }
 
