@@ -51,6 +51,9 @@ pub enum Error {
     Constraint { object: Arc<str>, cause: String },
     #[error("another writer changed {object} during the load, so nothing was loaded; run again")]
     Moved { object: Arc<str> },
+    /// A change feed cannot go on from the stored position.
+    #[error("the changes of {object} cannot be continued: {}; `thalweg subscriptions reset` loads everything again", without_secrets(.cause))]
+    Lost { object: Arc<str>, cause: String },
 }
 
 impl Error {

@@ -2,6 +2,7 @@
 //!
 //! Everything here is synchronous. The engine calls it from as many threads as the run has.
 
+pub mod changes;
 mod crash;
 pub mod datastore;
 mod error;

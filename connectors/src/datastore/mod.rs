@@ -30,6 +30,7 @@ pub use object::{Facts, Object, ObjectColumn, ObjectKind};
 pub use pattern::Pattern;
 pub use secret::{Secret, without_secrets};
 
+use crate::changes::{Feed, FeedSettings};
 use crate::{Error, Result, Source, Table, Target};
 
 /// Connects to nothing, and makes no file.
@@ -84,6 +85,11 @@ pub trait Datastore: Debug + Send + Sync {
     /// since the live object may have gained some. Connects no sooner than [`Source::read`]: a check calls this, and
     /// [`Source::size`], offline.
     fn source(&self, object: &Object) -> Result<Arc<dyn Source>>;
+
+    /// The object's changes, if this datastore keeps that kind of feed. Connects to nothing.
+    fn feed(&self, _: &Object, _: &FeedSettings) -> Option<Result<Arc<dyn Feed>>> {
+        None
+    }
 
     /// Without one, the engine does the work of `abap` steps itself, as it does for files.
     fn extractor(&self) -> Option<&dyn extraction::Extractor> {
