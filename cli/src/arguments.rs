@@ -1,8 +1,9 @@
 //! Arguments that several commands take.
 
 use std::num::NonZero;
+use std::path::PathBuf;
 
-use thalweg_engine::Options;
+use thalweg_engine::{Options, Project};
 
 const MAX_THREADS: usize = 1024;
 
@@ -37,6 +38,19 @@ pub struct Resources {
 impl Resources {
     pub fn limit(self, options: Options) -> Options {
         Options { threads: self.threads, memory: self.memory, ..options }
+    }
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Folder {
+    /// The project's folder, or one inside it [default: the current one]
+    #[arg(long = "project", value_name = "DIR")]
+    folder: Option<PathBuf>,
+}
+
+impl Folder {
+    pub fn project(&self) -> thalweg_engine::Result<Project> {
+        Project::find(&self.folder.clone().unwrap_or_default())
     }
 }
 

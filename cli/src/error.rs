@@ -25,6 +25,10 @@ pub enum Error {
     /// Each object's own error was shown already.
     #[error("{} could not be imported", count(*.0, "object"))]
     ImportFailed(u64),
+    #[error("run {0} has ended, so there is nothing to cancel")]
+    NotRunning(i64),
+    #[error("there is no such run in the history; `thalweg runs` lists those that are kept")]
+    NoRuns,
     #[error("cannot write to standard output: {0}")]
     Output(io::Error),
     #[error("cannot start the threads for a run: {0}")]
@@ -40,8 +44,10 @@ impl Error {
     pub fn is_mistake(&self) -> bool {
         match self {
             Error::Engine(error) => error.is_mistake(),
+            Error::NoRuns => true,
             Error::NoFlows | Error::NoTests => true,
             Error::CheckFailed { is_mistake, .. } => *is_mistake,
+            Error::NotRunning(_) => false,
             Error::ImportFailed(_) | Error::TestsFailed { .. } | Error::Output(_) | Error::Start(_) => false,
         }
     }

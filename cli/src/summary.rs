@@ -55,10 +55,11 @@ fn balance(report: &Report) -> String {
     )
 }
 
-fn duration(seconds: f64) -> String {
+pub fn duration(seconds: f64) -> String {
     match seconds {
         ..1.0 => format!("{:.0} ms", (seconds * 1000.0).ceil()),
         ..60.0 => format!("{seconds:.1} s"),
-        _ => format!("{} min {} s", seconds as u64 / 60, seconds as u64 % 60),
+        ..3600.0 => format!("{} min {} s", seconds as u64 / 60, seconds as u64 % 60),
+        _ => format!("{} h {} min", seconds as u64 / 3600, seconds as u64 / 60 % 60),
     }
 }

@@ -19,6 +19,21 @@ mapping! {
         pub configurations: Entries<Option<Configuration>>,
         /// File formats, by the name that a `format` key may give.
         pub formats: Entries<Option<Format>>,
+        /// How much of the run history is kept.
+        pub history: Option<Retention>,
+    }
+}
+
+mapping! {
+    /// How much of the run history is kept.
+    #[derive(Debug, Clone, Default)]
+    pub struct Retention {
+        /// Runs that started more days ago are deleted. By default 90.
+        pub days: Option<u32>,
+        /// Only this many of the latest runs are kept. By default 100,000. With 0, no run is recorded.
+        pub runs: Option<u32>,
+        /// How many of a flow's rejected rows are copied into the history. By default 100, and at most 1,000.
+        pub rejected_rows: Option<u32>,
     }
 }
 

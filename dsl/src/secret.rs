@@ -20,6 +20,16 @@ pub(crate) fn masked(text: &str) -> Cow<'_, str> {
     Cow::Owned(masked)
 }
 
+/// A variable's value without what its name or its form marks as a secret.
+pub fn shown_value<'a>(name: &str, value: &'a str) -> Cow<'a, str> {
+    let name = name.to_ascii_lowercase();
+    let mut marks = NAMES.iter().chain(&["apikey", "passphrase", "private_key", "credential"]);
+    if marks.any(|mark| name.contains(mark)) || name.split('_').any(|word| word == "pass") {
+        return Cow::Borrowed("***");
+    }
+    masked(value)
+}
+
 /// A message about the bytes at `spot` of `text`, without the secrets that lie there.
 pub(crate) fn without_secrets(message: &str, text: &str, spot: &Range<usize>) -> String {
     let there = secrets(text).into_iter().filter(|secret| secret.start < spot.end && spot.start < secret.end);

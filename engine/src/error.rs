@@ -43,6 +43,8 @@ pub enum Error {
     /// A web service cannot take rows back.
     #[error("{}\nThe service has accepted {accepted} of this run's rows. The next run sends only the rest.", stopped_by(.cause))]
     PartlyLoaded { cause: Box<Error>, accepted: u64 },
+    #[error(transparent)]
+    History(#[from] crate::history::HistoryError),
     /// `step` is the source's position in the flow.
     #[error("{cause}")]
     Source { step: usize, cause: Arc<thalweg_connectors::Error> },
@@ -61,6 +63,7 @@ impl Error {
     pub fn is_mistake(&self) -> bool {
         match self {
             Error::Mistakes(_) | Error::Unreadable { .. } | Error::Exists { .. } => true,
+            Error::History(cause) => cause.is_mistake(),
             Error::Source { cause, .. } | Error::Connector(cause) => cause.is_mistake(),
             _ => false,
         }

@@ -1,8 +1,8 @@
 //! What a flow will do, for people and for tools.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::compile::{Learned, Purpose, compile};
+use crate::compile::{Compiled, Learned, Purpose, compile};
 use crate::operators::scan::Scan;
 use crate::run::StepId;
 use crate::{Flow, Options, Result};
@@ -46,7 +46,7 @@ pub struct StepExplanation {
     pub inputs: Vec<String>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct MappedColumn {
     pub name: String,
@@ -63,7 +63,7 @@ pub struct MappedColumn {
 }
 
 /// The rule by which a target column gets its values.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Filling {
     Map,
@@ -79,7 +79,7 @@ pub enum Filling {
     Mode,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct SourceColumn {
     pub source: String,
     pub column: String,
@@ -88,7 +88,10 @@ pub struct SourceColumn {
 impl Flow {
     /// Checks the flow, and tells what it would do.
     pub fn explain(&self, options: &Options) -> Result<Explanation> {
-        let compiled = compile(self, options, &Learned::default(), Purpose::Check)?;
+        Ok(self.explanation(&compile(self, options, &Learned::default(), Purpose::Check)?))
+    }
+
+    pub(crate) fn explanation(&self, compiled: &Compiled) -> Explanation {
         let name = |step: &StepId| compiled.steps[step.0].name.clone();
         let load = &compiled.load;
         let mut sources = Vec::new();
@@ -123,7 +126,7 @@ impl Flow {
         let steps = compiled.steps.iter().filter(|step| !step.is_source() || !step.inputs.is_empty()).map(|step| {
             StepExplanation { name: step.name.clone(), kind: step.kind, inputs: step.inputs.iter().map(name).collect() }
         });
-        Ok(Explanation {
+        Explanation {
             flow: self.name().to_owned(),
             sources,
             steps: steps.collect(),
@@ -133,7 +136,7 @@ impl Flow {
             scope: load.merge.as_ref().and_then(|merge| merge.scope.as_ref()).map(ToString::to_string),
             columns: load.mapping.clone(),
             unused: load.unused.clone(),
-        })
+        }
     }
 }
 

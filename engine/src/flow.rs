@@ -45,6 +45,10 @@ impl Flow {
         self.syntax.as_ref().map_or("", |syntax| &syntax.name)
     }
 
+    pub fn project(&self) -> &Project {
+        &self.project
+    }
+
     /// Finds every mistake that the local files can reveal, and gives the warnings if there is none.
     pub fn check(&self, options: &Options) -> Result<Vec<Diagnostic>> {
         Ok(compile(self, options, &Learned::default(), Purpose::Check)?.warnings)

@@ -6,6 +6,8 @@ use std::sync::Arc;
 
 use tokio::sync::watch;
 
+use crate::Event;
+
 #[derive(Clone, Default)]
 pub struct Options {
     /// Names and values, as `--set` gives them. The declared type reads each value.
@@ -36,19 +38,6 @@ impl fmt::Debug for Options {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Options").field("threads", &self.threads).field("memory", &self.memory).finish_non_exhaustive()
     }
-}
-
-#[derive(Debug, Clone)]
-#[non_exhaustive]
-pub enum Event {
-    /// Another run is writing the target.
-    Waiting { target: String },
-    /// A late value widened an inferred type, so the run starts over.
-    Restarted { reason: String },
-    /// A step will hold rows in memory, rather than stream them.
-    Holding,
-    /// Sent ten times a second.
-    Progress { bytes_read: u64, bytes_total: Option<u64>, rows_read: u64, rows_loaded: u64, rows_rejected: u64 },
 }
 
 /// Stops a run from outside, unless its commit has begun. Clones share one switch.

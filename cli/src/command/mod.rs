@@ -8,6 +8,7 @@ mod import;
 mod init;
 mod preview;
 mod run;
+mod runs;
 mod test;
 
 use crate::error::Result;
@@ -17,6 +18,8 @@ use crate::terminal;
 pub enum Command {
     /// Check a flow, then run it
     Run(run::Run),
+    /// List past and present runs, or show one
+    Runs(runs::Runs),
     /// Find the mistakes in flows, without touching a target
     Check(check::Check),
     /// Show what runs in each source, and what fills each target column
@@ -41,6 +44,7 @@ impl Command {
     pub fn execute(self) -> Result {
         match self {
             Command::Run(run) => run.execute(),
+            Command::Runs(runs) => runs.execute(),
             Command::Check(check) => check.execute(),
             Command::Explain(explain) => explain.execute(),
             Command::Preview(preview) => preview.execute(),

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
+use thalweg_engine::history::{NewRun, Recorder, RunKind, Trigger};
 use thalweg_engine::{Diagnostic, Flow, Options, Report};
 
 use crate::arguments::{Resources, Variables};
@@ -51,8 +52,14 @@ impl Run {
 fn run(file: &Path, mut options: Options) -> Result<(Report, Option<Error>)> {
     let flow = Flow::open(file)?;
     let progress = Progress::of(&mut options);
+    let (name, file) = (flow.name().to_owned(), file.to_owned());
+    let run = NewRun { kind: RunKind::Flow, name, file, trigger: Trigger::Command, window: None };
+    let recorder = Recorder::attach(flow.project(), run, &mut options);
     let outcome = runtime::block_on(&options, flow.run(&options))?;
     progress.clear();
+    if let Some(note) = recorder.finish(outcome.as_ref().err().map(|failure| &failure.error)) {
+        terminal::note(&note);
+    }
     Ok(match outcome {
         Ok(report) => (report, None),
         Err(failure) => (*failure.report, Some(failure.error.into())),

@@ -40,6 +40,8 @@ pub struct Compiled {
     pub warnings: Vec<Diagnostic>,
     /// Objects that were used for the first time, which a run saves.
     pub imports: Vec<(Catalog, Object)>,
+    /// Their values as text.
+    pub variables: Vec<(String, Option<String>)>,
     known: Vec<Known>,
 }
 
@@ -93,6 +95,7 @@ pub struct Compiler<'a> {
 pub fn compile(flow: &Flow, options: &Options, learned: &Learned, purpose: Purpose) -> Result<Compiled> {
     let mut compiler = Compiler::new(flow, options, learned, purpose);
     let parts = flow.syntax.as_ref().and_then(|syntax| with_deep_stack(|| compiler.compile(syntax)));
+    let variables = compiler.variables_as_text();
     let Compiler { steps, sources, failure, known, imports, mut diagnostics, .. } = compiler;
     let source_names = || steps.iter().filter(|step| step.is_source()).map(|step| step.name.as_str());
     for name in flow.fixtures.iter().map(|fixture| &fixture.source) {
@@ -108,7 +111,7 @@ pub fn compile(flow: &Flow, options: &Options, learned: &Learned, purpose: Purpo
     match (parts, failure) {
         (_, Some(failure)) if sound => Err(failure),
         (Some((load, rejects)), _) if sound => {
-            Ok(Compiled { steps, sources, load, rejects, warnings: diagnostics, imports, known })
+            Ok(Compiled { steps, sources, load, rejects, warnings: diagnostics, imports, variables, known })
         }
         _ => Err(learned.blame(diagnostics)),
     }

@@ -41,6 +41,11 @@ impl Compiler<'_> {
         }
     }
 
+    pub(super) fn variables_as_text(&self) -> Vec<(String, Option<String>)> {
+        let text = |value: &Value| if let Value::Set(value) = value { value.notated().spelling() } else { None };
+        self.variables.iter().map(|(name, value)| (name.clone(), text(value))).collect()
+    }
+
     /// A check takes a variable without a value for NULL, since the run may yet set it.
     pub fn variable(&self, name: &str, span: &Span) -> Checked<Expression> {
         match self.variables.iter().find(|(declared, _)| same_name(declared, name)) {

@@ -2,7 +2,9 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::{Report, SourceReport, StepReport};
+use parking_lot::Mutex;
+
+use super::{Extraction, Report, SourceReport, StepReport};
 
 /// A source's, step's or the target's position in its flow.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -51,6 +53,7 @@ pub struct Tally {
     pub empty: Counter,
     pub pruned: Counter,
     pub bytes: Counter,
+    pub extraction: Mutex<Extraction>,
 }
 
 impl Report {
@@ -71,8 +74,16 @@ impl Report {
                 *if step.inputs.is_empty() { &mut self.rows_read } else { &mut taken } += rows_in;
                 let (rows_empty, rows_pruned, bytes) = (tally.empty.get(), tally.pruned.get(), tally.bytes.get());
                 let (rows_copied, rows_calculated) = (rows_in, rows_out);
-                let report =
-                    SourceReport { rows_copied, rows_calculated, rows_rejected, rows_empty, rows_pruned, bytes };
+                let extraction = *tally.extraction.lock();
+                let report = SourceReport {
+                    rows_copied,
+                    rows_calculated,
+                    rows_rejected,
+                    rows_empty,
+                    rows_pruned,
+                    bytes,
+                    extraction,
+                };
                 self.sources.insert(step.name.clone(), report);
             } else {
                 taken += rows_in;

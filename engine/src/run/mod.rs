@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 pub use ledger::{StepId, StepInfo};
 pub use preview::{Preview, Sample};
 pub use rejects::RejectSettings;
-pub use report::{Changes, Report, SourceReport, Status, StepReport};
+pub use report::{Changes, Extraction, Report, SourceReport, Status, StepReport};
 pub use state::Run;
 
 use crate::compile::{Compiled, Learned, Purpose, compile};
@@ -30,6 +30,16 @@ const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 impl Flow {
     /// Checks the flow, then runs it. Unless it succeeds, the target is as it was.
     pub async fn run(&self, options: &Options) -> Result<Report, Failure> {
+        options.tell_with(|| Event::FlowStarted { flow: self.name().to_owned() });
+        let outcome = self.attempts(options).await;
+        options.tell_with(|| match &outcome {
+            Ok(report) => Event::FlowEnded { report: Box::new(report.clone()), error: None },
+            Err(Failure { error, report }) => Event::FlowEnded { report: report.clone(), error: Some(error.clone()) },
+        });
+        outcome
+    }
+
+    async fn attempts(&self, options: &Options) -> Result<Report, Failure> {
         let started = Instant::now();
         let blank = Report { flow: self.name().to_owned(), run: uuid::Uuid::new_v4().to_string(), ..Report::default() };
         let mut learned = Learned::default();
@@ -59,6 +69,8 @@ impl Flow {
 
     async fn attempt(&self, options: &Options, learned: &Learned, report: &mut Report) -> Result<()> {
         let compiled = self.compile_to_run(options, learned).await?;
+        options.tell_with(|| Event::Variables(compiled.variables.clone()));
+        options.tell_with(|| Event::Planned(Arc::new(self.explanation(&compiled))));
         report.target.clone_from(&compiled.load.place.shown);
         let warnings = compiled.warnings.iter().map(|warning| format!("{}: {}", warning.span, warning.message));
         report.notes = warnings.chain(compiled.sources.iter().flat_map(|opened| opened.source.notes())).collect();
@@ -135,6 +147,9 @@ async fn tell_progress(compiled: &Compiled, run: &Arc<Run>, options: &Options) -
     };
     loop {
         tokio::time::sleep(PROGRESS_INTERVAL).await;
+        let mut counts = Box::<Report>::default();
+        counts.count(run.tallies());
+        options.tell(Event::Counted(counts));
         options.tell(Event::Progress {
             bytes_read: of_sources(|tally| &tally.bytes),
             bytes_total,

@@ -1,7 +1,8 @@
 //! What a run did with every row.
 
+use chrono::{DateTime, Utc};
 use indexmap::IndexMap;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -43,7 +44,7 @@ pub struct Report {
 }
 
 /// What a load did to the target's rows. In a history, a new version counts as an update and a closed one as a delete.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Changes {
     pub rows_inserted: u64,
@@ -66,6 +67,19 @@ pub struct SourceReport {
     /// Never read, because the file's statistics ruled them out.
     pub rows_pruned: u64,
     pub bytes: u64,
+    #[serde(flatten)]
+    pub extraction: Extraction,
+}
+
+/// When a source was read, and how much it was thought to hold.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Extraction {
+    pub started: Option<DateTime<Utc>>,
+    /// `None` unless it was read to its end.
+    pub ended: Option<DateTime<Utc>>,
+    pub bytes_expected: Option<u64>,
+    pub rows_expected: Option<u64>,
 }
 
 #[derive(Debug, Clone, Default, Serialize)]

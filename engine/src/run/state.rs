@@ -111,6 +111,9 @@ impl Run {
 
     /// Counts a refused row, and sets it aside or fails.
     pub fn reject(&self, step: StepId, refused: &RefusedRow) -> Result<()> {
+        if self.tally(step).rejected.get() < Event::MAX_REJECTED {
+            self.options.tell_with(|| Event::Rejected(Box::new(refused.clone())));
+        }
         self.tally(step).rejected.add(1);
         match &self.on_refusal {
             OnRefusal::Fail => Err(Error::Refused(Box::new(refused.clone()))),

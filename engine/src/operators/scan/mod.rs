@@ -7,8 +7,9 @@ mod sieve;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
+use chrono::Utc;
 use futures::{StreamExt, TryFutureExt, stream};
-use thalweg_connectors::{Request, Rows, Source, Unit};
+use thalweg_connectors::{Request, Rows, Size, Source, Unit};
 use tokio::sync::{Mutex, mpsc};
 use tokio::task::JoinHandle;
 
@@ -17,7 +18,7 @@ use crate::expression::Expression;
 use crate::plan::lanes::{self, Exec, Once};
 use crate::plan::order::Turn;
 use crate::plan::{self, Demand, Operator, Plan, Slot, Slots};
-use crate::run::{Run, StepId};
+use crate::run::{self, Run, StepId};
 use crate::{Error, Result};
 use sieve::Sieve;
 
@@ -77,6 +78,9 @@ impl Operator for Scan {
         let (scan, lanes, run, reading) = (self.thinned(), run.lanes, run.clone(), Once::new());
         Ok(lanes::operator("Scan", inputs, schema.clone(), lanes, move |lane| {
             let reading = reading.get(|| {
+                let Size { rows: rows_expected, bytes: bytes_expected } = scan.source.size();
+                *run.tally(scan.step).extraction.lock() =
+                    run::Extraction { started: Some(Utc::now()), ended: None, bytes_expected, rows_expected };
                 let sieve = Sieve::new(scan.clone(), schema.clone(), lane.inputs.to_vec(), run.clone());
                 let (scan, request) = (scan.clone(), request.clone());
                 let early = (!scan.source.wants_entries()).then(|| Cutter::start(&scan, request.clone(), None));
@@ -102,7 +106,10 @@ struct Reading {
 
 impl Reading {
     async fn next_unit(self: Arc<Self>) -> Option<(impl Iterator<Item = Result<RecordBatch>>, Arc<Self>)> {
-        let (turn, unit) = self.cutter.lock().await.next().await?;
+        let Some((turn, unit)) = self.cutter.lock().await.next().await else {
+            self.sieve.run.tally(self.sieve.source).extraction.lock().ended = Some(Utc::now());
+            return None;
+        };
         // An empty batch comes first, so that even an error in the first block has its place in the order.
         let opening = Ok(RecordBatch::new_empty(self.sieve.schema.clone()));
         let (blocks, failure) = unit.map_or_else(|error| (None, Some(Err(error))), |blocks| (Some(blocks), None));

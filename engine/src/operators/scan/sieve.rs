@@ -23,7 +23,7 @@ pub struct Sieve {
     numbered: SchemaRef,
     pub source: StepId,
     steps: Vec<(StepId, Vec<Test>)>,
-    run: Arc<Run>,
+    pub run: Arc<Run>,
 }
 
 struct Test {
