@@ -11,6 +11,7 @@
 mod bind;
 mod compile;
 mod datastore;
+mod deploy;
 mod duplicate;
 mod error;
 mod eval;

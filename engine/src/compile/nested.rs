@@ -1,5 +1,7 @@
 //! A flow as another's source. Its steps become part of the one plan, under names such as `source.step`.
 
+use std::path::Path;
+
 use thalweg_dsl::flow::{Empty, FlowSource};
 use thalweg_dsl::{Code, Diagnostic, Type, same_name};
 
@@ -7,7 +9,6 @@ use super::variables::Value;
 use super::{Checked, Compiler, Mistakes, all};
 use crate::operators::count::Count;
 use crate::plan::Relation;
-use crate::project::read_document;
 use crate::{Flow, Options};
 
 const MAX_DEPTH: usize = 32;
@@ -69,11 +70,11 @@ impl Compiler<'_> {
         let error = |code, message: String| Diagnostic::error(code, &source.flow.span, message);
         let lacking = || error(Code::NoValue, "this path lacks a value".to_owned()).help("pass it with `--set`");
         let path = self.flow.project.root.join(self.location(&source.flow)?.ok_or_else(lacking)?);
-        let document = read_document(&path).map_err(|cause| error(Code::UnreadableSource, cause.to_string()))?;
-        let flow = Flow { fixtures: self.flow.fixtures.clone(), ..Flow::new(document, self.flow.project.clone()) };
+        let flow = self.flow.project.flow(&path).map_err(|cause| error(Code::UnreadableSource, cause.to_string()))?;
+        let flow = Flow { fixtures: self.flow.fixtures.clone(), ..flow };
 
         let around: Vec<&Flow> = self.outer.iter().copied().chain([self.flow]).collect();
-        let real = |flow: &Flow| std::fs::canonicalize(&flow.file).ok();
+        let real = |flow: &Flow| flow.project.identity(Path::new(&flow.file));
         if let Some(start) = around.iter().position(|outer| real(outer) == real(&flow)) {
             let circle: Vec<&str> =
                 around[start..].iter().copied().chain([&flow]).map(|flow| flow.file.as_str()).collect();

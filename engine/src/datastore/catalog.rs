@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use thalweg_connectors::datastore::Object;
 use thalweg_dsl::{fold, same_name};
 
-use crate::{Error, Result};
+use crate::project::Files;
+use crate::{Error, Project, Result, deploy};
 
 const VERSION: u32 = 1;
 const EXTENSION: &str = "yaml";
@@ -20,6 +21,9 @@ const MARK: char = '~';
 #[derive(Debug, Clone)]
 pub struct Catalog {
     folder: PathBuf,
+    files: Files,
+    /// The project's root and version, if it is a deployed one.
+    deployed: Option<(PathBuf, u32)>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -29,8 +33,12 @@ struct Entry<T> {
 }
 
 impl Catalog {
-    pub fn new(root: &Path, datastore: &str) -> Self {
-        Self { folder: root.join("catalog").join(file_stem(&fold(datastore))) }
+    pub fn new(project: &Project, datastore: &str) -> Self {
+        Self {
+            folder: project.root.join("catalog").join(file_stem(&fold(datastore))),
+            files: project.files.clone(),
+            deployed: project.version.map(|version| (project.root.clone(), version)),
+        }
     }
 
     /// The name under which a source's `sql` is kept.
@@ -40,7 +48,7 @@ impl Catalog {
 
     /// The object of exactly this full name.
     pub fn get(&self, name: &str) -> Result<Option<Object>> {
-        read(&self.path(name))
+        read(&self.files, &self.path(name))
     }
 
     /// The one object that a flow's name for it can mean.
@@ -63,26 +71,32 @@ impl Catalog {
 
     /// The objects, in name order, in the files for which the readable part of the name is `wanted`.
     pub fn objects(&self, wanted: impl Fn(&str) -> bool) -> Result<Vec<Object>> {
-        let entries = match std::fs::read_dir(&self.folder) {
-            Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
-            entries => entries.and_then(Iterator::collect::<io::Result<Vec<_>>>),
-        };
         let mut objects = Vec::new();
-        for path in entries.map_err(|cause| Error::io("list", &self.folder, cause))?.iter().map(|entry| entry.path()) {
+        for path in self.files.yaml_in(&self.folder).map_err(|cause| Error::io("list", &self.folder, cause))? {
             let stem = path.file_stem().unwrap_or_default().to_string_lossy();
             if path.extension().is_some_and(|end| end == EXTENSION) && stem.split(MARK).next().is_some_and(&wanted) {
-                objects.extend(read(&path)?);
+                objects.extend(read(&self.files, &path)?);
             }
         }
         objects.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(objects)
     }
 
-    /// Replaces the object's file in one step.
+    /// Replaces the object's file in one step. A deployed version takes it in, and the working file follows unless it
+    /// had moved on.
     pub fn save(&self, object: &Object) -> Result<()> {
         let path = self.path(&object.name);
+        let text = serde_yaml::to_string(&Entry { catalog: VERSION, object })
+            .map_err(|cause| Error::io("write", &path, io::Error::other(cause)))?;
+        if let Some((root, version)) = &self.deployed {
+            let moved_on = self.files.text(&path, u64::MAX).ok() != std::fs::read_to_string(&path).ok();
+            deploy::amend(root, *version, &self.files.key(&path), &text)?;
+            self.files.hold(&path, &text);
+            if moved_on {
+                return Ok(());
+            }
+        }
         let write = || {
-            let text = serde_yaml::to_string(&Entry { catalog: VERSION, object }).map_err(io::Error::other)?;
             std::fs::create_dir_all(&self.folder)?;
             let usual = std::fs::Permissions::from_mode(0o666);
             let mut file = tempfile::Builder::new().permissions(usual).tempfile_in(&self.folder)?;
@@ -97,8 +111,8 @@ impl Catalog {
     }
 }
 
-fn read(path: &Path) -> Result<Option<Object>> {
-    let text = match std::fs::read_to_string(path) {
+fn read(files: &Files, path: &Path) -> Result<Option<Object>> {
+    let text = match files.text(path, u64::MAX) {
         Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(None),
         text => text.map_err(|cause| Error::io("read", path, cause))?,
     };

@@ -107,7 +107,7 @@ impl Project {
         let has =
             |among: &thalweg_dsl::datastore::Datastores| among.0.iter().any(|(name, _)| same_name(name, datastore));
         let files = if has(&self.settings.datastores) { Vec::new() } else { self.files_of_kind("flow") };
-        let mut flows = files.into_iter().filter_map(|file| Flow::open(file).ok());
+        let mut flows = files.into_iter().filter_map(|file| self.flow(&file).ok());
         flows.find(|flow| flow.syntax.as_ref().is_some_and(|syntax| has(&syntax.datastores))).unwrap_or_else(|| Flow {
             project: self.clone(),
             diagnostics: self.diagnostics.clone(),

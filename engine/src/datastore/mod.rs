@@ -46,7 +46,7 @@ impl<'a> Compiler<'a> {
             return Ok(opened.clone());
         }
         let root = self.flow.project.root.clone();
-        let catalog = Catalog::new(&root, declared);
+        let catalog = Catalog::new(&self.flow.project, declared);
         let store = match self.values_in(&datastore.templates)? {
             Some(values) => {
                 let context = Context { name: declared.as_str().into(), root, values };

@@ -1,0 +1,99 @@
+//! `.thalweg/deployments.db`: the files of every deployment. The one with the highest number is in force.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rusqlite::{Connection, TransactionBehavior, params};
+use thalweg_dsl::{Code, Diagnostic, Text};
+
+use crate::project::Texts;
+use crate::{Error, Result};
+
+const FILE: &str = ".thalweg/deployments.db";
+const FORMAT: u32 = 1;
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub struct Store {
+    path: PathBuf,
+    database: Connection,
+}
+
+impl Store {
+    /// `None` before the first deployment.
+    pub fn existing(root: &Path) -> Result<Option<Self>> {
+        let path = root.join(FILE);
+        if !path.try_exists().map_err(|cause| Error::io("read", &path, cause))? {
+            return Ok(None);
+        }
+        let store = Self::open(path)?;
+        Ok((store.format()? > 0).then_some(store))
+    }
+
+    /// The store, if it has this version.
+    pub fn holding(root: &Path, version: u32) -> Result<Self> {
+        let store = Self::existing(root)?;
+        let latest = store.as_ref().map(Self::latest).transpose()?.flatten().unwrap_or(0);
+        store.filter(|_| (1..=latest).contains(&version)).ok_or_else(|| {
+            let span = Text::detached("VERSION", &version.to_string()).span;
+            let unknown = Diagnostic::error(Code::BadValue, &span, format!("there is no deployment {version}"));
+            unknown.help("`thalweg deploy --list` shows those that there are").into()
+        })
+    }
+
+    fn open(path: PathBuf) -> Result<Self> {
+        // With a folder before it, SQLite takes no name for a URI.
+        let database = Connection::open(Path::new(".").join(&path)).map_err(|cause| failed(&path, cause))?;
+        database.busy_timeout(PATIENCE).map_err(|cause| failed(&path, cause))?;
+        Ok(Self { path, database })
+    }
+
+    /// 0 until the first deployment is committed.
+    fn format(&self) -> Result<u32> {
+        let format = self.ask(|database| database.pragma_query_value(None, "user_version", |row| row.get(0)))?;
+        if format > FORMAT {
+            let cause = format!("it has format version {format}, and this Thalweg reads version {FORMAT}");
+            let (file, fix) = (self.path.display().to_string().into(), "use a newer Thalweg".to_owned());
+            return Err(thalweg_connectors::Error::Mismatch { file, cause, fix }.into());
+        }
+        Ok(format)
+    }
+
+    pub fn latest(&self) -> Result<Option<u32>> {
+        self.ask(|database| database.query_row("SELECT max(version) FROM deployments", [], |row| row.get(0)))
+    }
+
+    pub fn texts(&self, version: u32) -> Result<Texts> {
+        self.ask(|database| {
+            let mut files =
+                database.prepare("SELECT path, text FROM files JOIN texts USING (digest) WHERE version = ?")?;
+            files.query_map([version], |row| Ok((row.get::<_, String>(0)?.into(), row.get(1)?)))?.collect()
+        })
+    }
+
+    pub fn amend(&self, version: u32, path: &Path, text: &str) -> Result<()> {
+        self.write(|database| put(database, version, path, text))
+    }
+
+    fn ask<T>(&self, question: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+        question(&self.database).map_err(|cause| failed(&self.path, cause))
+    }
+
+    fn write<T>(&self, change: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+        self.ask(|database| {
+            let transaction = rusqlite::Transaction::new_unchecked(database, TransactionBehavior::Immediate)?;
+            let done = change(&transaction)?;
+            transaction.commit().map(|()| done)
+        })
+    }
+}
+
+fn put(database: &Connection, version: u32, path: &Path, text: &str) -> rusqlite::Result<()> {
+    let digest = blake3::hash(text.as_bytes());
+    let (digest, path) = (&digest.as_bytes()[..], path.to_string_lossy());
+    database.execute("INSERT OR IGNORE INTO texts VALUES (?, ?)", params![digest, text])?;
+    database.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?)", params![version, path, digest]).map(drop)
+}
+
+fn failed(path: &Path, cause: rusqlite::Error) -> Error {
+    Error::io("use", path, std::io::Error::other(cause))
+}
