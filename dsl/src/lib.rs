@@ -30,6 +30,6 @@ pub use format::{Compression, Format, FormatType};
 pub use name::{Name, fold, nearest, quoted, same_name};
 pub use project::{Project, Retention, parse_project};
 pub use render::printable;
-pub use secret::shown_value;
+pub use secret::{masked, shown_value};
 pub use span::{Document, Span, Spanned, Text};
 pub use types::{Column, Type, TypeError};

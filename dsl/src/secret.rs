@@ -10,7 +10,7 @@ const NAMES: [&str; 8] = ["password", "passwd", "pwd", "secret", "token", "api_k
 const REACH_BYTES: usize = 8 << 10;
 
 /// The same text at the same offsets, with `*` for each byte of a secret.
-pub(crate) fn masked(text: &str) -> Cow<'_, str> {
+pub fn masked(text: &str) -> Cow<'_, str> {
     let secrets = secrets(text);
     if secrets.is_empty() {
         return Cow::Borrowed(text);

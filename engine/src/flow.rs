@@ -25,8 +25,9 @@ pub struct Flow {
 impl Flow {
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let document = read_document(path)?;
-        Ok(Self::new(document, Project::find(path.parent().unwrap_or(path))?))
+        // Finding the project finishes a repair that a crash cut short, which may change this file.
+        let project = Project::find(path.parent().unwrap_or(path));
+        Ok(Self::new(read_document(path)?, project?))
     }
 
     pub fn new(document: Arc<Document>, project: Project) -> Self {

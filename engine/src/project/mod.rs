@@ -9,7 +9,7 @@ use thalweg_dsl::{Diagnostic, Document, file_kind, parse_project};
 
 pub(crate) use files::{Files, Texts};
 
-use crate::{Error, Flow, Options, Result, Test};
+use crate::{Error, Flow, Options, Result, Test, rewrite};
 
 #[derive(Debug, Clone, Default)]
 pub struct Project {
@@ -29,6 +29,7 @@ impl Project {
         let here = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
         let absolute = here.canonicalize().map_err(|cause| unreadable(here, cause))?;
         let Some(levels) = absolute.ancestors().position(|folder| folder.join(Self::FILE).is_file()) else {
+            rewrite::recover(here)?;
             return Ok(Self { root: folder.to_owned(), files: Files::in_folder(folder), ..Self::default() });
         };
         // Messages show paths from the root, so it keeps the caller's spelling where that leads there.
@@ -38,6 +39,7 @@ impl Project {
             .nth(levels)
             .filter(|root| Path::new(".").join(root).canonicalize().is_ok_and(|root| root == real));
         let root = spelled.unwrap_or(real).to_owned();
+        rewrite::recover(real)?;
         let (settings, diagnostics) = parse_project(read_document(&root.join(Self::FILE))?);
         Ok(Self { files: Files::in_folder(&root), root, settings, diagnostics, version: None })
     }

@@ -1,0 +1,5 @@
+//! Compares the catalog with the datastores, and repairs the flows.
+
+mod status;
+
+pub use status::SyncStatus;
