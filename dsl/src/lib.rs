@@ -6,6 +6,7 @@
 mod code;
 pub mod datastore;
 mod diagnostic;
+mod edit;
 mod file;
 pub mod flow;
 mod format;
@@ -24,6 +25,7 @@ mod yaml;
 
 pub use code::Code;
 pub use diagnostic::{Diagnostic, Severity};
+pub use edit::Editor;
 pub use file::{file_kind, flow_schema, renamed};
 pub use flow::parse_flow;
 pub use format::{Compression, Format, FormatType};

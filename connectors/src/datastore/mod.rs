@@ -105,6 +105,11 @@ pub trait Datastore: Debug + Send + Sync {
     /// is an [`Error::Mismatch`].
     fn target(&self, settings: TableSettings) -> Result<Destination>;
 
+    /// What its owner would run to give a column a type that holds the values of `ty`, if that can be done.
+    fn alteration(&self, _table: &Object, _column: &str, _ty: &thalweg_dsl::Type) -> Option<String> {
+        None
+    }
+
     /// Whether a table that it makes follows [`Object::partition_by`].
     fn has_partitions(&self) -> bool {
         false

@@ -30,6 +30,18 @@ impl Source {
     }
 }
 
+impl Source {
+    pub fn renames(&self) -> &[(Name, Name)] {
+        match self {
+            Self::File(FileSource { rename, .. })
+            | Self::Flow(FlowSource { rename, .. })
+            | Self::Object(ObjectSource { rename, .. })
+            | Self::Sql(SqlSource { rename, .. }) => rename,
+            _ => &[],
+        }
+    }
+}
+
 /// A source is of the kind whose keys it has, in whatever order.
 const KINDS: &[Kind<Source>] = &[
     kind!(["file"], FileSource, Source::File),
@@ -50,6 +62,8 @@ mapping! {
         pub format: Format => or_default(),
         /// The columns to read, with their types. A last entry `"*": infer` keeps the rest.
         pub schema: Schema => or_default().not_empty(),
+        /// New names for columns, each under the name that it has in the source.
+        pub rename: Entries<Name>,
         /// Adds a column of this name that holds each row's file.
         pub file_column: Option<Name>,
         /// Adds a column of this name that holds each row's line.

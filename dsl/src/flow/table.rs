@@ -12,6 +12,8 @@ mapping! {
         pub datastore: Name,
         /// The table, view, entity set or operation.
         pub object: Name,
+        /// New names for columns, each under the name that it has in the source.
+        pub rename: Entries<Name>,
         /// For an operation of a web service: a value or a variable for each parameter.
         pub parameters: Entries<Text>,
         /// For an operation: the path of the rows in a reply, or `.` for the reply itself. By default as imported.
@@ -31,6 +33,8 @@ mapping! {
         pub datastore: Name,
         /// One query, in the datastore's own dialect.
         pub sql: Text,
+        /// New names for columns, each under the name that it has in the source.
+        pub rename: Entries<Name>,
         /// Whether having no rows may empty the target.
         pub empty: Empty => or_default(),
     }

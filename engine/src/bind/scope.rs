@@ -55,6 +55,10 @@ impl Scope {
         Self { sealed: true, ..self.clone() }
     }
 
+    pub fn is_subquery(&self) -> bool {
+        self.outer.is_some() && !self.sealed
+    }
+
     /// The outer columns used so far.
     pub fn parameters(&self) -> Vec<Parameter> {
         self.outer.as_ref().filter(|_| !self.sealed).map(|outer| outer.parameters.borrow().clone()).unwrap_or_default()

@@ -5,6 +5,8 @@ mod mistakes;
 mod nested;
 mod variables;
 
+use std::sync::Arc;
+
 use chrono::{DateTime, Utc};
 use thalweg_connectors::datastore::Object;
 use thalweg_dsl::flow::{self as syntax};
@@ -16,7 +18,8 @@ pub use mistakes::{Checked, Mistakes, all, both};
 use crate::bind::{Scope, with_deep_stack};
 use crate::datastore::{Catalog, Connection};
 use crate::operators::count::Count;
-use crate::plan::Relation;
+use crate::plan::trace::{Note, Trace};
+use crate::plan::{Relation, Slot};
 use crate::run::{RejectSettings, StepId, StepInfo};
 use crate::steps::source::Opened;
 use crate::steps::target::Loading;
@@ -84,6 +87,8 @@ pub struct Compiler<'a> {
     pub imports: Vec<(Catalog, Object)>,
     /// The files that the run writes, which it never reads.
     pub outputs: Vec<String>,
+    /// Hears what this flow's own names are bound to.
+    pub trace: Option<Arc<Trace>>,
     /// The flows that this one is nested in, and what comes before its steps' names there.
     outer: Vec<&'a Flow>,
     prefix: String,
@@ -133,6 +138,7 @@ impl<'a> Compiler<'a> {
             connections: Vec::new(),
             imports: Vec::new(),
             outputs: Vec::new(),
+            trace: None,
             outer: Vec::new(),
             prefix: String::new(),
             known: Vec::new(),
@@ -141,7 +147,7 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    fn compile(&mut self, syntax: &syntax::Flow) -> Option<(Loading, Option<RejectSettings>)> {
+    pub fn compile(&mut self, syntax: &syntax::Flow) -> Option<(Loading, Option<RejectSettings>)> {
         self.declare(&syntax.variables);
         self.report(self.check_configuration());
         self.outputs.extend(steps::target::outputs(self, syntax));
@@ -152,10 +158,11 @@ impl<'a> Compiler<'a> {
                     .fixtures
                     .iter()
                     .find(|fixture| same_name(&fixture.source, &compiler.steps[compiler.step.0].name));
-                match fixture.zip(source.as_ref()) {
+                let rows = match fixture.zip(source.as_ref()) {
                     Some((fixture, source)) => fixture.open(compiler, name, source),
                     None => steps::source::open(compiler, name, source.as_ref()),
-                }
+                };
+                steps::rename::apply(compiler, rows?, source.as_ref())
             });
         }
         for step in &syntax.steps {
@@ -183,9 +190,16 @@ impl<'a> Compiler<'a> {
         Some((load, rejects))
     }
 
-    fn begin(&mut self, name: &str, kind: &'static str) {
+    pub fn note(&self, note: impl FnOnce() -> Note) {
+        if let Some(trace) = &self.trace {
+            trace.note(note());
+        }
+    }
+
+    fn begin(&mut self, name: &Name, kind: &'static str) {
+        self.note(|| Note::Step(name.clone()));
         self.step = StepId(self.steps.len());
-        self.steps.push(StepInfo { name: format!("{}{name}", self.prefix), kind, inputs: Vec::new() });
+        self.steps.push(StepInfo { name: format!("{}{}", self.prefix, name.value), kind, inputs: Vec::new() });
     }
 
     fn add(&mut self, name: &Name, kind: &'static str, plan: impl FnOnce(&mut Self) -> Checked<Relation>) {
@@ -199,6 +213,7 @@ impl<'a> Compiler<'a> {
             }
         });
         let rows = self.report(rows).map(|rows| Relation { plan: rows.plan.count(Count::Leaving(step)), ..rows });
+        self.note(|| Note::Gives(rows.iter().flat_map(Relation::slots).map(Slot::seen).collect()));
         self.known.push(Known { name: name.clone(), step, rows, read: false });
     }
 

@@ -7,8 +7,9 @@ use thalweg_dsl::{Code, Diagnostic, Type, same_name};
 
 use super::variables::Value;
 use super::{Checked, Compiler, Mistakes, all};
+use crate::expression::Expression;
 use crate::operators::count::Count;
-use crate::plan::Relation;
+use crate::plan::{Relation, Slot};
 use crate::{Flow, Options};
 
 const MAX_DEPTH: usize = 32;
@@ -63,7 +64,17 @@ impl Compiler<'_> {
         self.steps[load.step.0].kind = "flow";
         self.steps[self.step.0].inputs.push(load.step);
         let plan = load.rows.plan.count(Count::Leaving(load.step)).count(Count::Entering(self.step));
-        Ok(Relation { plan, ..load.rows })
+        Ok(self.traced(Relation { plan, ..load.rows }))
+    }
+
+    /// To a trace, the nested flow is a source like any other.
+    fn traced(&self, rows: Relation) -> Relation {
+        if self.trace.is_none() {
+            return rows;
+        }
+        let traced = |slot: &Slot| slot.clone().traced(&self.steps[self.step.0].name, self.trace.as_ref());
+        let copies: Vec<_> = rows.slots().map(|slot| (traced(slot), Expression::column(slot))).collect();
+        Relation::new(rows.plan.compute(self.step, copies.clone()), copies.into_iter().map(|(slot, _)| slot))
     }
 
     fn nested_flow(&self, source: &FlowSource) -> Checked<Flow> {

@@ -86,7 +86,7 @@ impl Project {
         })
     }
 
-    fn open(&self, options: &Options, datastore: &str) -> Result<(Name, Arc<dyn Datastore>, Catalog)> {
+    pub(crate) fn open(&self, options: &Options, datastore: &str) -> Result<(Name, Arc<dyn Datastore>, Catalog)> {
         let (flow, learned) = (self.declaring(datastore), Learned::default());
         let mut compiler = Compiler::new(&flow, options, &learned, Purpose::Run);
         let name = Name { value: datastore.to_owned(), span: Text::detached("DATASTORE", datastore).span };

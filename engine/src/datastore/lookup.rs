@@ -5,6 +5,7 @@ use thalweg_dsl::{Code, Diagnostic, Name, Span, Text};
 
 use super::{Catalog, Connection, Drift};
 use crate::compile::{Checked, Compiler, Mistakes, Purpose};
+use crate::plan::trace::Note;
 use crate::{Error, Result};
 
 #[derive(Debug, Clone, Copy)]
@@ -46,7 +47,7 @@ impl Wanted<'_> {
     }
 }
 
-pub(super) fn describe_query(store: &dyn Datastore, sql: &str) -> thalweg_connectors::Result<Object> {
+pub fn describe_query(store: &dyn Datastore, sql: &str) -> thalweg_connectors::Result<Object> {
     let (name, definition) = (Catalog::query_name(sql), Some(sql.trim().to_owned()));
     Ok(Object { name, kind: ObjectKind::Query, definition, columns: store.describe_query(sql)?, ..Object::default() })
 }
@@ -74,8 +75,17 @@ impl Compiler<'_> {
 
     /// An object that the catalog lacks is imported, in memory until a run saves it.
     pub fn object_if_any(&mut self, connection: &Connection, wanted: Wanted) -> Checked<Option<Found>> {
-        let span = wanted.span();
-        let found = |(object, drift)| Some(Found { connection: connection.clone(), object, drift, span: span.clone() });
+        let (span, trace) = (wanted.span(), self.trace.clone());
+        let found = |(object, drift): (Object, Drift)| {
+            if let Some(trace) = &trace {
+                trace.note(Note::Uses {
+                    connection: connection.clone(),
+                    object: object.clone().into(),
+                    span: span.clone(),
+                });
+            }
+            Some(Found { connection: connection.clone(), object, drift, span: span.clone() })
+        };
         if self.purpose == Purpose::Check
             && let Some(known) = self.in_catalog(connection.catalog.find(&wanted.name()), span)?
         {

@@ -15,7 +15,7 @@ use thalweg_dsl::{Code, Diagnostic, Name, Span, Text, same_name};
 pub use catalog::Catalog;
 pub use drift::Drift;
 pub use import::{Import, ImportOutcome, ImportedObject, Services};
-pub use lookup::{Found, Wanted};
+pub use lookup::{Found, Wanted, describe_query};
 
 use crate::compile::{Checked, Compiler, Mistakes, all};
 

@@ -9,6 +9,7 @@ pub mod order;
 mod relation;
 mod slot;
 mod spool;
+pub mod trace;
 
 use std::any::Any;
 use std::fmt::Debug;

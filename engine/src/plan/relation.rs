@@ -2,6 +2,7 @@
 
 use thalweg_dsl::{Code, Diagnostic, Name, Span, same_name};
 
+use super::trace::{Choice, Form, Note};
 use super::{Plan, Slot};
 use crate::compile::{Checked, Mistakes};
 use crate::expression::Expression;
@@ -33,6 +34,18 @@ impl Field {
 
     /// The one field that a name means.
     pub fn find<'a>(fields: &'a [Field], input: Option<&str>, name: &str, span: &Span) -> Checked<&'a Field> {
+        Ok(Self::resolve(fields, input, name, span)?.mentioned(fields, span, Form::Sql))
+    }
+
+    fn mentioned(&self, among: &[Field], span: &Span, form: Form) -> &Self {
+        self.slot.note(|column| {
+            let position = among.iter().position(|field| std::ptr::eq(field, self)).unwrap_or_default();
+            Note::Mention { column, span: span.clone(), form, choice: Choice { input: self.input.clone(), position } }
+        });
+        self
+    }
+
+    fn resolve<'a>(fields: &'a [Field], input: Option<&str>, name: &str, span: &Span) -> Checked<&'a Field> {
         let visible = || fields.iter().filter(|field| input.map_or(!field.merged, |input| field.belongs_to(input)));
         let found: Vec<&Field> = visible().filter(|field| same_name(field.slot.name(), name)).collect();
         let mistake = match (&found[..], input) {
@@ -70,7 +83,7 @@ impl Relation {
     }
 
     pub fn column(&self, name: &Name) -> Checked<&Slot> {
-        Ok(&Field::find(&self.fields, None, name, &name.span)?.slot)
+        Ok(&Field::resolve(&self.fields, None, name, &name.span)?.mentioned(&self.fields, &name.span, Form::Name).slot)
     }
 
     /// Lets `input` qualify each column.

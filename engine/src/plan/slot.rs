@@ -8,8 +8,9 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use thalweg_connectors::types::to_arrow;
-use thalweg_dsl::Type;
+use thalweg_dsl::{Span, Type, same_name};
 
+use super::trace::{Choice, Form, Note, Seen, Trace};
 use crate::{Result, SourceColumn};
 
 /// A column with an identity of its own, so that no two are confused, whatever their names.
@@ -26,6 +27,9 @@ struct Identity {
     broken: bool,
     /// Its text stands for numbers, so it must not be compared.
     spells_numbers: bool,
+    trace: Option<Arc<Trace>>,
+    /// As in [`Seen`], while it is traced.
+    namesake: Option<SourceColumn>,
 }
 
 impl Identity {
@@ -38,6 +42,8 @@ impl Identity {
             lineage,
             broken: false,
             spells_numbers: false,
+            trace: None,
+            namesake: None,
         }
     }
 }
@@ -53,7 +59,46 @@ impl Slot {
         let inputs = Vec::from_iter(inputs);
         let lineage = inputs.iter().flat_map(|input| input.lineage()).cloned().collect();
         let spells_numbers = ty.is_text() && !inputs.is_empty() && inputs.iter().all(|input| input.spells_numbers());
-        Self(Arc::new(Identity { spells_numbers, ..Identity::new(name, ty, lineage) }))
+        let trace = inputs.iter().find_map(|input| input.0.trace.clone());
+        let namesake =
+            inputs.iter().find_map(|input| input.0.namesake.clone().filter(|_| same_name(input.name(), name)));
+        Self(Arc::new(Identity { spells_numbers, trace, namesake, ..Identity::new(name, ty, lineage) }))
+    }
+
+    /// A new column as one of `source` that is traced, if there is a trace.
+    pub fn traced(self, source: &str, trace: Option<&Arc<Trace>>) -> Self {
+        let Some(trace) = trace else { return self };
+        let own =
+            SourceColumn { source: source.to_owned(), column: trace.name_in_flow(source, self.name()).to_owned() };
+        let inherited = self.lineage().iter().filter(|_| self.0.trace.is_some());
+        let identity = Identity::new(&own.column, self.ty().clone(), inherited.chain([&own]).cloned().collect());
+        let spells_numbers = self.spells_numbers();
+        Self(Arc::new(Identity { spells_numbers, trace: Some(trace.clone()), namesake: Some(own), ..identity }))
+    }
+
+    /// The same values under a name that the flow gives them, whatever the source calls them.
+    pub fn named_here(self) -> Self {
+        let Identity { name, ty, lineage, spells_numbers, trace, namesake: Some(_), .. } = &*self.0 else {
+            return self;
+        };
+        let identity = Identity::new(name, ty.clone(), lineage.clone());
+        Self(Arc::new(Identity { spells_numbers: *spells_numbers, trace: trace.clone(), ..identity }))
+    }
+
+    pub fn seen(&self) -> Seen {
+        let Identity { name, ty, lineage, namesake, .. } = &*self.0;
+        Seen { name: name.clone(), ty: ty.clone(), lineage: lineage.clone(), namesake: namesake.clone() }
+    }
+
+    pub fn note(&self, note: impl FnOnce(Seen) -> Note) {
+        if let Some(trace) = &self.0.trace {
+            trace.note(note(self.seen()));
+        }
+    }
+
+    /// Notes a use of its name that is no choice among an input's columns.
+    pub fn mention(&self, span: &Span, form: Form) {
+        self.note(|column| Note::Mention { column, span: span.clone(), form, choice: Choice::default() });
     }
 
     /// Stands for a column whose mistake was reported, so that its uses are not reported as well.

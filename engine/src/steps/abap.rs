@@ -17,6 +17,7 @@ use crate::operators::count::Count;
 use crate::operators::join::Join;
 use crate::operators::join::matcher::Pairing;
 use crate::operators::scan::{Extraction, Scan};
+use crate::plan::trace::Form;
 use crate::plan::{Plan, Relation, Slot};
 
 const CLIENT_COLUMNS: [&str; 4] = ["MANDT", "MANDANT", "RCLNT", "CLIENT"];
@@ -120,6 +121,7 @@ impl Inputs<'_> {
     ) -> Checked<Option<Expression>> {
         let Some((client, slot)) = self.client.zip(slots.find(|slot| is_client(slot.name()))) else { return Ok(None) };
         self.any_has_client = true;
+        slot.mention(&client.span, Form::Name);
         let line = RangeLine { sign: Default::default(), option: Default::default(), low: client.clone(), high: None };
         let column = Operand { value: Expression::column(slot), span: client.span.clone(), untyped: false };
         ranges::condition(compiler, &column, &[line]).map(Some)

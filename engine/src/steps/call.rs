@@ -65,7 +65,8 @@ pub fn plan(compiler: &mut Compiler, call: &syntax::Call) -> Checked<Relation> {
         let name = format!("{}{}", call.prefix, column.name);
         if !is_echo(&name) {
             names.claim(&name, &found.span, "tell the reply's columns apart, as with `prefix: reply_`")?;
-            reply.push((Slot::derived(&name, column.ty.clone(), request.iter().map(|(_, slot)| slot)), column));
+            let slot = Slot::derived(&name, column.ty.clone(), request.iter().map(|(_, slot)| slot));
+            reply.push((slot.traced(&compiler.steps[compiler.step.0].name, compiler.trace.as_ref()), column));
         }
         Ok(())
     }))?;

@@ -12,6 +12,7 @@ mod pivot;
 mod pushdown;
 mod query;
 mod ranges;
+pub mod rename;
 pub mod source;
 pub mod table;
 pub mod target;

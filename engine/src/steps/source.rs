@@ -49,8 +49,10 @@ pub fn open(compiler: &mut Compiler, name: &Name, source: Option<&syntax::Source
     };
     let native = opened.table.iter().flat_map(|found| &found.object.columns);
     let numbers: Vec<&str> = native.filter(|column| column.is_number_as_text()).map(|column| &*column.name).collect();
-    let slot =
-        |column: &Column| Slot::of_source(name, &column.name, column.ty.clone(), numbers.contains(&&*column.name));
+    let slot = |column: &Column| {
+        Slot::of_source(name, &column.name, column.ty.clone(), numbers.contains(&&*column.name))
+            .traced(name, compiler.trace.as_ref())
+    };
     let slots: Vec<Slot> = opened.source.columns().iter().map(slot).collect();
     let scan =
         Scan { step: compiler.step, source: opened.source.clone(), slots: slots.clone(), extractions: Vec::new() };
@@ -60,7 +62,11 @@ pub fn open(compiler: &mut Compiler, name: &Name, source: Option<&syntax::Source
 
 fn open_files(compiler: &mut Compiler, files: &syntax::FileSource) -> Checked<Opened> {
     let (step, span, checking) = (compiler.step, &files.file.span, compiler.purpose == Purpose::Check);
-    let columns: Vec<Column> = files.schema.columns.iter().map(|column| column.value.clone()).collect();
+    let mut columns: Vec<Column> = files.schema.columns.iter().map(|column| column.value.clone()).collect();
+    if let Some(trace) = &compiler.trace {
+        let source = &compiler.steps[step.0].name;
+        columns.iter_mut().for_each(|column| column.name = trace.name_in_file(source, &column.name).to_owned());
+    }
     let [file_column, line_column] =
         [&files.file_column, &files.line_column].map(|name| name.as_ref().map(|name| name.value.clone()));
     // With its columns declared, a source that cannot be looked at does not keep the steps from being checked.
@@ -98,8 +104,10 @@ fn open_files(compiler: &mut Compiler, files: &syntax::FileSource) -> Checked<Op
         line_column,
         pipes: compiler.learned.pipes.clone(),
     };
+    // A trace follows the declared columns, also those that the files have lost.
+    let verifies = checking && compiler.trace.is_none();
     let opened = FileSource::open(settings.clone())
-        .and_then(|source| if checking { source.verify().map(|()| source) } else { Ok(source) });
+        .and_then(|source| if verifies { source.verify().map(|()| source) } else { Ok(source) });
     match opened {
         Ok(source) => Ok(Opened { settings: Some(settings), ..Opened::new(step, shown, Arc::new(source)) }),
         Err(error @ ConnectorError::NoFiles { .. }) if checking && unopened.is_some() => {

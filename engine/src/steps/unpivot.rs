@@ -6,6 +6,7 @@ use thalweg_dsl::{Code, Diagnostic, Name, Type};
 use super::columns::{Names, listed, others, shared_type};
 use crate::compile::{Checked, Compiler, all, both};
 use crate::expression::Expression;
+use crate::plan::trace::Form;
 use crate::plan::{Relation, Slot};
 
 pub fn plan(compiler: &mut Compiler, unpivot: &Unpivot) -> Checked<Relation> {
@@ -28,6 +29,7 @@ pub fn plan(compiler: &mut Compiler, unpivot: &Unpivot) -> Checked<Relation> {
     }
     for ((set, slots), ty) in sets.iter().zip(&turned).zip(types) {
         if let Some(name) = &set.name {
+            slots.iter().for_each(|slot| slot.mention(&name.span, Form::Label));
             let labels = slots.iter().map(|slot| Expression::text(slot.name()));
             outputs.push((Slot::derived(name, Type::Text, []), labels.collect()));
         }

@@ -108,6 +108,7 @@ impl Fixture {
             file,
             format: csv(),
             schema,
+            rename: Vec::new(),
             file_column: None,
             line_column: None,
             empty: Default::default(),

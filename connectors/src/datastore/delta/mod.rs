@@ -16,11 +16,12 @@ mod tests;
 
 use std::sync::Arc;
 
-use thalweg_dsl::same_name;
+use thalweg_dsl::{Type, same_name};
 
 use self::load::DeltaTable;
 use self::log::Log;
 use self::read::DeltaSource;
+use super::sql::quoted;
 use super::{Context, Datastore, Destination, Object, ObjectColumn, Pattern, TableSettings};
 use crate::file::parallel::{self, WAITING_THREADS};
 use crate::file::shelf::{Shelf, stays_within};
@@ -103,6 +104,16 @@ impl Datastore for Lake {
 
     fn target(&self, settings: TableSettings) -> Result<Destination> {
         Ok(Destination::Table(Arc::new(DeltaTable::new(self.log(&settings.object.name)?, settings)?)))
+    }
+
+    /// In Spark's SQL.
+    fn alteration(&self, table: &Object, column: &str, ty: &Type) -> Option<String> {
+        let (path, column) = (quoted(self.log(&table.name).ok()?.name(), '`'), quoted(column, '`'));
+        let ty = match ty.plain() {
+            varchar @ Type::Varchar(_) => varchar.to_string(),
+            other => schema::theirs(&other)?.to_string(),
+        };
+        Some(format!("ALTER TABLE delta.{path} ALTER COLUMN {column} TYPE {ty};"))
     }
 
     fn has_partitions(&self) -> bool {

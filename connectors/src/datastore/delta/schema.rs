@@ -28,6 +28,7 @@ pub fn describe(name: &str, table: &Arc<str>, snapshot: &Snapshot) -> Result<Obj
     let mut object = Object {
         name: name.into(),
         label: metadata.description().map(String::from),
+        identity: Some(metadata.id().to_owned()),
         key: key.filter(|key| key.iter().all(|name| schema.field(name).is_some())).unwrap_or_default(),
         columns: schema.fields().map(described).collect::<Result<_>>()?,
         ..Object::default()
@@ -109,7 +110,7 @@ fn ours(ty: &DataType) -> Option<Type> {
     })
 }
 
-fn theirs(ty: &Type) -> Option<DataType> {
+pub fn theirs(ty: &Type) -> Option<DataType> {
     Some(match ty {
         Type::Boolean => DataType::BOOLEAN,
         Type::SmallInt => DataType::SHORT,

@@ -15,8 +15,10 @@ mod write;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use thalweg_dsl::Type;
 use thalweg_dsl::datastore::Odbc as Settings;
 
+use super::sql::Dialect;
 use super::{Context, Datastore, Destination, Object, ObjectColumn, Pattern, TableSettings};
 use crate::{Error, Result, Source};
 use catalog::Reader;
@@ -84,5 +86,13 @@ impl Datastore for Odbc {
 
     fn target(&self, settings: TableSettings) -> Result<Destination> {
         Ok(Destination::Table(Arc::new(table::Table { database: self.0.clone(), settings })))
+    }
+
+    fn alteration(&self, table: &Object, column: &str, ty: &Type) -> Option<String> {
+        let session = self.reader().ok()?.session;
+        let declared = types::Types::of(&session).ok()?.declared(ty, table.key.iter().any(|key| key == column))?;
+        let is_required = table.columns.iter().any(|own| own.name == column && own.not_null);
+        let change = session.sql.product.retyping(&session.sql.name(column), &declared, is_required)?;
+        Some(format!("ALTER TABLE {} {change};", session.sql.table(table)))
     }
 }

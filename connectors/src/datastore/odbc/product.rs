@@ -78,6 +78,19 @@ impl Product {
         }
     }
 
+    /// The clause of ALTER TABLE that gives a column another type.
+    pub fn retyping(self, column: &str, ty: &str, not_null: bool) -> Option<String> {
+        let not_null = if not_null { " NOT NULL" } else { "" };
+        match self {
+            Self::Postgres => Some(format!("ALTER COLUMN {column} TYPE {ty} USING {column}::{ty}")),
+            Self::Hana => Some(format!("ALTER ({column} {ty}{not_null})")),
+            Self::SqlServer => Some(format!("ALTER COLUMN {column} {ty}{not_null}")),
+            Self::Oracle => Some(format!("MODIFY ({column} {ty})")),
+            Self::Other => Some(format!("ALTER COLUMN {column} SET DATA TYPE {ty}")),
+            Self::Sqlite => None,
+        }
+    }
+
     pub fn rolls_back_create(self) -> bool {
         matches!(self, Self::Postgres | Self::Sqlite | Self::SqlServer)
     }

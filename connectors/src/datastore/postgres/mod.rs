@@ -16,10 +16,11 @@ mod types;
 
 use std::sync::Arc;
 
+use thalweg_dsl::Type;
 use thalweg_dsl::datastore::Postgres as Settings;
 
 use super::extraction::{Extraction, Extractor, Unable};
-use super::sql::Select;
+use super::sql::{Dialect, Select};
 use super::{Context, Datastore, Destination, Object, ObjectColumn, Pattern, TableSettings};
 use crate::{Result, Source};
 use address::Address;
@@ -72,6 +73,12 @@ impl Datastore for Postgres {
 
     fn target(&self, settings: TableSettings) -> Result<Destination> {
         Ok(Destination::Table(Arc::new(table::Table::new(self.0.clone(), settings)?)))
+    }
+
+    fn alteration(&self, table: &Object, column: &str, ty: &Type) -> Option<String> {
+        let sql = dialect::Postgres::of(&Extraction::of(table));
+        let (table, column, ty) = (sql.table(table), sql.name(column), types::to_native(ty));
+        Some(format!("ALTER TABLE {table} ALTER COLUMN {column} TYPE {ty} USING {column}::{ty};"))
     }
 }
 

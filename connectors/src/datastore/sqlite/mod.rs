@@ -12,9 +12,11 @@ pub(super) mod types;
 
 use std::sync::Arc;
 
+use thalweg_dsl::Type;
 use thalweg_dsl::datastore::Sqlite as Settings;
 
 use super::extraction::{Extraction, Extractor, Unable};
+use super::sql::quoted;
 use super::{Context, Datastore, Destination, Object, ObjectColumn, Pattern, TableSettings};
 use crate::{Result, Source};
 use connect::Database;
@@ -64,6 +66,20 @@ impl Datastore for Sqlite {
 
     fn target(&self, settings: TableSettings) -> Result<Destination> {
         Ok(Destination::Table(Arc::new(table::Table::new(&self.0, settings))))
+    }
+
+    /// SQLite changes no type, so a new column takes the old one's place. It would lose a key or a constraint.
+    fn alteration(&self, table: &Object, column: &str, ty: &Type) -> Option<String> {
+        let found = table.columns.iter().find(|own| own.name == column)?;
+        if found.not_null || found.default.is_some() || table.key.contains(&found.name) {
+            return None;
+        }
+        let [table, old, new] = [&table.name, column, &format!("{column}_retyped")].map(|name| quoted(name, '"'));
+        Some(format!(
+            "BEGIN; ALTER TABLE {table} ADD COLUMN {new} {}; UPDATE {table} SET {new} = {old}; \
+             ALTER TABLE {table} DROP COLUMN {old}; ALTER TABLE {table} RENAME COLUMN {new} TO {old}; COMMIT;",
+            types::to_declared(ty)
+        ))
     }
 }
 

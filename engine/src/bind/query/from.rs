@@ -128,7 +128,7 @@ impl Reader<'_, '_> {
         let mut renamed = Vec::new();
         for (slot, column) in slots.iter_mut().zip(&alias.columns) {
             let (value, name) = (Expression::column(slot), &column.name.value);
-            *slot = if slot.is_broken() { Slot::broken(name) } else { value.slot(name) };
+            *slot = if slot.is_broken() { Slot::broken(name) } else { value.slot(name).named_here() };
             renamed.push((slot.clone(), value));
         }
         Ok(Relation::new(rows.plan.compute(self.compiler.step, renamed), slots).named(&alias.name.value))

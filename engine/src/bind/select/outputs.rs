@@ -14,6 +14,7 @@ use crate::compile::{Checked, Mistakes, all};
 use crate::expression::Expression;
 use crate::operators::sort::SortKey;
 use crate::plan::Field;
+use crate::plan::trace::{Form, Note};
 
 pub struct Output {
     pub name: String,
@@ -29,7 +30,8 @@ impl Output {
     }
 
     pub fn column(&self) -> Column {
-        Column::new(&self.name, self.operand.clone())
+        let column = Column::new(&self.name, self.operand.clone());
+        if self.named_at.is_some() { Column { slot: column.slot.named_here(), ..column } } else { column }
     }
 }
 
@@ -52,7 +54,12 @@ impl Binder<'_, '_> {
                 Item::Value { name, term } => {
                     let operand = term.as_ref().and_then(|term| self.reported(|binder| binder.term(term)));
                     let value = operand.as_ref().map(|operand| &operand.value);
+                    let unnamed = term.as_deref().filter(|term| name.is_none() && self.name_may_show(term));
                     let Some((name, span)) = output_name(name.as_ref(), term.as_deref(), value) else { continue };
+                    if let Some(Term { sql, .. }) = unnamed {
+                        let in_sql = sql.whole.range != span.range;
+                        self.compiler.note(|| Note::Unnamed { name: name.clone(), span: span.clone(), in_sql });
+                    }
                     if let Some(first) = named.insert(fold(&name), span.clone()).filter(|_| !may_repeat) {
                         let twice =
                             Diagnostic::error(Code::RepeatedName, &span, format!("two columns are named `{name}`"));
@@ -70,7 +77,13 @@ impl Binder<'_, '_> {
                 }
             }
         }
+        self.compiler.note(|| Note::Selects(outputs.iter().flatten().count()));
         outputs.into_iter().flatten().collect()
+    }
+
+    /// Nothing can refer to a computed value of a subquery by its text.
+    fn name_may_show(&self, term: &Term) -> bool {
+        matches!(term.ast, Expr::Identifier(_) | Expr::CompoundIdentifier(_)) || !self.compiler.scope.is_subquery()
     }
 
     fn star(&mut self, input: Option<&Name>, except: &[Name], span: &Span) -> Checked<Vec<Output>> {
@@ -79,9 +92,12 @@ impl Binder<'_, '_> {
             return Err(Field::unknown_input(fields, input, &input.span).into());
         }
         let chosen = || fields.iter().filter(|field| input.map_or(!field.merged, |input| field.belongs_to(input)));
-        all(except.iter().map(|name| match chosen().any(|field| same_name(field.slot.name(), name)) {
-            true => Ok(()),
-            false => Field::find(fields, input_name, name, &name.span).map(drop),
+        all(except.iter().map(|name| match chosen().find(|field| same_name(field.slot.name(), name)) {
+            Some(field) => {
+                field.slot.mention(&name.span, Form::Sql);
+                Ok(())
+            }
+            None => Field::find(fields, input_name, name, &name.span).map(drop),
         }))?;
         let output = |Field { slot, .. }: &Field| {
             self.uses.push((slot.clone(), span.clone()));
@@ -103,7 +119,13 @@ impl Binder<'_, '_> {
         let value = match (&outputs.iter().filter(named).collect::<Vec<_>>()[..], by_position(sql, expression, outputs))
         {
             (_, Some(value)) => value?,
-            ([output], _) => output.value()?,
+            ([output], _) => {
+                let value = output.value()?;
+                if let Some(starred) = value.as_column().filter(|_| output.named_at.is_none()) {
+                    starred.mention(&sql.span(expression), Form::Sql);
+                }
+                value
+            }
             ([first, second, ..], _) if first.named_at.is_some() => {
                 let message = format!("`{}` could be two columns", second.name);
                 return Err(Diagnostic::error(Code::AmbiguousName, &sql.span(expression), message).into());

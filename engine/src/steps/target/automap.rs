@@ -10,6 +10,7 @@ use crate::compile::{Checked, Mistakes};
 use crate::expression::logic::holds;
 use crate::expression::{Expression, Faults, Kernel};
 use crate::plan::Slot;
+use crate::plan::trace::{Note, Seen};
 use crate::{Filling, MappedColumn};
 
 /// A target column's values in its type, unless the datastore fills it, and the report of where they come from.
@@ -38,6 +39,14 @@ pub fn fill(
             None => return Err(nothing_fills(column, inputs).into()),
         },
     };
+    let filler = value.as_column().cloned().unwrap_or_else(|| value.slot(""));
+    filler.note(|seen| Note::Fills {
+        column: Spanned { value: column.name.clone(), span: column.span.clone() },
+        ty: column.ty.clone(),
+        value: Seen { ty: value.ty.clone(), ..seen },
+        span: span.clone(),
+        by_name: filling != Filling::Map,
+    });
     let fit = fit(&value.ty, &column.ty);
     if matches!(fit, Fit::NeedsCast | Fit::Never) {
         return Err(other_family(column, filling, &written, &value.ty, &span).into());
@@ -46,7 +55,7 @@ pub fn fill(
         input_type: Some(value.ty.to_string()),
         input: Some(written),
         checked: fit == Fit::Checked || column.not_null,
-        lineage: value.slot("").lineage().iter().cloned().collect(),
+        lineage: filler.lineage().iter().cloned().collect(),
         ..unfilled(column, filling)
     };
     Ok((Some(value.convert(&column.ty)), report))
