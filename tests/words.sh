@@ -209,3 +209,23 @@ flow() {
 
 # conforms TARGET CHECK...: see tests/conformance/main.py.
 conforms() { python3 -B "$REPOSITORY/tests/conformance/main.py" "$@"; }
+
+# Memory.
+
+# spills_alike LIMIT [FILE]: under this limit flow.yaml needs the disk, leaves nothing there, and gives the same
+# out.csv and counts as without one. Each run starts from the FILE that is there now.
+spills_alike() {
+  local out=${2:-out.csv} counts='"rows_[a-z]*": [0-9]*'
+  if [[ -e $out ]]; then cp "$out" .before; else rm -f .before; fi
+  TMPDIR=/nonexistent exits 1 run flow.yaml --memory "$1" --threads 2
+  says TMPDIR
+  ok run flow.yaml --json
+  grep --only-matching "$counts" .stdout >.counts
+  mv "$out" .expected
+  if [[ -e .before ]]; then mv .before "$out"; fi
+  mkdir -p .spill
+  TMPDIR=.spill ok run flow.yaml --json --memory "$1" --threads 2
+  cmp .expected "$out"
+  grep --only-matching "$counts" .stdout | diff --unified .counts -
+  rmdir .spill
+}

@@ -118,6 +118,8 @@ impl From<DataFusionError> for Error {
         }
         match error.find_root() {
             DataFusionError::ResourcesExhausted(detail) => Error::OutOfMemory(detail.clone()),
+            // Its operators touch files only to spill.
+            DataFusionError::IoError(cause) => crate::plan::disk::failed(cause),
             _ => Error::Engine(Arc::new(error)),
         }
     }

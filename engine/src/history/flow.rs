@@ -96,12 +96,12 @@ impl FlowRecord {
         for node in &mut self.nodes {
             if let Some(read) = report.sources.get(&node.name) {
                 (node.rows_in, node.rows_out) = (read.rows_copied, read.rows_calculated);
-                node.rows_rejected = read.rows_rejected;
+                (node.rows_rejected, node.seconds) = (read.rows_rejected, read.seconds);
                 if let Some(source) = &mut node.source {
                     (source.bytes, source.extraction) = (read.bytes, read.extraction);
                 }
             } else if let Some(step) = report.steps.iter().find(|step| step.name == node.name) {
-                (node.rows_in, node.rows_out) = (step.rows_in, step.rows_out);
+                (node.rows_in, node.rows_out, node.seconds) = (step.rows_in, step.rows_out, step.seconds);
                 (node.rows_filtered, node.rows_rejected) = (step.rows_filtered, step.rows_rejected);
             }
         }

@@ -7,19 +7,17 @@ use arrow::datatypes::{DataType, Schema, SchemaRef};
 use datafusion::functions_aggregate::{count::count_udaf, sum::sum_udaf};
 use datafusion::logical_expr::{AggregateUDF, Operator as Comparison};
 use datafusion::physical_expr::aggregate::{AggregateExprBuilder, AggregateFunctionExpr};
-use datafusion::physical_expr::expressions::{Column, cast};
-use datafusion::physical_expr::{LexOrdering, Partitioning, PhysicalExpr, PhysicalSortExpr};
+use datafusion::physical_expr::expressions::cast;
+use datafusion::physical_expr::{Partitioning, PhysicalExpr};
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode, PhysicalGroupBy};
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::repartition::RepartitionExec;
-use datafusion::physical_plan::sorts::sort::SortExec;
-use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
 use thalweg_connectors::Refusal;
 use thalweg_connectors::types::to_arrow;
 use thalweg_connectors::value::{Rounding, convert};
 use thalweg_dsl::Type;
 
-use super::sort::SortKey;
+use super::sort::{self, SortKey};
 use super::window::Window;
 use crate::Result;
 use crate::expression::Expression;
@@ -184,17 +182,14 @@ impl Operator for Aggregate {
                 stage(AggregateMode::FinalPartitioned, keys.as_final(), functions, input)?
             }
         };
-        let mut grouped: Exec = Arc::new(grouped);
-        let by_key = |(position, (slot, _)): (_, &(Slot, _))| {
-            PhysicalSortExpr::new(Arc::new(Column::new(&slot.key(), position)), SortOptions::default().nulls_last())
-        };
-        if let Some(keys) = LexOrdering::new(self.keys.iter().enumerate().map(by_key)).filter(|_| demand.steady) {
-            let sorted = SortExec::new(keys.clone(), grouped).with_preserve_partitioning(true);
-            grouped = Arc::new(SortPreservingMergeExec::new(keys, Arc::new(sorted)));
+        let mut grouped = order::deal(Arc::new(grouped), run.lanes);
+        if demand.steady && !self.keys.is_empty() {
+            let keys = (0..self.keys.len()).map(|column| (column, SortOptions::default().nulls_last()));
+            grouped = sort::sorted(&grouped, keys.collect(), run);
         }
         let slots =
             self.keys.iter().map(|(slot, _)| slot).chain(measures.iter().map(|(slot, _)| slot)).cloned().collect();
-        Ok(adopt(order::deal(grouped, run.lanes), slots, self.step, run))
+        Ok(adopt(grouped, slots, self.step, run))
     }
 }
 

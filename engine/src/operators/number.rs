@@ -15,7 +15,7 @@ struct Number(Slot);
 
 impl Plan {
     pub fn numbered(&self) -> (Plan, Slot) {
-        let number = Slot::derived("row number", Type::BigInt, []);
+        let number = slot();
         (self.then(Number(number.clone()), [number.clone()]), number)
     }
 }
@@ -26,18 +26,24 @@ impl Operator for Number {
     }
 
     fn build(&self, inputs: Vec<Exec>, demand: &Demand, _: &Arc<Run>) -> Result<Exec> {
-        let schema = plan::extended(&inputs[0].schema(), [&self.0]);
-        if !demand.slots.contains(&self.0) {
-            return Ok(inputs[0].clone());
-        }
-        Ok(order::in_sequence("Number", &inputs[0], schema.clone(), move || {
-            let (schema, mut next) = (schema.clone(), 1);
-            Ok(move |batch: RecordBatch| {
-                let first = next;
-                next += batch.num_rows() as i64;
-                let numbers = Arc::new(Int64Array::from_iter_values(first..next));
-                lanes::batch(&schema, [batch.columns(), &[numbers]].concat(), batch.num_rows())
-            })
-        }))
+        Ok(if demand.slots.contains(&self.0) { numbered(&inputs[0], &self.0) } else { inputs[0].clone() })
     }
+}
+
+pub fn slot() -> Slot {
+    Slot::derived("row number", Type::BigInt, [])
+}
+
+/// The same rows, with their numbers in a last column.
+pub fn numbered(input: &Exec, slot: &Slot) -> Exec {
+    let schema = plan::extended(&input.schema(), [slot]);
+    order::in_sequence("Number", input, schema.clone(), move || {
+        let (schema, mut next) = (schema.clone(), 1);
+        Ok(move |batch: RecordBatch| {
+            let first = next;
+            next += batch.num_rows() as i64;
+            let numbers = Arc::new(Int64Array::from_iter_values(first..next));
+            lanes::batch(&schema, [batch.columns(), &[numbers]].concat(), batch.num_rows())
+        })
+    })
 }

@@ -3,8 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions};
-use arrow::datatypes::{DataType, SchemaRef};
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow::datatypes::SchemaRef;
 use datafusion::common::runtime::SpawnedTask;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::Result as DataFusionResult;
@@ -15,9 +15,10 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties};
 use futures::future::{BoxFuture, Shared};
 use futures::stream::BoxStream;
-use futures::{FutureExt, Stream, StreamExt, TryStreamExt};
+use futures::{FutureExt, Stream, StreamExt, TryFutureExt, TryStreamExt};
 
 use super::order::Turn;
+pub use super::weight::{compact, compacted};
 use crate::Result;
 
 pub type Exec = Arc<dyn ExecutionPlan>;
@@ -96,6 +97,22 @@ pub fn expand<I: Iterator<Item = Result<RecordBatch>> + Send + 'static>(
     })
 }
 
+/// An operator that first looks at its inputs, and then stands for the one that `choose` gives.
+pub fn deferred<F: Future<Output = Result<Exec>> + Send + 'static>(
+    name: &'static str,
+    inputs: Vec<Exec>,
+    schema: SchemaRef,
+    choose: impl Fn(Vec<Exec>, Arc<TaskContext>) -> F + Send + Sync + 'static,
+) -> Exec {
+    let (lanes, chosen) = (count(&inputs[0]), Once::new());
+    operator(name, inputs, schema, lanes, move |Lane { index, inputs, context }| {
+        let chosen = chosen.get(|| choose(inputs.to_vec(), context.clone()));
+        let open =
+            async move |chosen: Arc<Exec>| Lane { index, inputs: std::slice::from_ref(&chosen), context }.input(0);
+        Ok(chosen.and_then(open).try_flatten_stream().boxed())
+    })
+}
+
 /// The batches of an iterator, with a pause after each, so that other tasks and cancellation get their chance.
 pub fn paced(batches: impl Iterator<Item = Result<RecordBatch>>) -> impl Stream<Item = Result<RecordBatch>> {
     futures::stream::iter(batches).then(|batch| tokio::task::yield_now().map(|()| batch))
@@ -130,20 +147,6 @@ pub fn batch(schema: &SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<
         columns,
         &RecordBatchOptions::new().with_row_count(Some(rows)),
     )?)
-}
-
-/// The same values in buffers of their own: a view otherwise keeps all the text alive that it was picked from.
-pub fn compact(column: &ArrayRef) -> ArrayRef {
-    match column.data_type() {
-        DataType::Utf8View => Arc::new(column.as_string_view().gc()),
-        DataType::BinaryView => Arc::new(column.as_binary_view().gc()),
-        _ => column.clone(),
-    }
-}
-
-/// The same rows, each column [`compact`].
-pub fn compacted(rows: &RecordBatch) -> Result<RecordBatch> {
-    batch(rows.schema_ref(), rows.columns().iter().map(compact).collect(), rows.num_rows())
 }
 
 #[derive(Clone)]

@@ -4,12 +4,14 @@
 //! reads, computes once what is read twice, and tells scans which rows they may skip.
 
 mod build;
+pub mod disk;
 pub mod lanes;
 pub mod order;
 mod relation;
 mod slot;
 mod spool;
 pub mod trace;
+pub mod weight;
 
 use std::any::Any;
 use std::fmt::Debug;

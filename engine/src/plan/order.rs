@@ -17,11 +17,14 @@ use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryFutureExt, TryStreamExt};
 use tokio::sync::{Mutex, mpsc};
 
-use super::lanes::{self, Batches, Exec, Lane, Once};
+use super::lanes::{self, Batches, Exec, Lane};
+use super::weight;
 use crate::Result;
 
 /// The rows of a unit that we cut ourselves.
 pub const UNIT_ROWS: usize = 128 * 1024;
+/// Wide rows make shorter units.
+const UNIT_BYTES: usize = 24 << 20;
 /// The rows of a batch that we cut ourselves.
 pub const BATCH_ROWS: usize = 8 * 1024;
 
@@ -198,18 +201,27 @@ where
     Units: Iterator<Item = Unit> + Send + 'static,
     Unit: Iterator<Item = Result<RecordBatch>> + Send + 'static,
 {
-    let prepared = Once::new();
-    lanes::operator(name, vec![input.clone()], schema, lanes::count(input), move |lane| {
-        let numbered = |units: Units| parking_lot::Mutex::new(units.fuse().enumerate());
-        let units = prepared.get(|| prepare(lane.inputs[0].clone(), lane.context).map_ok(numbered));
-        let batches = units.map_ok(|units| {
-            let taken = std::iter::from_fn(move || units.lock().next());
-            lanes::paced(taken.flat_map(|(number, unit)| {
-                let turn = Turn::new(number);
-                unit.map(move |batch| Ok(turn.mark(batch?)))
-            }))
+    let (lanes, given) = (lanes::count(input), schema.clone());
+    lanes::deferred(name, vec![input.clone()], schema, move |inputs, context| {
+        let given = given.clone();
+        prepare(inputs[0].clone(), context).map_ok(move |prepared| units(prepared, given, lanes))
+    })
+}
+
+/// Units that are known beforehand, in order. Each is computed by the lane that takes it.
+pub fn units<Unit: Iterator<Item = Result<RecordBatch>> + Send + 'static>(
+    units: impl Iterator<Item = Unit> + Send + 'static,
+    schema: SchemaRef,
+    lanes: usize,
+) -> Exec {
+    let units = Arc::new(parking_lot::Mutex::new(units.fuse().enumerate()));
+    lanes::operator("Units", Vec::new(), schema, lanes, move |_| {
+        let units = units.clone();
+        let batches = std::iter::from_fn(move || units.lock().next()).flat_map(|(number, unit)| {
+            let turn = Turn::new(number);
+            unit.map(move |batch| Ok(turn.mark(batch?)))
         });
-        Ok(batches.try_flatten_stream().boxed())
+        Ok(lanes::paced(batches).boxed())
     })
 }
 
@@ -254,6 +266,13 @@ pub fn deal(input: Exec, lanes: usize) -> Exec {
     })
 }
 
+/// Batches that are on their way already, as an operator's input. It can be read once.
+pub fn replay(batches: Batches, schema: SchemaRef, lanes: usize) -> Exec {
+    let batches = parking_lot::Mutex::new(Some(batches));
+    let open = move |_: Lane| Ok(batches.lock().take().unwrap_or_else(|| stream::empty().boxed()));
+    deal(lanes::operator("Replay", Vec::new(), schema, 1, open), lanes)
+}
+
 #[derive(Default)]
 struct Deck {
     batches: Option<Batches>,
@@ -268,10 +287,13 @@ impl Deck {
         };
         let turn = Turn::new(self.dealt);
         self.dealt += 1;
-        let (mut unit, mut rows) = (Vec::new(), 0);
-        while rows < UNIT_ROWS {
+        let (mut unit, mut rows, mut enough) = (Vec::new(), 0, UNIT_ROWS);
+        while rows < enough {
             match batches.next().await {
                 Some(Ok(batch)) => {
+                    if rows == 0 && batch.num_rows() > 0 {
+                        enough = enough.min(1 + UNIT_BYTES * batch.num_rows() / weight::bytes(&batch).max(1));
+                    }
                     rows += batch.num_rows();
                     unit.push(Ok(turn.mark(batch)));
                 }

@@ -1,22 +1,17 @@
 //! Rows that several operators read: computed once, kept in memory while they are few, and on disk beyond that.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use arrow::array::RecordBatch;
-use arrow::ipc::reader::StreamReader;
-use arrow::ipc::writer::StreamWriter;
 use datafusion::execution::memory_pool::MemoryReservation;
 use futures::{StreamExt, TryFutureExt, TryStreamExt};
-use parking_lot::Mutex;
 
+use super::disk::{Disk, Stored};
 use super::lanes::{self, Exec, Once};
 use super::order::{self, Turn};
-use crate::run::Run;
-use crate::{Error, Result};
+use crate::Result;
+use crate::run::{Memory, Run};
 
 const MEMORY_BYTES: usize = 256 << 20;
 
@@ -28,14 +23,14 @@ pub struct Spool {
 /// Units of rows, each of which can be read again by its number.
 pub struct Store {
     units: Vec<Unit>,
-    memory: MemoryReservation,
-    /// Has no name, so that not even a killed run leaves it behind.
-    file: Mutex<Option<File>>,
+    memory: Arc<Memory>,
+    claim: MemoryReservation,
+    disk: Disk,
 }
 
 enum Unit {
     Memory(Vec<RecordBatch>),
-    Disk(Range<u64>),
+    Disk(Stored),
 }
 
 impl Spool {
@@ -66,12 +61,12 @@ impl Spool {
 }
 
 impl Store {
-    pub fn new(memory: MemoryReservation) -> Self {
-        Self { units: Vec::new(), memory, file: Mutex::default() }
+    pub fn new(run: &Run) -> Self {
+        Self { units: Vec::new(), memory: run.memory.clone(), claim: run.reserve("stored rows"), disk: Disk::default() }
     }
 
     async fn fill(input: Exec, run: Arc<Run>) -> Result<Self> {
-        let mut stored = Self::new(run.reserve("a step that is read twice"));
+        let mut stored = Self::new(&run);
         let mut units = order::collect(&input, &run.context, || Ok(Vec::new()));
         while let Some(batches) = units.try_next().await? {
             stored.push(batches)?;
@@ -82,49 +77,20 @@ impl Store {
     /// There must be at least one batch.
     pub fn push(&mut self, batches: Vec<RecordBatch>) -> Result<()> {
         let bytes: usize = batches.iter().map(RecordBatch::get_array_memory_size).sum();
-        let unit = if self.memory.size() + bytes <= MEMORY_BYTES && self.memory.try_grow(bytes).is_ok() {
+        let unit = if self.claim.size() + bytes <= MEMORY_BYTES && self.memory.has_room(bytes) {
+            self.claim.grow(bytes);
             Unit::Memory(batches)
         } else {
-            Unit::Disk(self.append(&encode(&batches)?).map_err(failed)?)
+            Unit::Disk(self.disk.write(&batches)?)
         };
         self.units.push(unit);
         Ok(())
     }
 
-    fn append(&mut self, bytes: &[u8]) -> io::Result<Range<u64>> {
-        let file = match self.file.get_mut() {
-            Some(file) => file,
-            none => none.insert(tempfile::tempfile()?),
-        };
-        let start = file.stream_position()?;
-        file.write_all(bytes)?;
-        Ok(start..start + bytes.len() as u64)
-    }
-
     pub fn read(&self, number: usize) -> Result<Vec<RecordBatch>> {
-        Ok(match &self.units[number] {
-            Unit::Memory(batches) => batches.clone(),
-            Unit::Disk(range) => {
-                let mut bytes = vec![0; (range.end - range.start) as usize];
-                if let Some(file) = &mut *self.file.lock() {
-                    file.seek(SeekFrom::Start(range.start))
-                        .and_then(|_| file.read_exact(&mut bytes))
-                        .map_err(failed)?;
-                }
-                StreamReader::try_new(&bytes[..], None)?.collect::<Result<_, _>>()?
-            }
-        })
+        match &self.units[number] {
+            Unit::Memory(batches) => Ok(batches.clone()),
+            Unit::Disk(stored) => stored.read(),
+        }
     }
-}
-
-fn encode(batches: &[RecordBatch]) -> Result<Vec<u8>> {
-    let mut writer = StreamWriter::try_new(Vec::new(), batches[0].schema_ref())?;
-    for batch in batches {
-        writer.write(&lanes::compacted(batch)?)?;
-    }
-    Ok(writer.into_inner()?)
-}
-
-fn failed(cause: io::Error) -> Error {
-    Error::io("keep rows in", &std::env::temp_dir(), cause)
 }

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
+use super::clock::Clock;
 use super::{Extraction, Report, SourceReport, StepReport};
 
 /// A source's, step's or the target's position in its flow.
@@ -54,6 +55,7 @@ pub struct Tally {
     pub pruned: Counter,
     pub bytes: Counter,
     pub extraction: Mutex<Extraction>,
+    pub clock: Clock,
 }
 
 impl Report {
@@ -62,6 +64,7 @@ impl Report {
         for (step, tally) in steps {
             let [rows_in, rows_filtered, rows_rejected, rows_out] =
                 [&tally.rows_in, &tally.filtered, &tally.rejected, &tally.rows_out].map(Counter::get);
+            let seconds = tally.clock.seconds();
             let accounted = rows_filtered + rows_rejected + rows_out;
             self.rows_filtered += rows_filtered;
             self.rows_rejected += rows_rejected;
@@ -83,12 +86,13 @@ impl Report {
                     rows_pruned,
                     bytes,
                     extraction,
+                    seconds,
                 };
                 self.sources.insert(step.name.clone(), report);
             } else {
                 taken += rows_in;
                 let (name, kind) = (step.name.clone(), step.kind);
-                self.steps.push(StepReport { name, kind, rows_in, rows_filtered, rows_rejected, rows_out });
+                self.steps.push(StepReport { name, kind, rows_in, rows_filtered, rows_rejected, rows_out, seconds });
             }
         }
         // Rows that two steps read.

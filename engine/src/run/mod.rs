@@ -1,8 +1,10 @@
 //! Runs a flow: its lanes encode rows, one writer appends them in order, and one commit publishes them.
 
 mod calls;
+mod clock;
 mod ledger;
 mod load;
+mod memory;
 mod preview;
 mod rejects;
 mod report;
@@ -12,6 +14,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub use ledger::{StepId, StepInfo};
+pub use memory::Memory;
 pub use preview::{Preview, Sample};
 pub use rejects::RejectSettings;
 pub use report::{Changes, Extraction, Report, SourceReport, Status, StepReport};

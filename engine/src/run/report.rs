@@ -67,6 +67,8 @@ pub struct SourceReport {
     /// Never read, because the file's statistics ruled them out.
     pub rows_pruned: u64,
     pub bytes: u64,
+    /// As for a step.
+    pub seconds: f64,
     #[serde(flatten)]
     pub extraction: Extraction,
 }
@@ -92,4 +94,7 @@ pub struct StepReport {
     pub rows_filtered: u64,
     pub rows_rejected: u64,
     pub rows_out: u64,
+    /// What all threads together spent on it, so the steps' sum may be more than the run took. Waiting counts only for
+    /// the disk or server of a source or the target.
+    pub seconds: f64,
 }

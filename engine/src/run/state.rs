@@ -13,6 +13,7 @@ use thalweg_connectors::value::text_at;
 use super::calls::Calls;
 use super::ledger::{StepId, StepInfo, Tally};
 use super::load::Spared;
+use super::memory::Memory;
 use super::rejects::Rejects;
 use crate::plan::Slot;
 use crate::{Error, Event, Options, RefusedRow, Result};
@@ -28,6 +29,7 @@ pub enum OnRefusal {
 pub struct Run {
     pub lanes: usize,
     pub context: Arc<TaskContext>,
+    pub memory: Arc<Memory>,
     pub on_refusal: OnRefusal,
     /// Set for a load that would otherwise delete the old rows of rejected ones.
     pub spared: OnceLock<Spared>,
@@ -38,15 +40,14 @@ pub struct Run {
 
 impl Run {
     pub fn new(steps: &[StepInfo], on_refusal: OnRefusal, options: &Options) -> Result<Arc<Self>> {
-        let runtime = match options.memory {
-            Some(bytes) => RuntimeEnvBuilder::new().with_memory_limit(bytes, 1.0),
-            None => RuntimeEnvBuilder::new(),
-        };
+        let memory = Arc::new(Memory::new(options.memory, options.lanes()));
+        let runtime = RuntimeEnvBuilder::new().with_memory_pool(memory.clone());
         let context = Arc::new(TaskContext::default().with_runtime(runtime.build_arc()?));
         let steps = steps.iter().map(|step| (step.clone(), Tally::default())).collect();
         Ok(Arc::new(Self {
             lanes: options.lanes(),
             context,
+            memory,
             on_refusal,
             spared: OnceLock::new(),
             calls: Calls::default(),

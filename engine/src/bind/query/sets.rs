@@ -63,7 +63,7 @@ impl Reader<'_, '_> {
             }
         };
         if !keeps_repeats {
-            plan = plan.distinct(slots.iter().cloned().collect());
+            plan = plan.distinct(step, slots.iter().cloned().collect());
         }
         let column = |(slot, (name, first)): (&Slot, &(String, Operand))| {
             (name.clone(), Operand::typed(Expression::column(slot), &first.span))

@@ -104,7 +104,7 @@ impl Bound {
         computed.retain(|(slot, value)| value.as_column() != Some(slot));
         plan = plan.compute(step, computed);
         if self.distinct {
-            plan = plan.distinct(selected);
+            plan = plan.distinct(step, selected);
         }
         let first_rows = |plan: &Plan, keys: &[Expression], rows: &Range<usize>| {
             let partition = per.iter().map(Expression::column).chain(keys.iter().cloned()).collect();

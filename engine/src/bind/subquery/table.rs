@@ -83,7 +83,7 @@ impl Table {
         }
 
         bound.filter.parts = all_parts;
-        bound.inputs.push(rows.project(step, outer.to_vec()).distinct(parameters.clone()));
+        bound.inputs.push(rows.project(step, outer.to_vec()).distinct(step, parameters.clone()));
         let plan = bound.plan(&Vec::from_iter(parameters.iter().cloned()));
         let copies = Vec::from_iter(parameters.iter().map(Expression::column).map(|value| (value.slot(""), value)));
         let same = |(copy, value): &(Slot, _)| Expression::column(copy).compare(Operator::IsNotDistinctFrom, value);

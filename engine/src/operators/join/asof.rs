@@ -16,6 +16,8 @@ use super::matcher::{Held, Layout, Pairing, Pairs};
 use super::probe::several_partners;
 use crate::Result;
 use crate::expression::{Evaluator, Expression, Form, Operation};
+use crate::operators::divide::{self, Divisible};
+use crate::operators::shares::Depth;
 use crate::plan::lanes::{self, Exec, Once};
 use crate::plan::order::{self, Turn};
 use crate::plan::{Demand, Operator, Plan, Slot, Slots};
@@ -70,8 +72,28 @@ impl Operator for Asof {
     }
 
     fn build(&self, inputs: Vec<Exec>, demand: &Demand, run: &Arc<Run>) -> Result<Exec> {
+        self.build_at(Depth::default(), inputs, &demand.slots, run)
+    }
+}
+
+impl Divisible for Asof {
+    fn step(&self) -> StepId {
+        self.step
+    }
+
+    fn keys(&self, input: usize) -> Vec<Expression> {
+        self.pairing.keys_of(input)
+    }
+
+    fn build_at(&self, depth: Depth, inputs: Vec<Exec>, wanted: &Slots, run: &Arc<Run>) -> Result<Exec> {
+        Ok(divide::if_too_large(self, depth, inputs, wanted, run, Self::in_memory))
+    }
+}
+
+impl Asof {
+    fn in_memory(&self, inputs: Vec<Exec>, wanted: &Slots, run: &Arc<Run>) -> Result<Exec> {
         let [passing, held] = [0, 1].map(|input| inputs[input].schema());
-        let layout = Layout::new(&demand.slots, &passing, &held)?;
+        let layout = Layout::new(wanted, &passing, &held)?;
         let values =
             Evaluator::new([&self.left].into_iter().chain(self.pairing.keys.iter().map(|[key, _]| key)), &passing)?;
         let (schema, lanes, search) = (layout.schema.clone(), run.lanes, Once::new());
@@ -114,7 +136,7 @@ struct Search {
 impl Search {
     async fn new(setup: Arc<Setup>, input: Exec) -> Result<Self> {
         let Setup { asof, run, .. } = &*setup;
-        let keys = asof.pairing.keys.iter().map(|[_, key]| key.clone()).collect();
+        let keys = asof.pairing.keys_of(1);
         let held =
             Held::new(order::batches(&input, &run.context), input.schema(), keys, run.clone(), asof.step).await?;
         let bounds = normalize_float_zero(held.rows.column(asof.right.position(&input.schema())?));

@@ -18,7 +18,7 @@ use crate::expression::logic::holds;
 use crate::expression::{Evaluator, Expression};
 use crate::plan::lanes::{self, Batches};
 use crate::plan::order::BATCH_ROWS;
-use crate::plan::{self, Plan, Slot, Slots};
+use crate::plan::{self, Plan, Slot, Slots, weight};
 use crate::run::{Run, StepId};
 use crate::{Error, Result};
 
@@ -59,6 +59,11 @@ impl Pairing {
         Expression::slots_of(self.keys.iter().flatten().chain(&self.rest))
     }
 
+    /// Those of the passing rows, or of the held ones.
+    pub fn keys_of(&self, side: usize) -> Vec<Expression> {
+        self.keys.iter().map(|keys| keys[side].clone()).collect()
+    }
+
     pub fn swapped(&self) -> Self {
         Self { keys: self.keys.iter().map(|[a, b]| [b.clone(), a.clone()]).collect(), rest: self.rest.clone() }
     }
@@ -86,8 +91,8 @@ impl Held {
             keys.iter().map(|key| vec![arrow::array::new_empty_array(&to_arrow(&key.ty))]).collect();
         while let Some(batch) = batches.try_next().await? {
             let (batch, keys) = evaluator.evaluate(batch, &run, step)?;
-            let batch = lanes::batch(&schema, batch.columns().iter().map(lanes::compact).collect(), batch.num_rows())?;
-            memory.try_grow(batch.get_array_memory_size())?;
+            let batch = weight::compacted(&batch)?;
+            memory.try_grow(weight::bytes(&batch))?;
             key_parts.iter_mut().zip(keys).for_each(|(parts, key)| parts.push(key));
             rows.push(batch);
         }

@@ -9,6 +9,8 @@ use std::sync::Arc;
 
 use thalweg_dsl::flow::JoinKind;
 
+use super::divide::{self, Divisible};
+use super::shares::Depth;
 use crate::Result;
 use crate::expression::Expression;
 use crate::plan::lanes::Exec;
@@ -119,6 +121,27 @@ impl Operator for Sided {
             join.outer.reverse();
             join.pairing = join.pairing.swapped();
         }
-        probe::build(join, self.holds_left, inputs, &demand.slots, run)
+        Turned { join, holds_left: self.holds_left }.build_at(Depth::default(), inputs, &demand.slots, run)
+    }
+}
+
+/// A join whose first input passes and whose second is held.
+#[derive(Clone)]
+struct Turned {
+    join: Join,
+    holds_left: bool,
+}
+
+impl Divisible for Turned {
+    fn step(&self) -> StepId {
+        self.join.step
+    }
+
+    fn keys(&self, input: usize) -> Vec<Expression> {
+        self.join.pairing.keys_of(input)
+    }
+
+    fn build_at(&self, depth: Depth, inputs: Vec<Exec>, wanted: &Slots, run: &Arc<Run>) -> Result<Exec> {
+        Ok(divide::if_too_large(self, depth, inputs, wanted, run, probe::build))
     }
 }

@@ -10,15 +10,15 @@ use thalweg_connectors::Refusal;
 
 use super::index::NONE;
 use super::matcher::{Held, Layout, Matcher, Matches, Pairs};
-use super::{Join, Partners};
+use super::{Join, Partners, Turned};
 use crate::Result;
 use crate::plan::Slots;
 use crate::plan::lanes::{self, Exec, Once};
 use crate::plan::order::{self, BATCH_ROWS, Turn};
 use crate::run::Run;
 
-/// Here the first input passes and the second is held, and `join` is turned accordingly.
-pub fn build(join: Join, holds_left: bool, inputs: Vec<Exec>, wanted: &Slots, run: &Arc<Run>) -> Result<Exec> {
+pub(super) fn build(turned: &Turned, inputs: Vec<Exec>, wanted: &Slots, run: &Arc<Run>) -> Result<Exec> {
+    let Turned { join, holds_left } = turned.clone();
     let [passing, held] = [0, 1].map(|input| inputs[input].schema());
     let enough = match join.partners {
         Partners::All => usize::MAX,
@@ -61,7 +61,7 @@ struct Probe {
 impl Probe {
     async fn new(setup: Arc<Setup>, input: Exec) -> Result<Self> {
         let Setup { join, run, holds_left, .. } = &*setup;
-        let keys = join.pairing.keys.iter().map(|[_, key]| key.clone()).collect();
+        let keys = join.pairing.keys_of(1);
         let held =
             Held::new(order::batches(&input, &run.context), input.schema(), keys, run.clone(), join.step).await?;
         let tracked = if join.outer[1] || *holds_left { held.rows.num_rows() } else { 0 };

@@ -53,6 +53,10 @@ impl Chunk {
         self.length - self.crossed_out.iter().map(|bits| bits.load(Relaxed).count_ones() as usize).sum::<usize>()
     }
 
+    pub fn bytes(&self) -> usize {
+        self.memory.size()
+    }
+
     fn alive(&self) -> BooleanArray {
         let bits: Buffer = self.crossed_out.iter().map(|bits| (!bits.load(Relaxed)).to_le()).collect();
         BooleanBuffer::new(bits, 0, self.length).into()
@@ -77,14 +81,15 @@ impl Chunk {
 
     fn keep(&self, held: &mut Held, rows: &RecordBatch, present: BooleanArray) -> Result<()> {
         let rows = lanes::compacted(rows)?;
-        self.memory.try_resize(rows.get_array_memory_size())?;
+        self.memory.resize(rows.get_array_memory_size());
         *held = Held { rows, present };
         Ok(())
     }
 
-    /// The rows that won, once all lanes are done.
+    /// The rows that have not lost.
     pub fn release(&self) -> Result<RecordBatch> {
+        let held = std::mem::replace(&mut *self.held.lock(), Held::nothing());
         self.memory.free();
-        std::mem::replace(&mut *self.held.lock(), Held::nothing()).only(&self.alive())
+        held.only(&self.alive())
     }
 }

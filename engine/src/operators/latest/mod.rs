@@ -6,35 +6,45 @@
 mod chunk;
 mod winners;
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use datafusion::execution::memory_pool::MemoryReservation;
-use futures::TryStreamExt;
+use datafusion::execution::memory_pool::{MemoryPool, MemoryReservation};
+use futures::{StreamExt, TryStreamExt, stream};
 
+use super::divide::{self, Divisible};
+use super::shares::Depth;
 use crate::Result;
 use crate::expression::Expression;
-use crate::plan::lanes::Exec;
+use crate::plan::lanes::{self, Exec};
 use crate::plan::order::{self, Collector, Turn, UNIT_ROWS};
 use crate::plan::{self, Demand, Operator, Plan, Slot, Slots};
 use crate::run::{Run, StepId};
 use chunk::Chunk;
 use winners::Winners;
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 struct Latest {
     step: StepId,
     key: Vec<Slot>,
     by: Vec<Slot>,
+    /// How a row must stand in the order to another that it equals in `by`, to win.
+    ties: Ordering,
 }
 
 impl Plan {
     /// Of the rows with equal `key`, keeps the one with the greatest `by`, and the last among equals.
-    /// NULL equals NULL, and is less than any value. `key` must not be empty.
+    /// NULL equals NULL, and is less than any value.
     pub fn latest(&self, step: StepId, mut key: Vec<Expression>, mut by: Vec<Expression>) -> Plan {
         let plan = self.materialize(step, key.iter_mut().chain(&mut by));
         let [key, by] = [key, by].map(|values| values.iter().filter_map(Expression::as_column).cloned().collect());
-        plan.then(Latest { step, key, by }, [])
+        plan.then(Latest { step, key, by, ties: Ordering::Greater }, [])
+    }
+
+    /// Keeps the first of the rows with equal `key`.
+    pub fn distinct(&self, step: StepId, key: Slots) -> Plan {
+        self.then(Latest { step, key: Vec::from_iter(key), by: Vec::new(), ties: Ordering::Less }, [])
     }
 }
 
@@ -44,21 +54,58 @@ impl Operator for Latest {
     }
 
     fn build(&self, inputs: Vec<Exec>, demand: &Demand, run: &Arc<Run>) -> Result<Exec> {
-        let schema = inputs[0].schema();
-        let memory = run.reserve(&format!("the latest rows in `{}`", run.name(self.step)));
-        let (key, by) = (Slot::positions(&self.key, &schema)?, Slot::positions(&self.by, &schema)?);
-        let kept = Slot::positions(&demand.slots, &schema)?;
-        Ok(order::after_all("Latest", &inputs[0], plan::schema(&demand.slots), move |input, context| {
-            let winners = Winners::new(&schema, &key, &by, &memory).map(Arc::new);
-            let (kept, memory) = (kept.clone(), Arc::new(memory.new_empty()));
-            async move {
-                let winners = winners?;
-                let holder = || Ok(Holder::new(winners.clone(), kept.clone(), memory.clone()));
-                let chunks: Vec<Arc<Chunk>> = order::collect(&input, &context, holder).try_concat().await?;
-                let units = order::gathered(chunks, UNIT_ROWS, |chunk| chunk.survivors());
-                Ok(units.map(|unit| unit.into_iter().map(|chunk| chunk.release())))
-            }
+        self.build_at(Depth::default(), inputs, &demand.slots, run)
+    }
+}
+
+impl Divisible for Latest {
+    fn step(&self) -> StepId {
+        self.step
+    }
+
+    fn keys(&self, _: usize) -> Vec<Expression> {
+        self.key.iter().map(Expression::column).collect()
+    }
+
+    fn build_at(&self, depth: Depth, inputs: Vec<Exec>, wanted: &Slots, run: &Arc<Run>) -> Result<Exec> {
+        let (latest, wanted, run) = (self.clone(), wanted.clone(), run.clone());
+        Ok(lanes::deferred("Latest", inputs, plan::schema(&wanted), move |inputs, _| {
+            latest.clone().contest(depth, inputs[0].clone(), wanted.clone(), run.clone())
         }))
+    }
+}
+
+impl Latest {
+    async fn contest(self, depth: Depth, input: Exec, wanted: Slots, run: Arc<Run>) -> Result<Exec> {
+        let (schema, kept) = (input.schema(), self.reads(&wanted));
+        let memory = Arc::new(run.reserve(&format!("the keys of `{}`", run.name(self.step))));
+        let (key, by) = (Slot::positions(&self.key, &schema)?, Slot::positions(&self.by, &schema)?);
+        let winners = Arc::new(Winners::new(&schema, &key, &by, self.ties, &memory)?);
+        let columns = Slot::positions(&kept, &schema)?;
+        let holder = || Ok(Holder::new(winners.clone(), columns.clone(), memory.clone()));
+        let (mut parts, mut chunks) = (order::collect(&input, &run.context, holder), Vec::new());
+        while let Some(more) = parts.try_next().await? {
+            chunks.extend(more);
+            let is_tight = |own| run.memory.is_tight(own);
+            if is_tight(run.memory.reserved())
+                && is_tight(winners.bytes() + chunks.iter().map(|chunk| chunk.bytes()).sum::<usize>())
+                && depth.can_divide()
+            {
+                // A row that has lost has lost for good. The others, and all that follow, compete in their shares.
+                winners.close();
+                let chunks = stream::iter([Ok(chunks)]).chain(parts).map_ok(|part| stream::iter(part).map(Ok));
+                let batches = chunks.try_flatten().and_then(async |chunk: Arc<Chunk>| chunk.release());
+                let rest = order::replay(batches.boxed(), plan::schema(&kept), run.lanes);
+                return divide::divided(&self, depth, vec![rest], &wanted, &run).await;
+            }
+        }
+        winners.close();
+        let given = Arc::new(Slot::positions(&wanted, &plan::schema(&kept))?);
+        let units = order::gathered(chunks, UNIT_ROWS, |chunk| chunk.survivors()).map(move |unit| {
+            let given = given.clone();
+            unit.into_iter().map(move |chunk| Ok(chunk.release()?.project(&given)?))
+        });
+        Ok(order::units(units, plan::schema(&wanted), run.lanes))
     }
 }
 

@@ -1,5 +1,6 @@
 //! For each key, where its latest row is. Keys are spread over shards, so that lanes seldom wait for each other.
 
+use std::cmp::Ordering;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
@@ -18,20 +19,38 @@ const SHARDS: usize = 32;
 pub struct Winners {
     key: Encoder,
     version: Encoder,
-    shards: Vec<Mutex<(KeyTable, MemoryReservation)>>,
+    ties: Ordering,
+    /// `None` once it is closed.
+    shards: Vec<Mutex<Option<(KeyTable, MemoryReservation)>>>,
     chunks: RwLock<Vec<Arc<Chunk>>>,
 }
 
 impl Winners {
     /// `key` and `by` are positions in batches of this schema.
-    pub fn new(schema: &Schema, key: &[usize], by: &[usize], memory: &MemoryReservation) -> Result<Self> {
-        let shards = (0..SHARDS).map(|_| Mutex::new((KeyTable::new(), memory.new_empty()))).collect();
+    pub fn new(
+        schema: &Schema,
+        key: &[usize],
+        by: &[usize],
+        ties: Ordering,
+        memory: &MemoryReservation,
+    ) -> Result<Self> {
+        let shards = (0..SHARDS).map(|_| Mutex::new(Some((KeyTable::new(), memory.new_empty())))).collect();
         Ok(Self {
             key: Encoder::new(schema, key)?,
             version: Encoder::new(schema, by)?,
+            ties,
             shards,
             chunks: RwLock::default(),
         })
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.shards.iter().filter_map(|shard| Some(shard.lock().as_ref()?.1.size())).sum()
+    }
+
+    /// Lets go of the keys. No row that enters from now on is crossed out.
+    pub fn close(&self) {
+        self.shards.iter().for_each(|shard| *shard.lock() = None);
     }
 
     /// Holds each row against its key's winner so far, and crosses out the loser.
@@ -51,24 +70,25 @@ impl Winners {
         while let Some((shard, rows)) =
             waiting.remove(waiting.iter().position(|(shard, _)| !shard.is_locked()).unwrap_or_default())
         {
-            let (table, memory) = &mut *shard.lock();
+            let Some((table, memory)) = &mut *shard.lock() else { continue };
             let chunks = self.chunks.read();
-            table.visit(&keys, &rows, |row, entry| contest(entry, number, row, versions.row(row), &chunks));
-            memory.try_resize(table.bytes())?;
+            table.visit(&keys, &rows, |row, entry| contest(entry, number, row, versions.row(row), self.ties, &chunks));
+            memory.resize(table.bytes());
         }
         Ok(())
     }
 }
 
 /// A key keeps three numbers: its winner's chunk, its row, and the room for its version. The version follows them.
-fn contest(mut entry: Entry, chunk: u32, row: u32, version: &[u8], chunks: &[Arc<Chunk>]) {
+fn contest(mut entry: Entry, chunk: u32, row: u32, version: &[u8], ties: Ordering, chunks: &[Arc<Chunk>]) {
     let mut numbers = [chunk, row, version.len() as u32].map(u32::to_ne_bytes);
     if let Some((kept, rest)) = entry.kept().and_then(|kept| kept.split_first_chunk_mut::<12>()) {
         let [old_chunk, old_row, room] = std::array::from_fn(|at| u32::from_ne_bytes(kept.as_chunks().0[at]));
         // Two versions that differ do so before the shorter ends.
         let shared = version.len().min(room as usize);
-        let place = |chunk: u32| (&chunks[chunk as usize].turn, chunk);
-        if compare_starts(version, &rest[..shared]).then_with(|| place(chunk).cmp(&place(old_chunk))).is_lt() {
+        let place = |chunk: u32, row: u32| (&chunks[chunk as usize].turn, chunk, row);
+        let order = compare_starts(version, &rest[..shared]);
+        if order.is_lt() || order.is_eq() && place(chunk, row).cmp(&place(old_chunk, old_row)) != ties {
             return chunks[chunk as usize].cross_out(row);
         }
         chunks[old_chunk as usize].cross_out(old_row);

@@ -82,13 +82,13 @@ impl Operator for Scan {
                 *run.tally(scan.step).extraction.lock() =
                     run::Extraction { started: Some(Utc::now()), ended: None, bytes_expected, rows_expected };
                 let sieve = Sieve::new(scan.clone(), schema.clone(), lane.inputs.to_vec(), run.clone());
-                let (scan, request) = (scan.clone(), request.clone());
-                let early = (!scan.source.wants_entries()).then(|| Cutter::start(&scan, request.clone(), None));
+                let (scan, request, run) = (scan.clone(), request.clone(), run.clone());
+                let early = (!scan.source.wants_entries()).then(|| Cutter::start(&scan, request.clone(), None, &run));
                 async move {
                     let sieve = sieve.await?;
                     let cutter = match early {
                         Some(cutter) => cutter,
-                        None => Cutter::start(&scan, request, sieve.entries(&scan)?),
+                        None => Cutter::start(&scan, request, sieve.entries(&scan)?, &run),
                     };
                     Ok(Reading { sieve, cutter: Mutex::new(cutter) })
                 }
@@ -130,13 +130,16 @@ struct Cutter {
 }
 
 impl Cutter {
-    fn start(scan: &Scan, request: Request, entries: Option<Rows>) -> Self {
+    fn start(scan: &Scan, request: Request, entries: Option<Rows>, run: &Run) -> Self {
+        let clock = run.tally(scan.step).clock.clone();
         let (source, (sender, units)) = (scan.source.clone(), mpsc::channel(1));
         let thread = tokio::task::spawn_blocking(move || {
-            let units = entries.map_or_else(|| source.read(&request), |rows| source.read_for_entries(&request, &rows));
+            let units = clock.time(|| {
+                entries.map_or_else(|| source.read(&request), |rows| source.read_for_entries(&request, &rows))
+            });
             let mut units = units.unwrap_or_else(|error| Box::new(std::iter::once(Err(error))));
             while let Ok(room) = futures::executor::block_on(sender.reserve())
-                && let Some(unit) = units.next()
+                && let Some(unit) = clock.time(|| units.next())
             {
                 let failed = unit.is_err();
                 room.send(unit);

@@ -1,16 +1,18 @@
 //! Sorts. Rows with equal keys keep their order, so the result is the same on any number of lanes.
 
-mod in_memory;
+mod keys;
+mod runs;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use arrow::compute::SortOptions;
 use arrow::datatypes::Schema;
-use datafusion::execution::memory_pool::MemoryLimit;
 use datafusion::physical_expr::{LexOrdering, PhysicalSortExpr};
 use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
+
+pub use runs::{sorted, sorted_on_disk};
 
 use crate::Result;
 use crate::expression::Expression;
@@ -34,7 +36,7 @@ impl SortKey {
 struct Sort {
     step: StepId,
     keys: Vec<SortKey>,
-    /// Only this many rows are wanted.
+    /// A limit follows, which takes only this many rows.
     first: Option<usize>,
 }
 
@@ -53,16 +55,15 @@ impl Operator for Sort {
 
     fn build(&self, inputs: Vec<Exec>, _: &Demand, run: &Arc<Run>) -> Result<Exec> {
         let schema = inputs[0].schema();
-        // DataFusion's sort can spill, and can keep just the first rows.
-        if self.first.is_none() && matches!(run.context.memory_pool().memory_limit(), MemoryLimit::Infinite) {
+        // DataFusion's sort can keep just the first rows.
+        let Some(first) = self.first.filter(|first| *first <= order::UNIT_ROWS) else {
             let key = |key: &SortKey| key.value.as_column().map(|slot| Ok((slot.position(&schema)?, key.options)));
             let keys = self.keys.iter().filter_map(key).collect::<Result<_>>()?;
-            return Ok(in_memory::sort(&inputs[0], in_memory::Keys(keys)));
-        }
+            return Ok(sorted(&inputs[0], keys, run));
+        };
         let keys = self.keys.iter().map(|key| key.physical(&schema)).collect::<Result<Vec<_>>>()?;
         let Some(keys) = LexOrdering::new(keys) else { return Ok(inputs[0].clone()) };
-        let (step, first, seen, counted) =
-            (self.step, self.first.unwrap_or(usize::MAX), AtomicUsize::new(0), run.clone());
+        let (step, seen, counted) = (self.step, AtomicUsize::new(0), run.clone());
         let input = lanes::map("CountSurplus", inputs[0].clone(), schema, move |batch| {
             let room = first.saturating_sub(seen.fetch_add(batch.num_rows(), Relaxed));
             counted.tally(step).filtered.add(batch.num_rows().saturating_sub(room));

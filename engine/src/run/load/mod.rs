@@ -130,7 +130,7 @@ impl Loader {
     ) -> Result<()> {
         let writing = || Ok(Writing { encoding: self.encoding(load.encoder()?), write: write.clone() });
         for append in self.collect(rows, writing) {
-            append?()?;
+            self.run.tally(self.loading.step).clock.time(append?)?;
             crash_point("load-inserted");
         }
         Ok(())

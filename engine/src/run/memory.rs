@@ -1,0 +1,91 @@
+//! How much a run may hold, and when it goes on on disk.
+//!
+//! Only rows that are held are counted. Half of the limit is for them; the rest is for the rows on their way, and for
+//! a step that cannot spill.
+
+use std::fmt;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use datafusion::error::{DataFusionError, Result};
+use datafusion::execution::memory_pool::{MemoryPool, MemoryReservation, human_readable_size};
+
+/// Below this no machine's memory is at stake, and a small run need not ask what there is.
+const TRIFLE: usize = 1 << 20;
+
+#[derive(Debug)]
+pub struct Memory {
+    limit: OnceLock<usize>,
+    held: AtomicUsize,
+    lanes: usize,
+}
+
+impl Memory {
+    pub fn new(limit: Option<usize>, lanes: usize) -> Self {
+        Self { limit: limit.map(OnceLock::from).unwrap_or_default(), held: AtomicUsize::new(0), lanes }
+    }
+
+    /// Whether a step that has claimed `own` bytes had better go on on disk. That does not pay for a small one.
+    pub fn is_tight(&self, own: usize) -> bool {
+        self.passes(own, 32) && self.passes(self.reserved(), 2)
+    }
+
+    /// Whether rows may stay in memory that could as well wait on disk.
+    pub fn has_room(&self, bytes: usize) -> bool {
+        !self.passes(self.reserved() + bytes, 4)
+    }
+
+    /// Whether every lane may work on so many bytes at once.
+    pub fn suits_a_lane(&self, bytes: usize) -> bool {
+        !self.passes(bytes, 4 * self.lanes)
+    }
+
+    /// Whether `bytes` are more than one in so many `parts` of the limit.
+    fn passes(&self, bytes: usize, parts: usize) -> bool {
+        (bytes > TRIFLE || self.limit.get().is_some()) && bytes > self.limit() / parts
+    }
+
+    fn limit(&self) -> usize {
+        *self.limit.get_or_init(|| {
+            let mut system = sysinfo::System::new();
+            system.refresh_memory_specifics(sysinfo::MemoryRefreshKind::nothing().with_ram());
+            let all = system.cgroup_limits().map_or(system.total_memory(), |container| container.total_memory);
+            usize::try_from(all / 4 * 3).unwrap_or(usize::MAX)
+        })
+    }
+}
+
+impl MemoryPool for Memory {
+    fn name(&self) -> &str {
+        "the run's memory"
+    }
+
+    fn grow(&self, _: &MemoryReservation, additional: usize) {
+        self.held.fetch_add(additional, Relaxed);
+    }
+
+    fn shrink(&self, _: &MemoryReservation, shrink: usize) {
+        self.held.fetch_sub(shrink, Relaxed);
+    }
+
+    /// A refusal makes DataFusion's operators spill. A grouping has two of them on each lane.
+    fn try_grow(&self, claim: &MemoryReservation, additional: usize) -> Result<()> {
+        let is_greedy = claim.consumer().can_spill() && !self.suits_a_lane(claim.size() + additional);
+        if is_greedy || self.passes(self.reserved() + additional, 1) {
+            let (holder, limit) = (claim.consumer().name(), human_readable_size(self.limit()));
+            return Err(DataFusionError::ResourcesExhausted(format!("no room for {holder} in {limit}")));
+        }
+        self.grow(claim, additional);
+        Ok(())
+    }
+
+    fn reserved(&self) -> usize {
+        self.held.load(Relaxed)
+    }
+}
+
+impl fmt::Display for Memory {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
