@@ -20,7 +20,7 @@ pub struct Variables {
 
 impl Variables {
     pub fn options(self) -> Options {
-        Options { variables: self.values, configuration: self.configuration, ..Options::default() }
+        Options { variables: self.values, configuration: self.configuration, save_imports: true, ..Options::default() }
     }
 }
 

@@ -58,7 +58,8 @@ pub fn from_arrow(data_type: &DataType) -> Option<Type> {
         A::Timestamp(_, Some(_)) => Type::TimestampTz,
         A::Interval(_) | A::Duration(_) => Type::Interval,
         A::Dictionary(_, values) => from_arrow(values)?,
-        A::List(item) | A::LargeList(item) | A::FixedSizeList(item, _) => {
+        A::RunEndEncoded(_, values) => from_arrow(values.data_type())?,
+        A::List(item) | A::LargeList(item) | A::FixedSizeList(item, _) | A::ListView(item) | A::LargeListView(item) => {
             Type::List(Box::new(from_arrow(item.data_type())?))
         }
         A::Struct(fields) => {

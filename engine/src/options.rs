@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use tokio::sync::watch;
 
-use crate::Event;
+use crate::{Event, Input, Target, UserFunction};
 
+/// The settings of a check or a run. Fill it with `..Options::default()`, since it may gain fields.
 #[derive(Clone, Default)]
 pub struct Options {
     /// Names and values, as `--set` gives them. The declared type reads each value.
@@ -18,6 +19,13 @@ pub struct Options {
     pub threads: Option<NonZero<usize>>,
     /// The bytes that joins, sorts and groups may hold.
     pub memory: Option<usize>,
+    /// Whether a run writes the objects that it meets for the first time to `catalog/`, as the command does.
+    pub save_imports: bool,
+    /// The rows for each source with `input`.
+    pub inputs: Vec<(String, Input)>,
+    /// What takes the rows of a target with `output`.
+    pub outputs: Vec<(String, Arc<dyn Target>)>,
+    pub functions: Vec<UserFunction>,
     pub cancel: Cancel,
     pub on_event: Option<Arc<dyn Fn(Event) + Send + Sync>>,
 }

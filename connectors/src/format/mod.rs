@@ -22,7 +22,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use thalweg_dsl::{Column, Format, FormatType, Type};
 
-pub use self::scan::{Binding, Field, Origin, Scan};
+pub use self::scan::{Binding, Field, Origin, Scan, refuse_nulls};
 #[cfg(feature = "delta")]
 pub(crate) use self::{parquet::Summary, stored::old_rows};
 pub use crate::file::input::{Input, Stream};

@@ -219,7 +219,7 @@ impl Binding {
 }
 
 /// A value that was refused is NULL too, and keeps its own reason.
-fn refuse_nulls(array: &dyn Array, slot: usize, refused: &mut Vec<Refusal>) {
+pub fn refuse_nulls(array: &dyn Array, slot: usize, refused: &mut Vec<Refusal>) {
     let explained = refused.iter().filter(|refusal| refusal.column.is_none_or(|column| column == slot));
     let explained: foldhash::HashSet<usize> = explained.map(|refusal| refusal.row).collect();
     let nulls = (0..array.len()).filter(|row| array.is_null(*row) && !explained.contains(row));

@@ -1,6 +1,6 @@
 //! Where a flow's rows come from.
 
-use super::{DatesSource, Empty, Entries, FlowSource, ObjectSource, RowsSource, Schema, SqlSource};
+use super::{DatesSource, Empty, Entries, FlowSource, InputSource, ObjectSource, RowsSource, Schema, SqlSource};
 use crate::read::{JsonSchema, Kind, Previous, Read, Reader, json_schema, kind, mapping};
 use crate::yaml::Node;
 use crate::{Code, Diagnostic, Format, Name, Text, nearest};
@@ -13,6 +13,7 @@ pub enum Source {
     Sql(SqlSource),
     Rows(RowsSource),
     Dates(DatesSource),
+    Input(InputSource),
 }
 
 impl Source {
@@ -25,6 +26,7 @@ impl Source {
                 | Self::Object(ObjectSource { empty: Empty::Allow, .. })
                 | Self::Rows(RowsSource { empty: Empty::Allow, .. })
                 | Self::Dates(DatesSource { empty: Empty::Allow, .. })
+                | Self::Input(InputSource { empty: Empty::Allow, .. })
                 | Self::Sql(SqlSource { empty: Empty::Allow, .. })
         )
     }
@@ -50,6 +52,7 @@ const KINDS: &[Kind<Source>] = &[
     kind!(["datastore", "sql"], SqlSource, Source::Sql),
     kind!(["rows"], RowsSource, Source::Rows),
     kind!(["dates"], DatesSource, Source::Dates),
+    kind!(["input"], InputSource, Source::Input),
 ];
 
 mapping! {

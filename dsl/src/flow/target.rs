@@ -6,7 +6,7 @@ use crate::yaml::Node;
 use crate::{Code, Column, Diagnostic, Format, Name, Spanned, Text};
 
 mapping! {
-    /// The last step, which loads. It has either `file`, or `datastore` and `object`.
+    /// The last step, which loads. It has `file`, or `datastore` and `object`, or `output`.
     #[derive(Debug, Clone)]
     pub struct Target {
         /// Loads the rows, all or nothing. The value is the step's name.
@@ -25,6 +25,8 @@ mapping! {
         pub datastore: Option<Name>,
         /// The table or entity set to load.
         pub object: Option<Name>,
+        /// The name under which the Rust or Python program that runs the flow takes the rows.
+        pub output: Option<Name>,
         /// Makes the table, with the input's columns, if it is missing.
         pub create: bool,
         /// Expressions for the columns that are not filled from the input column of the same name.
@@ -54,6 +56,9 @@ impl Target {
 fn check_keys(target: &Target, node: &Node) -> Option<Diagnostic> {
     let (mode, is_file, is_table) = (target.mode(), target.file.is_some(), target.datastore.is_some());
     let (for_files, keyed) = ("it is for a target with `file`", "it is for `mode: upsert`, `mirror` or `history`");
+    let is_output = target.output.is_some();
+    let not_for_output = ["file", "format", "partition_by", "datastore", "object", "create", "mode", "scope"]
+        .map(|key| (key, is_output, "a target with `output` only hands its rows to the program"));
     let misplaced = [
         ("datastore", is_file, "a target has either `file`, or `datastore` and `object`"),
         ("object", is_file, "a target has either `file`, or `datastore` and `object`"),
@@ -71,15 +76,15 @@ fn check_keys(target: &Target, node: &Node) -> Option<Diagnostic> {
         ("scope", !matches!(mode, Mode::Replace | Mode::Mirror), "it is for `mode: replace` or `mirror`"),
         ("history", mode != Mode::History, "add `mode: history`"),
     ];
-    let found =
-        misplaced.into_iter().filter(|(_, wrong, _)| *wrong).find_map(|(key, _, help)| Some((node.get(key)?, help)));
+    let misplaced = not_for_output.into_iter().chain(misplaced);
+    let found = misplaced.filter(|(_, wrong, _)| *wrong).find_map(|(key, _, help)| Some((node.get(key)?, help)));
     if let Some(((key, _), help)) = found {
         let message = format!("`{}` does not apply to this target", key.value);
         return Some(Diagnostic::error(Code::BadTarget, &key.span, message).help(help));
     }
     let missing = [
         ("datastore", !is_table && target.object.is_some(), "name the datastore that holds the object"),
-        ("file", !is_file && !is_table, "add `file`, or `datastore` and `object`"),
+        ("file", !is_file && !is_table && !is_output, "add `file`, or `datastore` and `object`, or `output`"),
         ("object", is_table && target.object.is_none(), "name the table to load"),
         ("key", is_file && mode.is_keyed() && target.key.is_empty(), "a file has no primary key: add `key: [COLUMN]`"),
         (

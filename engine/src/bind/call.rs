@@ -23,12 +23,19 @@ impl Binder<'_, '_> {
             };
         }
         let call = Clauses::of(&name, function, span)?;
+        if let Some(own) = self.compiler.options.functions.iter().rfind(|own| same_name(&own.name, &name)) {
+            if function.over.is_some() || !call.has_only_arguments() {
+                return Err(call.error("is no aggregate, and takes only arguments").into());
+            }
+            return own.call(&self.bind_all(sql, call.arguments()?)?, span);
+        }
         let (is_aggregate, is_window) = (aggregate::names().any(|own| own == name), window::NAMES.contains(&&*name));
         let special = || aggregate::names().chain(window::NAMES).chain(row_order::NAMES).chain([lookup::NAME]);
         if !special().any(|own| own == name) && !functions::exists(&name) {
             let message = format!("there is no function `{}`", written.value);
             let unknown = Diagnostic::error(Code::UnknownFunction, &sql.at(written.span), message);
-            let names = functions::names().chain(special().map(str::to_owned)).collect::<Vec<_>>();
+            let own = self.compiler.options.functions.iter().map(|own| own.name.clone());
+            let names = functions::names().chain(special().map(str::to_owned)).chain(own).collect::<Vec<_>>();
             let help = thalweg_dsl::nearest(&name, names.iter().map(String::as_str))
                 .map_or_else(|| "docs/functions.md lists them".to_owned(), |near| format!("did you mean `{near}`?"));
             let arguments = self.bind_all(sql, call.arguments().unwrap_or_default());

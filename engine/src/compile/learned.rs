@@ -4,6 +4,7 @@ use thalweg_connectors::Error as ConnectorError;
 use thalweg_connectors::file::Pipes;
 use thalweg_dsl::{Column, Diagnostic, same_name};
 
+use crate::embed::Replays;
 use crate::run::StepId;
 use crate::{Error, Event, Options};
 
@@ -11,6 +12,7 @@ use crate::{Error, Event, Options};
 pub struct Learned {
     /// What standard input and named pipes gave, since they cannot be read again.
     pub pipes: Pipes,
+    pub replays: Replays,
     widened: Vec<(StepId, Column)>,
     last_cause: Option<String>,
 }

@@ -116,7 +116,8 @@ pub fn compile(flow: &Flow, options: &Options, learned: &Learned, purpose: Purpo
     match (parts, failure) {
         (_, Some(failure)) if sound => Err(failure),
         (Some((load, rejects)), _) if sound => {
-            Ok(Compiled { steps, sources, load, rejects, warnings: diagnostics, imports, variables, known })
+            let compiled = Compiled { steps, sources, load, rejects, warnings: diagnostics, imports, variables, known };
+            crate::embed::settle(&compiled, options, learned).map(|()| compiled)
         }
         _ => Err(learned.blame(diagnostics)),
     }

@@ -9,7 +9,7 @@ pub mod lanes;
 pub mod order;
 mod relation;
 mod slot;
-mod spool;
+pub mod spool;
 pub mod trace;
 pub mod weight;
 

@@ -77,8 +77,10 @@ impl Flow {
         report.target.clone_from(&compiled.load.place.shown);
         let warnings = compiled.warnings.iter().map(|warning| format!("{}: {}", warning.span, warning.message));
         report.notes = warnings.chain(compiled.sources.iter().flat_map(|opened| opened.source.notes())).collect();
-        let unsaved = compiled.imports.iter().filter_map(|(catalog, object)| catalog.save(object).err());
-        report.notes.extend(unsaved.map(load::not_imported));
+        if options.save_imports {
+            let unsaved = compiled.imports.iter().filter_map(|(catalog, object)| catalog.save(object).err());
+            report.notes.extend(unsaved.map(load::not_imported));
+        }
         let set_aside = |settings| OnRefusal::SetAside(Box::new(Rejects::new(settings, &report.run)));
         let run = Run::new(&compiled.steps, compiled.rejects.clone().map_or(OnRefusal::Fail, set_aside), options)?;
         run.calls.allow();
@@ -114,7 +116,10 @@ async fn send(
     report: &mut Report,
 ) -> Result<Staged> {
     let (step, shared, cancel) = (compiled.load.step, run.clone(), options.cancel.clone());
-    let send = move || load::send(&mut *staged.load, step, &shared, &cancel).map(|note| (staged, note));
+    // A caller that drops the run cancels it too.
+    let (caller, _waits) = tokio::sync::watch::channel(());
+    let is_cancelled = move || cancel.is_cancelled() || caller.is_closed();
+    let send = move || load::send(&mut *staged.load, step, &shared, &is_cancelled).map(|note| (staged, note));
     let (staged, note) = tokio::select! {
         sent = tokio::task::spawn_blocking(send) => sent??,
         never = tell_progress(compiled, run, options) => match never {},

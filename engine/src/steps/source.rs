@@ -40,6 +40,7 @@ pub fn open(compiler: &mut Compiler, name: &Name, source: Option<&syntax::Source
     let opened = match source {
         syntax::Source::Rows(rows) => super::generated::rows(compiler, rows)?,
         syntax::Source::Dates(dates) => super::generated::dates(compiler, dates)?,
+        syntax::Source::Input(input) => crate::embed::open_input(compiler, input)?,
         syntax::Source::File(files) => open_files(compiler, files)?,
         syntax::Source::Object(read) => {
             table::open(compiler, &read.datastore, Wanted::Object(&read.object), Some(read))?

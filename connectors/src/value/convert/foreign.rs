@@ -27,9 +27,12 @@ pub fn normalise(values: &ArrayRef, ty: &Type) -> Converted {
             let dictionary = values.as_any_dictionary();
             // Text is taken as views, so that no entry is copied for each of its rows.
             let entries = dictionary.values();
-            let entries = if ty.is_text() { convert(entries, ty, Rounding::Refuse).values } else { entries.clone() };
+            // A dictionary that far outnumbers the rows is shared by many blocks, and too costly to convert for each.
+            let as_views = ty.is_text() && entries.len() <= 4 * values.len();
+            let entries = if as_views { convert(entries, ty, Rounding::Refuse).values } else { entries.clone() };
             take(&entries, dictionary.keys(), None).map_or_else(|_| refuse_all(values, ty), |all| normalise(&all, ty))
         }
+        A::RunEndEncoded(_, runs) => lossless(values, runs.data_type(), ty).then(|all| normalise(all, ty)),
         A::Decimal32(..) => {
             let wide = values.as_primitive::<Decimal32Type>().unary::<_, Decimal128Type>(i128::from);
             Converted::exact(Arc::new(wide.with_data_type(own)))
@@ -47,7 +50,9 @@ pub fn normalise(values: &ArrayRef, ty: &Type) -> Converted {
             }
         }),
         A::Timestamp(unit, _) | A::Time32(unit) | A::Time64(unit) | A::Duration(unit) => rescale(values, *unit, ty),
-        A::LargeList(item) | A::FixedSizeList(item, _) => lossless(values, &A::List(item.clone()), ty),
+        A::LargeList(item) | A::FixedSizeList(item, _) | A::ListView(item) | A::LargeListView(item) => {
+            lossless(values, &A::List(item.clone()), ty)
+        }
         _ => lossless(values, &own, ty),
     }
 }

@@ -2,7 +2,7 @@
 
 use thalweg_connectors::datastore::ObjectColumn;
 use thalweg_dsl::flow::{self as syntax, Unmapped};
-use thalweg_dsl::{Code, Diagnostic, Name, Span, Spanned, Type, same_name};
+use thalweg_dsl::{Code, Column, Diagnostic, Name, Span, Spanned, Type, same_name};
 
 use super::automap;
 use super::merge::Roles;
@@ -32,6 +32,15 @@ impl Layout {
             unknown.suggest(name, self.columns.iter().map(|column| &*column.name)).into()
         })
     }
+}
+
+/// The columns of a target that states its own `schema`.
+pub fn declared(schema: &[Spanned<Column>]) -> Vec<Spanned<ObjectColumn>> {
+    let declared = |column: &Spanned<Column>| Spanned {
+        value: ObjectColumn { not_null: column.not_null, ..ObjectColumn::new(&column.name, column.ty.clone(), "") },
+        span: column.span.clone(),
+    };
+    schema.iter().map(declared).collect()
 }
 
 /// What the flow offers the target.

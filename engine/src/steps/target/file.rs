@@ -10,7 +10,7 @@ use thalweg_dsl::flow::{self as syntax, Rest};
 use thalweg_dsl::{Code, Column, Spanned, Text, Type, same_name};
 
 use super::Place;
-use super::columns::{Given, Layout};
+use super::columns::{Given, Layout, declared};
 use crate::SourceColumn;
 use crate::compile::{Checked, Compiler, Purpose, all};
 use crate::plan::Slot;
@@ -29,12 +29,8 @@ impl File<'_> {
     }
 
     pub fn layout(&self, compiler: &mut Compiler, given: &Given) -> Checked<Layout> {
-        let declared = |column: &Spanned<Column>| Spanned {
-            value: ObjectColumn { not_null: column.not_null, ..ObjectColumn::new(&column.name, column.ty.clone(), "") },
-            span: column.span.clone(),
-        };
         let columns = match &self.target.schema {
-            Some(schema) => schema.iter().map(declared).collect(),
+            Some(schema) => declared(schema),
             None if self.is_merged() => self.united(compiler, given.own_columns(self.target)?)?,
             None => given.own_columns(self.target)?,
         };

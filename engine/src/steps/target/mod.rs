@@ -4,6 +4,7 @@ pub mod automap;
 mod columns;
 mod file;
 mod merge;
+mod output;
 mod table;
 
 use std::sync::Arc;
@@ -16,7 +17,7 @@ use thalweg_dsl::{Code, Column, Diagnostic};
 pub use merge::{Merge, Versions};
 
 use crate::MappedColumn;
-use crate::compile::{Checked, Compiler, Mistakes, both};
+use crate::compile::{Checked, Compiler, both};
 use crate::datastore::Connection;
 use crate::plan::{Relation, Slot};
 use crate::run::{RejectSettings, StepId};
@@ -67,7 +68,7 @@ pub fn plan(compiler: &mut Compiler, target: &syntax::Target) -> Checked<Loading
             let layout = table.layout(compiler, &given)?;
             load(compiler, target, given, &layout, |compiler, written, key| table.open(compiler, &layout, written, key))
         }
-        _ => Err(Mistakes::reported()),
+        _ => output::plan(compiler, target, input?),
     }
 }
 

@@ -139,6 +139,7 @@ impl<'a> Table<'a> {
             let message = format!("`{key}` needs the target's old rows, and {shown} only takes rows");
             return Err(Diagnostic::error(Code::BadTarget, span, message).help("load a table or a file").into());
         }
-        Ok(Place { shown, destination, created: create.then(|| (self.connection.clone(), self.name.value.clone())) })
+        let imports = create && compiler.options.save_imports;
+        Ok(Place { shown, destination, created: imports.then(|| (self.connection.clone(), self.name.value.clone())) })
     }
 }

@@ -1,0 +1,74 @@
+//! What a program that embeds the engine hands to a run, and takes from it.
+
+mod builder;
+mod function;
+mod input;
+mod options;
+mod output;
+mod replay;
+mod source;
+mod target;
+
+use std::sync::Arc;
+
+use datafusion::execution::memory_pool::{GreedyMemoryPool, MemoryConsumer, MemoryPool};
+use thalweg_dsl::{Code, Diagnostic, Text, same_name};
+
+pub use builder::{FlowBuilder, Keys};
+pub use function::UserFunction;
+pub use input::{Batches, Input, Source};
+pub use output::Output;
+pub use replay::Replays;
+pub use source::open as open_input;
+pub use target::{Load, Target, open as open_output};
+
+use crate::compile::{Compiled, Learned};
+use crate::plan::spool::Store;
+use crate::{Error, Options, Result};
+
+/// Any error of the embedding program.
+pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+/// For when the plan is whole.
+pub fn settle(compiled: &Compiled, options: &Options, learned: &Learned) -> Result<()> {
+    learned.replays.prepare(compiled, options);
+    let unused = unused(compiled, options);
+    if unused.is_empty() { Ok(()) } else { Err(Error::Mistakes(unused)) }
+}
+
+/// An input or output that the flow does not name. It would otherwise work on other data than the program believes.
+fn unused(compiled: &Compiled, options: &Options) -> Vec<Diagnostic> {
+    let places = || compiled.sources.iter().map(|opened| &opened.shown).chain([&compiled.load.place.shown]);
+    let inputs = options.inputs.iter().map(|(name, _)| (INPUT, "source", name));
+    let outputs = options.outputs.iter().map(|(name, _)| (OUTPUT, "target", name));
+    let unnamed = inputs.chain(outputs).filter(|(key, _, name)| !places().any(|at| same_name(at, &shown(key, name))));
+    let mistake = |(key, owner, name): (&str, &str, &String)| {
+        let message = format!("the flow has no {owner} with `{key}: {name}`");
+        Diagnostic::error(Code::UnknownInput, &Text::detached(key, name).span, message)
+            .help(format!("name it in the flow, or leave this {key} out"))
+    };
+    unnamed.map(mistake).collect()
+}
+
+const INPUT: &str = "input";
+const OUTPUT: &str = "output";
+
+fn shown(key: &str, name: &str) -> String {
+    format!("{key} {name}")
+}
+
+/// A later entry takes the place of an earlier one.
+fn named<'a, T>(entries: &'a [(String, T)], name: &str) -> Option<&'a T> {
+    entries.iter().rfind(|(own, _)| same_name(own, name)).map(|(_, entry)| entry)
+}
+
+/// Keeps the program's error as the cause, so that it can find it again.
+fn failed(action: &'static str, place: &Arc<str>, cause: impl Into<BoxError>) -> thalweg_connectors::Error {
+    thalweg_connectors::Error::Io { action, file: place.clone(), cause: std::io::Error::other(cause) }
+}
+
+/// For rows that outlast one attempt of a run.
+fn store(memory: Option<usize>) -> Store {
+    let pool: Arc<dyn MemoryPool> = Arc::new(GreedyMemoryPool::new(memory.unwrap_or(usize::MAX)));
+    Store::new(MemoryConsumer::new("the program's rows").register(&pool))
+}
