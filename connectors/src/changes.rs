@@ -7,12 +7,17 @@ use std::fmt::Debug;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use arrow::array::{Int8Array, RecordBatch};
+use arrow::array::{Int8Array, RecordBatch, new_null_array};
 use arrow::datatypes::{DataType, Field, Schema};
 use arrow::error::ArrowError;
+use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
+use thalweg_dsl::Column;
 
-use crate::{Block, Result, Source, Units};
+use crate::datastore::Object;
+use crate::{Block, Error, Result, Source, Units, types};
 
 /// What a row of a feed asks for, in an `Int8` column after the requested ones.
 pub mod operation {
@@ -32,6 +37,21 @@ pub struct Position {
     pub state: serde_json::Value,
 }
 
+impl Position {
+    pub(crate) fn new(shown: String, format: u32, content: &impl Serialize) -> Self {
+        Self { shown, state: json!({"format": format, "content": content}) }
+    }
+
+    pub(crate) fn read<T: DeserializeOwned>(&self, format: u32, object: &Arc<str>) -> Result<T> {
+        if self.state["format"].as_u64().is_some_and(|stored| stored > format.into()) {
+            let cause = "its position was stored by a newer version of Thalweg; use that version".to_owned();
+            return Err(Error::Failed { action: "read the changes of", object: object.clone(), cause });
+        }
+        T::deserialize(&self.state["content"])
+            .map_err(|cause| Error::Lost { object: object.clone(), cause: format!("its position is damaged: {cause}") })
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum FeedKind {
     Log,
@@ -46,6 +66,13 @@ pub struct FeedSettings {
     pub key: Vec<usize>,
     /// The columns in which ODP's additive images hold differences. Without any, such an image stops the run.
     pub additive: Vec<usize>,
+}
+
+impl FeedSettings {
+    pub(crate) fn key_of(&self, object: &Object) -> Vec<usize> {
+        let own = object.key.iter().filter_map(|name| object.columns.iter().position(|column| column.name == *name));
+        if self.key.is_empty() { own.collect() } else { self.key.clone() }
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -114,6 +141,26 @@ pub struct Receipt {
     pub notes: Vec<String>,
 }
 
+/// Counts what a delivery receives, on any thread.
+#[derive(Clone, Default)]
+pub(crate) struct Tally(Arc<Mutex<(u64, u64, Vec<String>)>>);
+
+impl Tally {
+    pub fn add(&self, packages: usize, bytes: usize) {
+        let mut all = self.0.lock();
+        (all.0, all.1) = (all.0 + packages as u64, all.1 + bytes as u64);
+    }
+
+    pub fn note(&self, note: String) {
+        self.0.lock().2.push(note);
+    }
+
+    pub fn receipt(&self, position: Position) -> Receipt {
+        let (packages, bytes, notes) = self.0.lock().clone();
+        Receipt { position, packages, bytes, notes }
+    }
+}
+
 /// What the source holds for a subscriber, as far as it tells.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 pub struct Backlog {
@@ -130,4 +177,11 @@ pub fn with_operations(block: Block, operations: Vec<i8>) -> Result<Block, Arrow
     let fields: Vec<_> = schema.fields().iter().cloned().chain([operation]).collect();
     arrays.push(Arc::new(Int8Array::from(operations)));
     Ok(Block { batch: RecordBatch::try_new(Arc::new(Schema::new(fields)), arrays)?, ..block })
+}
+
+/// The one row that says that the source was emptied.
+pub(crate) fn truncation(columns: &[Column]) -> Result<Block, ArrowError> {
+    let schema = types::schema(columns);
+    let nulls = schema.fields().iter().map(|field| new_null_array(field.data_type(), 1)).collect();
+    with_operations(RecordBatch::try_new(schema, nulls)?.into(), vec![operation::TRUNCATE])
 }

@@ -18,12 +18,13 @@ use crate::{Error, Result};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// Types that are read as text are then spelled so that any server reads the same value back.
-const SESSION: &str = "SET DateStyle = ISO; SET IntervalStyle = postgres; SET extra_float_digits = 3";
+pub const SESSION: &str =
+    "SET DateStyle = ISO; SET IntervalStyle = postgres; SET extra_float_digits = 3; SET bytea_output = hex";
 
 pub struct Server {
     pub name: Arc<str>,
-    config: Config,
-    tls: Tls,
+    pub config: Config,
+    pub tls: Tls,
     /// Is kept from one description to the next.
     idle: Mutex<Option<Connection>>,
 }
@@ -52,11 +53,7 @@ impl Server {
     }
 
     pub fn connect(&self) -> Result<Connection> {
-        let unreachable = |cause: String| Error::Unreachable {
-            datastore: self.name.clone(),
-            cause: format!("{}: {cause}", self.hosts()),
-        };
-        let tls = self.tls.connector().map_err(|cause| unreachable(cause.to_string()))?;
+        let tls = self.tls.connector().map_err(|cause| self.unreachable(cause))?;
         let (mut config, attempts) = (self.config.clone(), self.tls.attempts);
         // The driver's own limit ends once a socket is open, and a server may still never answer.
         let patience = config
@@ -73,11 +70,15 @@ impl Server {
             causes.dedup();
             Err(io::Error::other(causes.join("; and then ")))
         };
-        let (client, driver) = Pending::start(connecting).wait().map_err(|cause| unreachable(cause.to_string()))?;
+        let (client, driver) = Pending::start(connecting).wait().map_err(|cause| self.unreachable(cause))?;
         let subject = Subject { datastore: self.name.clone(), action: "describe", object: self.name.clone() };
         let connection = Connection { client: Arc::new(client), subject, _driver: driver };
         connection.execute(SESSION)?;
         Ok(connection)
+    }
+
+    pub fn unreachable(&self, cause: impl fmt::Display) -> Error {
+        Error::Unreachable { datastore: self.name.clone(), cause: format!("{}: {cause}", self.hosts()) }
     }
 
     /// For what leaves nothing behind in the session.
@@ -192,7 +193,7 @@ impl Subject {
     }
 }
 
-fn words(error: &tokio_postgres::Error) -> String {
+pub fn words(error: &tokio_postgres::Error) -> String {
     match (error.as_db_error(), error.source()) {
         (Some(said), _) => {
             let parts = [Some(said.message()), said.detail(), said.where_(), said.hint()];

@@ -82,6 +82,11 @@ impl Decoder {
     }
 }
 
+/// The values at these places, as text.
+pub fn texts(wire: &[u8], cells: &[Cell]) -> Result<ArrayRef, Malformed> {
+    Values { wire, cells, ty: &Type::Text, refused: Vec::new() }.text()
+}
+
 struct Values<'a> {
     wire: &'a [u8],
     cells: &'a [Cell],

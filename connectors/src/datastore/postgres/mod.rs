@@ -7,6 +7,7 @@ mod decode;
 mod describe;
 mod dialect;
 mod encode;
+mod log;
 mod numeric;
 mod read;
 mod spelled;
@@ -22,6 +23,7 @@ use thalweg_dsl::datastore::Postgres as Settings;
 use super::extraction::{Extraction, Extractor, Unable};
 use super::sql::{Dialect, Select};
 use super::{Context, Datastore, Destination, Object, ObjectColumn, Pattern, TableSettings};
+use crate::changes::{Feed, FeedKind, FeedSettings};
 use crate::{Result, Source};
 use address::Address;
 use connect::Server;
@@ -65,6 +67,10 @@ impl Datastore for Postgres {
 
     fn source(&self, object: &Object) -> Result<Arc<dyn Source>> {
         Ok(Arc::new(read::Reading::new(self.0.clone(), Extraction::of(object))))
+    }
+
+    fn feed(&self, object: &Object, settings: &FeedSettings) -> Option<Result<Arc<dyn Feed>>> {
+        (settings.kind == FeedKind::Log).then(|| Ok(Arc::new(log::Log::new(self.0.clone(), object, settings)?) as _))
     }
 
     fn extractor(&self) -> Option<&dyn Extractor> {

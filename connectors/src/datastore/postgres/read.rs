@@ -21,16 +21,20 @@ pub struct Reading {
     server: Arc<Server>,
     extraction: Extraction,
     columns: Vec<Column>,
+    /// One that another connection has exported, in place of the present.
+    pub snapshot: Option<String>,
+    /// In the server's own SQL.
+    pub condition: Option<String>,
 }
 
 impl Reading {
     pub fn new(server: Arc<Server>, extraction: Extraction) -> Self {
-        Self { server, columns: extraction.plain_columns(), extraction }
+        Self { server, columns: extraction.plain_columns(), extraction, snapshot: None, condition: None }
     }
 
     fn select(&self, columns: &[usize]) -> Result<Select> {
-        Select::new(&Postgres::of(&self.extraction), &self.extraction, columns)
-            .map_err(|unable| unable.reading(&self.extraction))
+        let select = Select::new(&Postgres::of(&self.extraction), &self.extraction, columns);
+        Ok(self.condition.iter().fold(select.map_err(|unable| unable.reading(&self.extraction))?, Select::and))
     }
 
     fn connect(&self) -> Result<Connection> {
@@ -84,13 +88,15 @@ impl Source for Reading {
         let ranges = table.as_ref().map_or(Ok(0), |table| pages(&leader, table))? / RANGE_PAGES + 1;
         let threads =
             std::thread::available_parallelism().map_or(1, usize::from).min(MOST_CONNECTIONS).min(ranges as usize);
+        let snapshot = self.snapshot.iter().map(|snapshot| format!("; SET TRANSACTION SNAPSHOT {}", text(snapshot)));
+        let begin = BEGIN.to_owned() + &snapshot.collect::<String>();
         let Some(table) = table.filter(|_| threads > 1) else {
-            leader.execute(BEGIN)?;
+            leader.execute(&begin)?;
             return Ok(copy::read(vec![leader], vec![select.to_string()], columns));
         };
         // The lock comes before the snapshot, which would find a table empty that was rewritten in between.
         leader.execute(&format!(
-            "{BEGIN}; SET LOCAL max_parallel_workers_per_gather = 0; LOCK TABLE {table} IN ACCESS SHARE MODE"
+            "{begin}; SET LOCAL max_parallel_workers_per_gather = 0; LOCK TABLE {table} IN ACCESS SHARE MODE"
         ))?;
         let mut connections = self.followers(&leader, &table, threads - 1)?;
         connections.insert(0, leader);

@@ -1,0 +1,85 @@
+//! What a subscription keeps on the server: a replication slot and a publication, of one name.
+
+use std::time::Instant;
+
+use tokio_postgres::types::PgLsn;
+
+use super::replication::{PAUSE, RELEASE};
+use super::{Bookmark, Log};
+use crate::changes::Subscriber;
+use crate::datastore::postgres::connect::Connection;
+use crate::datastore::postgres::types::name_parts;
+use crate::{Error, Result};
+
+/// Of a publication that gives every change of the table: what tells it from another, and from itself once altered.
+const PUBLICATION: &str = "
+    SELECT concat_ws(' ', p.oid, p.xmin, r.oid) FROM pg_publication p JOIN pg_publication_rel r ON r.prpubid = p.oid
+    WHERE p.pubname = $1 AND r.prrelid = $2::regclass AND p.pubinsert AND p.pubupdate AND p.pubdelete AND p.pubtruncate
+    AND NOT p.pubviaroot AND to_jsonb(r) ->> 'prqual' IS NULL AND to_jsonb(r) ->> 'prattrs' IS NULL";
+
+impl Log {
+    /// Slots belong to the whole server, and their names have only small letters, digits and underscores.
+    pub(super) fn slot_name(&self, connection: &Connection, subscriber: &Subscriber) -> Result<String> {
+        let database: String = connection.value("SELECT current_database()::text", &[])?.unwrap_or_default();
+        let digest = blake3::hash(format!("{database}\0{}", subscriber.id).as_bytes()).to_hex();
+        let table = name_parts(&self.object.name).1.to_ascii_lowercase();
+        let table: String = table.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '_').take(30).collect();
+        Ok(format!("thalweg_{table}_{}", &digest[..16]))
+    }
+
+    pub(super) fn publication(&self, connection: &Connection, name: &str) -> Result<Option<String>> {
+        connection.value(PUBLICATION, &[Some(name), Some(&self.table)])
+    }
+
+    pub(super) fn publish(&self, connection: &Connection, name: &str) -> Result<()> {
+        let create = format!("CREATE PUBLICATION {name} FOR TABLE {}", self.table);
+        connection.execute(&format!("DROP PUBLICATION IF EXISTS {name}; {create}")).map_err(|error| match error {
+            Error::Failed { cause, .. } => {
+                self.subject().failure(format!("{cause}: have the table's owner run `{create}`"))
+            }
+            other => other,
+        })
+    }
+
+    /// The place before which the slot has forgotten the log, if it still has all that follows the bookmark.
+    pub(super) fn check_slot(&self, connection: &Connection, bookmark: &Bookmark) -> Result<u64> {
+        let sql = "SELECT confirmed_flush_lsn, wal_status = 'lost', pg_current_wal_lsn() FROM pg_replication_slots
+                   WHERE slot_name = $1 AND database = current_database() AND plugin = 'pgoutput'";
+        let found = connection.query(sql, &[Some(&bookmark.slot)], |row| {
+            Ok((row.try_get::<_, Option<PgLsn>>(0)?, row.try_get::<_, Option<bool>>(1)?, row.try_get::<_, PgLsn>(2)?))
+        })?;
+        let (slot, own) = (&bookmark.slot, PgLsn::from(bookmark.place));
+        Err(self.lost(match found[..] {
+            [(_, Some(true), _)] => {
+                format!("the server gave up the slot {slot}, as `max_slot_wal_keep_size` told it to")
+            }
+            [(_, _, end)] if end < own => format!("the server's log ends at {end}, before the target's position {own}"),
+            [(Some(confirmed), ..)] if confirmed <= own => return Ok(confirmed.into()),
+            [(Some(confirmed), ..)] => {
+                format!("another reader has moved the slot {slot} to {confirmed}, past the target's position {own}")
+            }
+            _ => format!("the server has no slot {slot} any more"),
+        }))
+    }
+}
+
+pub fn exists(connection: &Connection, name: &str) -> Result<bool> {
+    Ok(connection.value::<bool>("SELECT true FROM pg_replication_slots WHERE slot_name = $1", &[Some(name)])?.is_some())
+}
+
+pub fn remove(connection: &Connection, name: &str) -> Result<()> {
+    let (own, began) = ("FROM pg_replication_slots WHERE slot_name = $1", Instant::now());
+    while connection.value(&format!("SELECT active {own}"), &[Some(name)])? == Some(true) && began.elapsed() < RELEASE {
+        std::thread::sleep(PAUSE + began.elapsed() / 4);
+    }
+    connection.query(&format!("SELECT pg_drop_replication_slot(slot_name) {own}"), &[Some(name)], |_| Ok(())).map(drop)
+}
+
+/// It stays if a slot needs it, or if the table's owner made it for the user.
+pub fn unpublish(connection: &Connection, name: &str) -> Result<()> {
+    let sql = "SELECT pg_has_role(pubowner, 'USAGE') FROM pg_publication WHERE pubname = $1";
+    match connection.value(sql, &[Some(name)])? {
+        Some(true) if !exists(connection, name)? => connection.execute(&format!("DROP PUBLICATION {name}")),
+        _ => Ok(()),
+    }
+}
