@@ -4,6 +4,7 @@ It takes user `ann` with password `hunter2`, in client 100. The rows of a set ar
 or else made-up orders. SET.reply is sent as it is, SET5.reply for `$skiptoken=5`, and SET.error with status 400.
 It notes each request in requests.log, and each change that it makes in changes.log.
 Of `$filter` it understands only `eq` on text, which is all that entries need.
+With --odp it serves the delta queue of odp.py. The file `faults` names faults that are on while it is there.
 """
 
 import argparse
@@ -12,11 +13,15 @@ import email
 import gzip
 import json
 import re
+import sys
 from datetime import date, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlencode
+
+sys.dont_write_bytecode = True
+import odp  # noqa: E402
 
 Row = dict[str, Any]
 ROOT = "/sap/opu/odata/sap/Z_SALES_SRV"
@@ -37,11 +42,12 @@ FAULTS = {
     "page-count": "counts only the rows that it sends",
     "lose-reply": "makes the second batch of changes and does not answer",
     "expire": "forgets the CSRF token after the first batch",
-}
+} | odp.FAULTS
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("faults", nargs="*", help="; ".join(f"{name}: {what}" for name, what in FAULTS.items()))
 parser.add_argument("--v4", action="store_true")
+parser.add_argument("--odp", action="store_true")
 parser.add_argument("--metadata", type=Path, metavar="FILE", help="in place of its own")
 parser.add_argument("--rows", type=int, default=7, help="how many orders it makes up")
 parser.add_argument(
@@ -82,7 +88,7 @@ def fault(name: str, once: bool = False) -> bool:
     is_on = name in options.faults
     if is_on and once:
         options.faults.remove(name)
-    return is_on
+    return is_on or Path("faults").exists() and name in Path("faults").read_text().split()
 
 
 def passing(rows: list[Row], condition: str) -> list[Row]:
@@ -93,6 +99,7 @@ def passing(rows: list[Row], condition: str) -> list[Row]:
 
 
 known = {"0001"}
+queue = odp.Queue(options.v4, fault, error, options.link_to)
 
 
 class Service(BaseHTTPRequestHandler):
@@ -129,10 +136,16 @@ class Service(BaseHTTPRequestHandler):
         if not self.admits():
             return
         if name == "$metadata":
-            document = options.metadata or Path(__file__).with_name("odata_v4.xml" if options.v4 else "odata.xml")
+            own = ("odp" if options.odp else "odata") + ("_v4.xml" if options.v4 else ".xml")
+            document = options.metadata or Path(__file__).with_name(own)
             self.reply(200, document.read_text(), {"Content-Type": "application/xml"})
         elif not name:
             self.reply(200, "{}", {"x-csrf-token": self.token} if self.headers["x-csrf-token"] == "Fetch" else {})
+        elif options.odp:
+            has_csrf = self.headers["x-csrf-token"] == self.token
+            below, prefer = unquote(path.removeprefix(f"{ROOT}/")), self.headers.get("Prefer", "")
+            answer = queue.answer(below, dict(parse_qsl(query)), prefer, has_csrf)
+            self.reply(*answer, is_cut="$skiptoken" in query and fault("cut", once=True))
         elif (recorded := Path(f"{name}{dict(parse_qsl(query)).get('$skiptoken', '')}.reply")).exists():
             self.reply(200, recorded.read_text())
         elif (recorded := Path(f"{name}.error")).exists():

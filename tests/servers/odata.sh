@@ -68,3 +68,40 @@ sending() {
 
 # changed LINE...: the service has made just these changes.
 changed() { printf '%s\n' "$@" | diff --unified - changes.log; }
+
+# Change feeds.
+
+# tracking ARGUMENT...: the delta queue, with the sales 1 to 4, and a flow.yaml that keeps out.csv equal to them.
+# $CHANGES has more keys for `changes`.
+tracking() {
+  rm -rf .thalweg out.csv .out.csv* faults queue.csv
+  simulating --odp "$@"
+  queued C,1,1,a,10 C,1,2,b,20 C,1,3,c,30 C,1,4,d,40
+  printf '%s\n' 'flow: sales' "sources: {input: {datastore: erp, object: EntityOfSales, changes: {by: odp${CHANGES:+, $CHANGES}}}}" \
+    'transforms:' '  - {query: q, select: [Id, Customer, Amount]}' \
+    '  - {target: output, file: out.csv, mode: upsert, key: [Id]}' >flow.yaml
+}
+
+# queued IMAGE...: see odp.py.
+queued() { printf '%s\n' "$@" >>queue.csv; }
+
+# sales ROW...: a run succeeds, and leaves these rows.
+sales() {
+  ok run flow.yaml --json
+  gives_unordered Id,Customer,Amount "$@"
+}
+
+# halts TEXT...: a run fails with these words, and leaves the target as it was.
+halts() {
+  local before
+  before=$(cat out.csv 2>&1) || true
+  exits 1 run flow.yaml
+  says "$@"
+  [[ $(cat out.csv 2>&1) == "$before" ]] || stop "the target has changed"
+}
+
+# as_another PATH: a tracked request of another reader with the same user.
+as_another() {
+  curl --silent --fail --output /dev/null --user ann:hunter2 --header 'Prefer: odata.track-changes, odata.maxpagesize=99' \
+    "$URL/$1?sap-client=100"
+}

@@ -20,10 +20,10 @@ pub use location::{is_local, shown};
 pub use pipe::Pipes;
 pub use source::{FileSource, SourceSettings};
 pub(crate) use store::Pending;
+pub(crate) use target::turn::{Turn, sync_folder};
 pub use target::{FileTable, FileTarget, TargetSettings};
 #[cfg(feature = "delta")]
 pub(crate) use {
     source::cut,
     target::additions::{Addition, Additions, Filing},
-    target::turn::Turn,
 };

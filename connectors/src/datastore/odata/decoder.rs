@@ -72,6 +72,11 @@ impl Decoder {
         (0..page.rows.len()).step_by(UNIT_ROWS).map(unit).collect()
     }
 
+    /// The page's rows in blocks.
+    pub fn blocks(self: &Arc<Self>, page: Page, before: u64) -> Unit {
+        Box::new(self.units(page, before, None).into_iter().flatten())
+    }
+
     fn among(&self, entries: &HashSet<Entry>, document: &Document, starts: &[usize]) -> Result<Vec<usize>> {
         let Block { batch, refused, .. } = self.read(&mut self.entries.clone(), document, starts)?;
         let printers: Vec<Printer> = batch.columns().iter().map(|array| Printer::plain(array)).collect();

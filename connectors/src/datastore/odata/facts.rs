@@ -28,6 +28,11 @@ pub struct Set {
     pub aggregate: bool,
     /// It is served from ODP's queue, which `$top` bypasses.
     pub queued: bool,
+    /// The set that lists ODP's delta tokens, and the way from a token to the changes after it.
+    pub tokens: Option<(String, String)>,
+    /// The functions that tell of ODP's subscription, and end it.
+    pub subscribed: Option<String>,
+    pub terminate: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

@@ -4,6 +4,7 @@ mod batch;
 mod body;
 mod condition;
 mod decoder;
+mod delta;
 mod element;
 mod facts;
 mod fault;
@@ -30,6 +31,7 @@ use self::source::EntitySet;
 use self::target::Writer;
 use super::web::WebTarget;
 use super::{Context, Datastore, Destination, Object, ObjectColumn, Offered, Pattern, TableSettings};
+use crate::changes::{Feed, FeedKind, FeedSettings};
 use crate::{Error, Result, Source};
 
 #[derive(Debug)]
@@ -86,6 +88,11 @@ impl Datastore for Odata {
 
     fn source(&self, object: &Object) -> Result<Arc<dyn Source>> {
         Ok(Arc::new(EntitySet::new(self.service.clone(), object)))
+    }
+
+    fn feed(&self, object: &Object, settings: &FeedSettings) -> Option<Result<Arc<dyn Feed>>> {
+        let tracked = || Ok(Arc::new(delta::Tracked::new(self.service.clone(), object, settings)?) as _);
+        (settings.kind == FeedKind::Odp).then(tracked)
     }
 
     fn target(&self, settings: TableSettings) -> Result<Destination> {

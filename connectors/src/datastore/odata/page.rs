@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value, json};
 
 use super::element::Element;
@@ -14,6 +15,8 @@ pub struct Page {
     /// Where each row starts.
     pub rows: Vec<usize>,
     pub next: Option<String>,
+    /// The link to later changes.
+    pub delta: Option<String>,
     pub count: Option<u64>,
 }
 
@@ -21,6 +24,7 @@ pub struct Page {
 struct Envelope {
     rows: Option<Vec<usize>>,
     next: Option<String>,
+    delta: Option<String>,
     count: Option<u64>,
     /// A service that fails while it sends rows can only add this.
     error: Option<String>,
@@ -45,10 +49,11 @@ impl Page {
             Ok(()) => {
                 let rows = envelope.rows.ok_or("the reply has no list of rows, in `d.results` or in `value`")?;
                 // The link to later changes may come in the place of the next page's.
-                let is_delta =
-                    |option: &str| option.starts_with("!deltatoken=") || option.starts_with("%21deltatoken=");
-                let next = envelope.next.filter(|link| !link.is_empty() && !link.split(['?', '&']).any(is_delta));
-                Ok(Self { document, rows, next, count: envelope.count })
+                let mut next = envelope.next.filter(|link| !link.is_empty());
+                let last =
+                    next.take_if(|link| option(link, "!deltatoken").is_some() && option(link, "$skiptoken").is_none());
+                let delta = envelope.delta.filter(|link| !link.is_empty()).or(last);
+                Ok(Self { document, rows, next, delta, count: envelope.count })
             }
         }
     }
@@ -84,6 +89,7 @@ impl Envelope {
                 ("__next" | "@odata.nextLink" | "@nextLink" | "odata.nextLink", _) => {
                     self.next = scanner.said()?.map(Cow::into_owned);
                 }
+                ("__delta" | "@odata.deltaLink" | "@deltaLink", _) => self.delta = scanner.said()?.map(Cow::into_owned),
                 ("__count" | "@odata.count" | "@count" | "odata.count", _) => {
                     self.count = scanner.said()?.and_then(|count| count.parse().ok());
                 }
@@ -95,6 +101,13 @@ impl Envelope {
     }
 }
 
+/// The value of an option in a link's query.
+pub fn option(link: &str, name: &str) -> Option<String> {
+    let mut options = link.split_once('?')?.1.split('&').filter_map(|option| option.split_once('='));
+    let (_, value) = options.find(|(given, _)| percent_decode_str(given).eq(name.bytes()))?;
+    Some(percent_decode_str(value).decode_utf8_lossy().into_owned())
+}
+
 /// Some V2 services speak only Atom.
 fn from_atom(feed: &Element) -> Value {
     let properties = |entry: &Element| {
@@ -102,9 +115,11 @@ fn from_atom(feed: &Element) -> Value {
         let found = entry.first("properties").or_else(|| entry.first("content")?.first("properties"));
         found.map_or(Value::Null, from_xml)
     };
+    let link = |kind| feed.all("link").find(|link| link.get("rel") == Some(kind)).and_then(|link| link.get("href"));
     json!({
         "value": feed.all("entry").map(properties).collect::<Vec<_>>(),
-        "__next": feed.all("link").find(|link| link.get("rel") == Some("next")).and_then(|link| link.get("href")),
+        "__next": link("next"),
+        "__delta": link("delta"),
         "__count": feed.first("count").map(|count| count.text.trim()),
     })
 }

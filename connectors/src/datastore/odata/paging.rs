@@ -17,7 +17,7 @@ use crate::Result;
 use crate::datastore::web::{Visited, with_lacking};
 
 /// A service may link from one empty page to the next while it searches, but not for ever.
-const EMPTY_PAGES: usize = 1000;
+pub const EMPTY_PAGES: usize = 1000;
 
 pub struct Query {
     pub service: Arc<Service>,

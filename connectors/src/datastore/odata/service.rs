@@ -9,10 +9,11 @@ use super::element::Element;
 use super::facts::Version;
 use super::fault;
 use super::page::Page;
-use crate::datastore::Context;
-use crate::datastore::web::{self, Call, Client, Reply, StatusCode};
+use crate::datastore::web::{self, Call, Client, NoReply, Reply, StatusCode};
+use crate::datastore::{Context, Secret};
 use crate::{Error, Result};
 
+pub const CSRF: &str = "x-csrf-token";
 const PAGE_ROWS: usize = 10_000;
 const LOGON: [&str; 2] = ["sap-client", "sap-language"];
 
@@ -23,6 +24,8 @@ pub struct Service {
     pub paging: Paging,
     pub page_rows: usize,
     pub counts: bool,
+    /// As far as the settings tell.
+    pub user: String,
 }
 
 impl Service {
@@ -47,6 +50,7 @@ impl Service {
             paging: *paging,
             page_rows: page_size.map_or(PAGE_ROWS, |rows| rows.max(1) as usize),
             counts: count.unwrap_or(true),
+            user: settings.web.user.as_ref().map(|user| context.text(user).to_uppercase()).unwrap_or_default(),
         })
     }
 
@@ -62,8 +66,12 @@ impl Service {
     }
 
     /// What a read was answered, unless that is an error.
-    fn get(&self, call: Call, object: &Arc<str>) -> Result<Reply> {
-        match self.client.send(call) {
+    pub fn get(&self, call: Call, object: &Arc<str>) -> Result<Reply> {
+        self.checked(self.client.send(call), object)
+    }
+
+    pub fn checked(&self, answer: Result<Reply, NoReply>, object: &Arc<str>) -> Result<Reply> {
+        match answer {
             Ok(reply) if !reply.status.is_success() && self.client.is_home(&reply.url) => {
                 Err(unreadable(object, complaint(&reply)))
             }
@@ -82,9 +90,24 @@ impl Service {
         let call = Call::get(url).header("accept", json_type(version));
         let call = call.header_of("prefer", &format!("odata.maxpagesize={rows}"));
         let reply = self.get(call.map_err(|cause| unreadable(object, cause))?, object)?;
-        let page = Page::new(reply.text()?.to_owned());
-        Ok((page.map_err(|cause| unreadable(object, format!("{}: {cause}", web::shown(&reply.url))))?, reply.url))
+        Ok((page_of(&reply, object)?, reply.url))
     }
+
+    /// What a request that changes something must carry. A service that needs no token gives none.
+    pub fn csrf_token(&self) -> Result<Option<Secret>> {
+        let call = Call::get(self.client.below("")).header(CSRF, "Fetch").header("accept", "application/json");
+        let reply = match self.client.send(call) {
+            Ok(reply) if reply.status == StatusCode::NOT_FOUND => reply,
+            answer => self.client.checked(answer)?,
+        };
+        reply.text()?;
+        Ok(reply.header(CSRF).map(Secret::new))
+    }
+}
+
+pub fn page_of(reply: &Reply, object: &Arc<str>) -> Result<Page> {
+    let page = Page::new(reply.text()?.to_owned());
+    page.map_err(|cause| unreadable(object, format!("{}: {cause}", web::shown(&reply.url))))
 }
 
 /// V4 is asked for decimals as text, which no float on the way can round.

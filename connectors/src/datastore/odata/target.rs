@@ -14,13 +14,12 @@ use super::body::Values;
 use super::facts::{self, Property, Set, Version};
 use super::fault;
 use super::notation::literal;
-use super::service::{Service, complaint, json_type};
+use super::service::{CSRF, Service, complaint, json_type};
 use crate::datastore::web::{Answer, Call, Courier, Method, Reply, StatusCode, Verdict, escaped};
 use crate::datastore::{ObjectColumn, Secret, TableSettings};
 use crate::value::Printer;
 use crate::{Error, Refusal, Result};
 
-const CSRF: &str = "x-csrf-token";
 /// In an upsert, the member of a spooled row that says where it is.
 const PATH: &str = "@id";
 
@@ -212,15 +211,8 @@ impl Courier for Writer {
         !self.key.is_empty()
     }
 
-    /// A service that needs no token gives none.
     fn prepare(&self) -> Result<()> {
-        let call = Call::get(self.service.client.below("")).header(CSRF, "Fetch").header("accept", "application/json");
-        let reply = match self.service.client.send(call) {
-            Ok(reply) if reply.status == StatusCode::NOT_FOUND => reply,
-            answer => self.service.client.checked(answer)?,
-        };
-        reply.text()?;
-        *self.token.lock() = reply.header(CSRF).map(Secret::new);
+        *self.token.lock() = self.service.csrf_token()?;
         Ok(())
     }
 

@@ -20,11 +20,20 @@ pub struct Call {
     pub body: Bytes,
     /// Whether sending it twice does no more than sending it once.
     pub idempotent: bool,
+    /// It is never sent again, whatever comes of it.
+    pub once: bool,
 }
 
 impl Call {
     pub fn new(method: Method, url: Url) -> Self {
-        Self { idempotent: method.is_idempotent(), method, url, headers: HeaderMap::new(), body: Bytes::new() }
+        Self {
+            idempotent: method.is_idempotent(),
+            once: false,
+            method,
+            url,
+            headers: HeaderMap::new(),
+            body: Bytes::new(),
+        }
     }
 
     pub fn get(url: Url) -> Self {

@@ -114,7 +114,7 @@ impl Client {
     }
 
     /// Tells this service, and a tenant within it, from others. It stays the same when a key is renewed.
-    pub(super) fn identity(&self) -> String {
+    pub(crate) fn identity(&self) -> String {
         let Shared { url, headers, .. } = &*self.0;
         let headers =
             headers.iter().map(|(name, value)| (name.as_str().into(), String::from_utf8_lossy(value.as_ref())));
@@ -254,7 +254,7 @@ impl Shared {
                     (miss.is_passing && (call.idempotent || !miss.no_reply.lost)).then(|| retry::backoff(tries))
                 }
             };
-            match pause.filter(|_| tries < self.retries) {
+            match pause.filter(|_| tries < self.retries && !call.once) {
                 Some(pause) => tokio::time::sleep(pause).await,
                 None => return outcome.map_err(|miss| miss.no_reply),
             }

@@ -14,4 +14,5 @@ pub use call::{Call, NoReply, Reply, Verdict};
 pub use client::{Awaited, Client};
 pub use journal::Journal;
 pub use reqwest::{Method, StatusCode};
+pub use retry::{asked, backoff};
 pub use target::{Answer, Courier, WebTarget};

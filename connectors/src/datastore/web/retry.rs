@@ -29,7 +29,7 @@ pub fn pause_after(reply: &Reply, idempotent: bool, tries: u32) -> Option<Durati
 }
 
 /// A date counts from the server's own clock, if it tells that.
-fn asked(reply: &Reply) -> Option<Duration> {
+pub fn asked(reply: &Reply) -> Option<Duration> {
     let date = |name| Some(DateTime::parse_from_rfc2822(reply.header(name)?).ok()?.to_utc());
     match reply.header("retry-after")?.trim().parse() {
         Ok(seconds) => Some(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX)).filter(|_| seconds >= 0.0),

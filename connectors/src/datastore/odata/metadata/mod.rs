@@ -2,6 +2,7 @@
 
 mod column;
 mod model;
+mod queue;
 
 use thalweg_dsl::{Column, Type, same_name};
 
@@ -23,7 +24,7 @@ impl<'a> Metadata<'a> {
     pub fn new(root: &'a Element) -> Self {
         let version = if root.get("Version").is_some_and(|it| it.starts_with('4')) { Version::V4 } else { Version::V2 };
         let model = Model::new(root);
-        Self { sets: model.entity_sets(), model, version }
+        Self { sets: model.contained("EntitySet"), model, version }
     }
 
     pub fn names(&self) -> impl Iterator<Item = &'a str> {
@@ -152,6 +153,9 @@ impl<'a> Metadata<'a> {
         };
         let is_control =
             |column: &ObjectColumn| facts::read::<Property>(&column.facts).semantics.as_deref() == Some("change-mode");
+        let queued = set.element.get("change-tracking") == Some("true") || columns.iter().any(is_control);
+        let tokens = queued.then(|| self.tokens_of(ty)).flatten();
+        let function = |flag| tokens.as_ref().and_then(|_| self.function(set, flag));
         Set {
             version: self.version,
             through: None,
@@ -161,7 +165,10 @@ impl<'a> Metadata<'a> {
             no_update: self.says(set, "updatable", ["UpdateRestrictions", "Updatable"], "false"),
             requires_filter: self.says(set, "requires-filter", ["FilterRestrictions", "RequiresFilter"], "true"),
             aggregate: ty.element.get("semantics") == Some("aggregate"),
-            queued: set.element.get("change-tracking") == Some("true") || columns.iter().any(is_control),
+            queued,
+            subscribed: function("SubscribedFlag"),
+            terminate: function("ResultFlag"),
+            tokens,
         }
     }
 }

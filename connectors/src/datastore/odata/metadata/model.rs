@@ -47,14 +47,15 @@ impl<'a> Model<'a> {
         self.parts.get(&path).map(|element| Part { element, path })
     }
 
-    pub fn entity_sets(&self) -> Vec<Part<'a>> {
-        let mut sets = Vec::new();
+    /// What the containers hold of this kind, such as `EntitySet`.
+    pub fn contained(&self, kind: &'static str) -> Vec<Part<'a>> {
+        let mut parts = Vec::new();
         for schema in &self.schemas {
             for container in schema.all("EntityContainer") {
-                sets.extend(Part { path: path_in(schema, container), element: container }.members("EntitySet"));
+                parts.extend(Part { path: path_in(schema, container), element: container }.members(kind));
             }
         }
-        sets
+        parts
     }
 
     pub fn type_of(&self, set: &Part) -> Option<Part<'a>> {
