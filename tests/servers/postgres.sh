@@ -21,3 +21,29 @@ pg_flow() {
   printf '%s\n' 'flow: f' 'datastores: {db: {type: postgres, url: "${env:DATABASE}"}}' "sources: {input: $1}" 'transforms:' >flow.yaml
   printf '  - %s\n' "${@:2}" >>flow.yaml
 }
+
+# following [TABLE [CHANGES]]: writes a flow.yaml that keeps the table `copy`, made alike, equal to a table by its log.
+# The server has few slots for all cases, so this database's go when the case ends.
+following() {
+  trap 'pg "select pg_drop_replication_slot(slot_name) from pg_replication_slots where database = current_database()" >/dev/null || true' EXIT
+  FOLLOWED=${1:-t}
+  pg "create table if not exists copy (like $FOLLOWED)" 2>/dev/null
+  pg_flow "{datastore: db, object: $FOLLOWED, changes: {by: log${2:+, $2}}}" '{target: t, datastore: db, object: copy, mode: upsert, key: [id]}'
+}
+
+# in_step: a run succeeds, and `copy` then equals the table.
+in_step() {
+  ok run flow.yaml --json
+  pg_holds "(select 'missing', x::text from $FOLLOWED x except all select 'missing', x::text from copy x) union all
+            (select 'extra', x::text from copy x except all select 'extra', x::text from $FOLLOWED x)"
+}
+
+# slots COUNT: this database has so many, once the server has noticed who has gone.
+slots() { eventually "select count(*) = $1 from pg_replication_slots where database = current_database()"; }
+
+# eventually CONDITION
+eventually() {
+  local tries
+  for tries in {1..600}; do [[ $(pg "$1") == t ]] && return || sleep 0.05; done
+  stop "never true: $1"
+}
