@@ -29,6 +29,10 @@ pub enum Error {
     NotRunning(i64),
     #[error("there is no such run in the history; `thalweg runs` lists those that are kept")]
     NoRuns,
+    #[error("cannot read the baseline {}: {cause}\nSave one with `thalweg bench --json FLOW > FILE`.", file.display())]
+    BadBaseline { file: std::path::PathBuf, cause: io::Error },
+    #[error("the flow has regressed: its {what} is more than {tolerance}% above the baseline's")]
+    Regression { what: String, tolerance: u16 },
     #[error("cannot write to standard output: {0}")]
     Output(io::Error),
     #[error("cannot start the threads for a run: {0}")]
@@ -46,6 +50,8 @@ impl Error {
             Error::Engine(error) => error.is_mistake(),
             Error::NoRuns => true,
             Error::NoFlows | Error::NoTests => true,
+            Error::BadBaseline { .. } => true,
+            Error::Regression { .. } => false,
             Error::CheckFailed { is_mistake, .. } => *is_mistake,
             Error::NotRunning(_) => false,
             Error::ImportFailed(_) | Error::TestsFailed { .. } | Error::Output(_) | Error::Start(_) => false,

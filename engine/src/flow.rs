@@ -1,6 +1,6 @@
 //! A flow file, read but not yet checked.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use thalweg_dsl::{Diagnostic, Document, parse_flow};
@@ -20,6 +20,8 @@ pub struct Flow {
     pub(crate) diagnostics: Vec<Diagnostic>,
     /// A test's rows for its sources.
     pub(crate) fixtures: Vec<Fixture>,
+    /// While it is timed: the folder that is written in place of its target.
+    pub(crate) rehearsal: Option<PathBuf>,
 }
 
 impl Flow {
@@ -39,6 +41,7 @@ impl Flow {
             syntax,
             project,
             fixtures: Vec::new(),
+            rehearsal: None,
         }
     }
 

@@ -8,6 +8,7 @@
 //!
 //! It prints nothing and never exits: what happens during a run arrives as [`Event`]s.
 
+mod bench;
 mod bind;
 mod compile;
 mod datastore;
@@ -33,6 +34,7 @@ mod steps;
 mod sync;
 mod test;
 
+pub use bench::{Benchmark, Spread, StepTime};
 pub use datastore::{Import, ImportOutcome, ImportedObject, Services};
 pub use duplicate::duplicate;
 pub use embed::{Batches, BoxError, FlowBuilder, Input, Keys, Load, Output, Source, Target, UserFunction};

@@ -1,5 +1,6 @@
 //! One file for each command.
 
+mod bench;
 mod check;
 mod duplicate;
 mod eval;
@@ -32,6 +33,8 @@ pub enum Command {
     Import(import::Import),
     /// Run the project's tests of its flows
     Test(test::Test),
+    /// Time repeated runs of a flow, without touching its target
+    Bench(bench::Bench),
     /// Copy a flow under another name, with its comments
     Duplicate(duplicate::Duplicate),
     /// Start a project with a flow that runs
@@ -51,6 +54,7 @@ impl Command {
             Command::Eval(eval) => eval.execute(),
             Command::Import(import) => import.execute(),
             Command::Test(test) => test.execute(),
+            Command::Bench(bench) => bench.execute(),
             Command::Duplicate(duplicate) => duplicate.execute(),
             Command::Init(init) => init.execute(),
             Command::Schema => terminal::json(&thalweg_engine::flow_schema()),

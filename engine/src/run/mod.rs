@@ -81,9 +81,14 @@ impl Flow {
             let unsaved = compiled.imports.iter().filter_map(|(catalog, object)| catalog.save(object).err());
             report.notes.extend(unsaved.map(load::not_imported));
         }
-        let set_aside = |settings| OnRefusal::SetAside(Box::new(Rejects::new(settings, &report.run)));
+        let set_aside = |settings| match self.rehearsal {
+            None => OnRefusal::SetAside(Box::new(Rejects::new(settings, &report.run))),
+            Some(_) => OnRefusal::OnlyCount,
+        };
         let run = Run::new(&compiled.steps, compiled.rejects.clone().map_or(OnRefusal::Fail, set_aside), options)?;
-        run.calls.allow();
+        if self.rehearsal.is_none() {
+            run.calls.allow();
+        }
 
         let staged = tokio::select! {
             biased;
@@ -141,6 +146,7 @@ fn finish(mut staged: Result<Staged>, run: &Run, place: &Place, report: &mut Rep
     let changes = staged.changes;
     report.notes.extend(staged.commit(place)?);
     report.changes = changes;
+    report.notes.extend(run.calls.notes());
     report.notes.extend(run.calls.close().err().map(|error| format!("the next run may leave out calls: {error}")));
     Ok(())
 }

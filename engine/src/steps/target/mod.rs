@@ -5,6 +5,7 @@ mod columns;
 mod file;
 mod merge;
 mod output;
+mod rehearsal;
 mod table;
 
 use std::sync::Arc;
@@ -55,6 +56,10 @@ pub fn plan(compiler: &mut Compiler, target: &syntax::Target) -> Checked<Loading
     match (&target.file, &target.datastore, &target.object) {
         (Some(path), ..) => {
             let (input, location) = both(input, compiler.location(path))?;
+            let location = match &compiler.flow.rehearsal {
+                Some(folder) => location.map(|real| rehearsal::location(folder, &real)),
+                None => location,
+            };
             let given = Given::bind(compiler, target, &input);
             let file = file::File { target, path, location };
             let layout = file.layout(compiler, &given)?;
@@ -66,7 +71,10 @@ pub fn plan(compiler: &mut Compiler, target: &syntax::Target) -> Checked<Loading
                 both(input, if compiler.loads_nothing() { compiler.offline(find) } else { find(compiler) })?;
             let given = Given::bind(compiler, target, &input);
             let layout = table.layout(compiler, &given)?;
-            load(compiler, target, given, &layout, |compiler, written, key| table.open(compiler, &layout, written, key))
+            load(compiler, target, given, &layout, |compiler, written, key| {
+                let place = table.open(compiler, &layout, written, key)?;
+                Ok(if compiler.flow.rehearsal.is_some() { place.untouched() } else { place })
+            })
         }
         _ => output::plan(compiler, target, input?),
     }
