@@ -11,7 +11,6 @@ mod target;
 
 use std::sync::Arc;
 
-use datafusion::execution::memory_pool::{GreedyMemoryPool, MemoryConsumer, MemoryPool};
 use thalweg_dsl::{Code, Diagnostic, Text, same_name};
 
 pub use builder::{FlowBuilder, Keys};
@@ -24,6 +23,7 @@ pub use target::{Load, Target, open as open_output};
 
 use crate::compile::{Compiled, Learned};
 use crate::plan::spool::Store;
+use crate::run::Memory;
 use crate::{Error, Options, Result};
 
 /// Any error of the embedding program.
@@ -69,6 +69,5 @@ fn failed(action: &'static str, place: &Arc<str>, cause: impl Into<BoxError>) ->
 
 /// For rows that outlast one attempt of a run.
 fn store(memory: Option<usize>) -> Store {
-    let pool: Arc<dyn MemoryPool> = Arc::new(GreedyMemoryPool::new(memory.unwrap_or(usize::MAX)));
-    Store::new(MemoryConsumer::new("the program's rows").register(&pool))
+    Store::new(Arc::new(Memory::new(memory, 1)))
 }

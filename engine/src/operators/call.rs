@@ -116,7 +116,7 @@ impl Calling {
         if !changes {
             return input.try_for_each(|batch| self.batch(batch?));
         }
-        let (mut store, mut count) = (Store::new(&self.run), 0);
+        let (mut store, mut count) = (Store::new(self.run.memory.clone()), 0);
         for batch in input {
             store.push(vec![batch?])?;
             count += 1;

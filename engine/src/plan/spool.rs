@@ -61,12 +61,12 @@ impl Spool {
 }
 
 impl Store {
-    pub fn new(run: &Run) -> Self {
-        Self { units: Vec::new(), memory: run.memory.clone(), claim: run.reserve("stored rows"), disk: Disk::default() }
+    pub fn new(memory: Arc<Memory>) -> Self {
+        Self { units: Vec::new(), claim: memory.claim("stored rows"), memory, disk: Disk::default() }
     }
 
     async fn fill(input: Exec, run: Arc<Run>) -> Result<Self> {
-        let mut stored = Self::new(&run);
+        let mut stored = Self::new(run.memory.clone());
         let mut units = order::collect(&input, &run.context, || Ok(Vec::new()));
         while let Some(batches) = units.try_next().await? {
             stored.push(batches)?;

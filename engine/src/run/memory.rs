@@ -4,11 +4,11 @@
 //! a step that cannot spill.
 
 use std::fmt;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use datafusion::error::{DataFusionError, Result};
-use datafusion::execution::memory_pool::{MemoryPool, MemoryReservation, human_readable_size};
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryPool, MemoryReservation, human_readable_size};
 
 /// Below this no machine's memory is at stake, and a small run need not ask what there is.
 const TRIFLE: usize = 1 << 20;
@@ -23,6 +23,11 @@ pub struct Memory {
 impl Memory {
     pub fn new(limit: Option<usize>, lanes: usize) -> Self {
         Self { limit: limit.map(OnceLock::from).unwrap_or_default(), held: AtomicUsize::new(0), lanes }
+    }
+
+    /// An empty claim, to grow as rows are held.
+    pub fn claim(self: &Arc<Self>, holder: &str) -> MemoryReservation {
+        MemoryConsumer::new(holder).register(&(self.clone() as Arc<dyn MemoryPool>))
     }
 
     /// Whether a step that has claimed `own` bytes had better go on on disk. That does not pay for a small one.

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use arrow::array::{BooleanArray, RecordBatch};
 use arrow::compute::filter_record_batch;
 use datafusion::execution::TaskContext;
-use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
+use datafusion::execution::memory_pool::MemoryReservation;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use thalweg_connectors::Refusal;
 use thalweg_connectors::value::text_at;
@@ -71,7 +71,7 @@ impl Run {
     /// An empty claim on the run's memory, to grow as rows are held.
     pub fn reserve(&self, holder: &str) -> MemoryReservation {
         self.options.tell(Event::Holding);
-        MemoryConsumer::new(holder).register(self.context.memory_pool())
+        self.memory.claim(holder)
     }
 
     /// Refuses each of these rows once, and gives the others. `column` names a refusal's column.
