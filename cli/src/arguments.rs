@@ -44,7 +44,7 @@ impl Resources {
 #[derive(Debug, clap::Args)]
 pub struct Folder {
     /// The project's folder, or one inside it [default: the current one]
-    #[arg(long = "project", value_name = "DIR")]
+    #[arg(long = "project", value_name = "DIR", global = true)]
     folder: Option<PathBuf>,
 }
 

@@ -33,6 +33,10 @@ pub enum Error {
     BadBaseline { file: std::path::PathBuf, cause: io::Error },
     #[error("the flow has regressed: its {what} is more than {tolerance}% above the baseline's")]
     Regression { what: String, tolerance: u16 },
+    #[error("the working files are not what is deployed: {} to promote, {errors} with errors", count(*differing, "file"))]
+    NotDeployed { differing: u64, errors: u64 },
+    #[error("cannot write the manual's pages to {}: {cause}", folder.display())]
+    Pages { folder: std::path::PathBuf, cause: io::Error },
     #[error("cannot write to standard output: {0}")]
     Output(io::Error),
     #[error("cannot start the threads for a run: {0}")]
@@ -52,6 +56,8 @@ impl Error {
             Error::NoFlows | Error::NoTests => true,
             Error::BadBaseline { .. } => true,
             Error::Regression { .. } => false,
+            Error::NotDeployed { errors, .. } => *errors > 0,
+            Error::Pages { .. } => false,
             Error::CheckFailed { is_mistake, .. } => *is_mistake,
             Error::NotRunning(_) => false,
             Error::ImportFailed(_) | Error::TestsFailed { .. } | Error::Output(_) | Error::Start(_) => false,

@@ -67,6 +67,28 @@ fn labelled(style: Style, label: &str, message: &str) {
     tell(format!("{style}{label}{style:#}: {}", lines.join("\n  ")));
 }
 
+/// A unified diff, on standard output.
+pub fn diff(diff: &str) -> Result {
+    let styled = |line: &str| {
+        let style = match line.bytes().next() {
+            Some(b'+') => AnsiColor::Green.on_default(),
+            Some(b'-') => AnsiColor::Red.on_default(),
+            _ => Style::new(),
+        };
+        format!("{style}{}{style:#}\n", printable(line))
+    };
+    show(diff.lines().map(styled).collect::<String>())
+}
+
+/// As one argument of a command that the user can paste.
+pub fn shell_word(text: &str) -> String {
+    if text.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c)) {
+        text.to_owned()
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
+    }
+}
+
 /// `1,234,567`
 pub fn number(number: u64) -> String {
     indicatif::HumanCount(number).to_string()

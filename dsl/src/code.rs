@@ -45,6 +45,12 @@ pub enum Code {
     UnknownDatastore = 505,
     UnknownObject = 506,
     Drift = 507,
+
+    // Deployments and templates
+    UnknownComponent = 901,
+    Dangling = 902,
+    WrittenSecret = 903,
+    BadTemplate = 904,
 }
 
 impl fmt::Display for Code {

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use crate::read::{JsonSchema, Read};
+use crate::read::{JsonSchema, Read, json_schema};
 use crate::task::{Step, Task};
+use crate::template::Template;
 use crate::test::Test;
 use crate::yaml::{self, Content};
 use crate::{Code, Diagnostic, Document, Project, Span, flow::Flow};
@@ -35,10 +36,28 @@ pub fn renamed(document: &Arc<Document>, name: &str) -> Result<String, Vec<Diagn
 
 /// The JSON Schema of a flow, and of every other kind of file, for editors.
 pub fn flow_schema() -> Value {
-    let kinds: [(&str, JsonSchema); _] =
-        [("flow", Flow::schema()), ("task", Task::schema()), ("project", Project::schema()), ("test", Test::schema())];
-    let any_kind = kinds.each_ref().map(|(key, _)| json!({"required": [key]}));
-    let each_kind = kinds.map(|(key, schema)| json!({"if": {"required": [key]}, "then": schema}));
+    let catalog = json_schema!({"properties": {
+        "catalog": {"description": "The version of the catalog's format.", "type": "integer"},
+        "object": {"description": "Written by `thalweg import` and `thalweg sync`.", "type": "object"},
+    }});
+    let kinds: [(&str, JsonSchema); _] = [
+        ("flow", Flow::schema()),
+        ("task", Task::schema()),
+        ("project", Project::schema()),
+        ("test", Test::schema()),
+        ("template", Template::schema()),
+        ("catalog", catalog),
+    ];
+    // An empty file is offered the first keys.
+    let any_kind = kinds
+        .each_ref()
+        .map(|(key, schema)| json!({"required": [key], "properties": {*key: schema.as_value()["properties"][key]}}));
+    // A test names its flow under the key `flow`.
+    let is_kind = |key| match key {
+        "flow" => json!({"required": [key], "not": {"required": ["test"]}}),
+        _ => json!({"required": [key]}),
+    };
+    let each_kind = kinds.map(|(key, schema)| json!({"if": is_kind(key), "then": schema}));
     json!({
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "Thalweg",

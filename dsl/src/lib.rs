@@ -11,12 +11,14 @@ mod file;
 pub mod flow;
 mod format;
 mod name;
+pub mod outline;
 mod project;
 mod read;
 mod render;
 mod secret;
 mod span;
 pub mod task;
+pub mod template;
 pub mod test;
 #[cfg(test)]
 mod tests;

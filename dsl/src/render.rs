@@ -37,6 +37,11 @@ impl Diagnostic {
         renderer.render(&[group]).replace(|c: char| c.is_control() && !c.is_ascii(), "\u{fffd}")
     }
 
+    /// The place and the message, on one line.
+    pub fn brief(&self) -> String {
+        format!("{}: {}", self.span, self.told().0)
+    }
+
     /// The message and the help, which may quote the spot.
     fn told(&self) -> (String, Option<String>) {
         let safe = |text: &String| without_secrets(text, &self.span.document.text, &self.span.range);

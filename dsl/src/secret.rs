@@ -40,6 +40,14 @@ pub(crate) fn without_secrets(message: &str, text: &str, spot: &Range<usize>) ->
     })
 }
 
+/// The secrets that are surely such: not a query without a signature, nor a value with a `${...}` in it.
+pub(crate) fn certain(text: &str) -> impl Iterator<Item = Range<usize>> {
+    secrets(text).into_iter().filter(|secret| {
+        let (value, is_query) = (text[secret.clone()].to_ascii_lowercase(), text[..secret.start].ends_with('?'));
+        !value.contains("${") && (!is_query || value.contains("sig=") || value.contains("signature="))
+    })
+}
+
 fn secrets(text: &str) -> Vec<Range<usize>> {
     let lower = text.to_ascii_lowercase();
     let after = |mark: &'static str| lower.match_indices(mark).map(move |(at, _)| at + mark.len());

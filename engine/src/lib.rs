@@ -32,10 +32,14 @@ mod rewrite;
 mod run;
 mod steps;
 mod sync;
+mod template;
 mod test;
 
 pub use bench::{Benchmark, Spread, StepTime};
 pub use datastore::{Import, ImportOutcome, ImportedObject, Services};
+pub use deploy::{
+    Component, ComponentKind, DeployAction, DeployComparison, DeployPlan, DeployRequest, Deployment, Promoted,
+};
 pub use duplicate::duplicate;
 pub use embed::{Batches, BoxError, FlowBuilder, Input, Keys, Load, Output, Source, Target, UserFunction};
 pub use error::{Error, Failure, RefusedRow, Result};
@@ -51,6 +55,10 @@ pub use project::{Project, check};
 pub use rewrite::{FileChange, write_all};
 pub use run::{Changes, Extraction, Preview, Report, SourceReport, Status, StepReport};
 pub use sync::SyncStatus;
+pub use template::{
+    Fate, Keep, TakenTemplate, TemplateObject, TemplateOutcome, TemplatePlan, TemplateRepair, TemplateView,
+    TouchedFile, View,
+};
 pub use test::{CaseFault, CaseResult, Difference, Test, Verdict};
 pub use thalweg_connectors::Error as ConnectorError;
 pub use thalweg_dsl::{Code, Column, Diagnostic, Document, Severity, Span, Type, flow_schema, printable};

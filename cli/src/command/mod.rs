@@ -2,14 +2,17 @@
 
 mod bench;
 mod check;
+mod deploy;
 mod duplicate;
 mod eval;
 mod explain;
 mod import;
 mod init;
+mod manual;
 mod preview;
 mod run;
 mod runs;
+mod template;
 mod test;
 
 use crate::error::Result;
@@ -31,6 +34,10 @@ pub enum Command {
     Eval(eval::Eval),
     /// Take the schemas of a datastore's objects into the catalog
     Import(import::Import),
+    /// Compare the working files with what the scheduler runs, and promote them
+    Deploy(deploy::Deploy),
+    /// List, take, upgrade and repair the objects that come from templates
+    Template(template::Template),
     /// Run the project's tests of its flows
     Test(test::Test),
     /// Time repeated runs of a flow, without touching its target
@@ -39,8 +46,12 @@ pub enum Command {
     Duplicate(duplicate::Duplicate),
     /// Start a project with a flow that runs
     Init(init::Init),
-    /// Print the JSON Schema of flow, test and project files, for editors
+    /// Print the JSON Schema of all kinds of file, for editors
     Schema,
+    /// Print the script that lets a shell complete these commands
+    Completions(manual::Completions),
+    /// Print the manual page, or write one for each command
+    Man(manual::Man),
 }
 
 impl Command {
@@ -53,6 +64,10 @@ impl Command {
             Command::Preview(preview) => preview.execute(),
             Command::Eval(eval) => eval.execute(),
             Command::Import(import) => import.execute(),
+            Command::Deploy(deploy) => deploy.execute(),
+            Command::Template(template) => template.execute(),
+            Command::Completions(completions) => completions.execute(),
+            Command::Man(man) => man.execute(),
             Command::Test(test) => test.execute(),
             Command::Bench(bench) => bench.execute(),
             Command::Duplicate(duplicate) => duplicate.execute(),

@@ -106,12 +106,12 @@ impl Catalog {
         write().map_err(|cause| Error::io("write", &path, cause))
     }
 
-    fn path(&self, name: &str) -> PathBuf {
+    pub fn path(&self, name: &str) -> PathBuf {
         self.folder.join(format!("{}.{EXTENSION}", file_stem(name)))
     }
 }
 
-fn read(files: &Files, path: &Path) -> Result<Option<Object>> {
+pub fn read(files: &Files, path: &Path) -> Result<Option<Object>> {
     let text = match files.text(path, u64::MAX) {
         Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(None),
         text => text.map_err(|cause| Error::io("read", path, cause))?,

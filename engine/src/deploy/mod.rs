@@ -1,11 +1,26 @@
 //! The version of a project that the scheduler runs, and how working files get there.
 
+pub(crate) mod choice;
+mod component;
+pub(crate) mod definition;
+pub(crate) mod faults;
+pub(crate) mod inventory;
+pub(crate) mod pair;
+mod plan;
+pub(crate) mod renames;
 mod store;
+mod tree;
 
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
-use crate::project::Files;
+pub use component::{Component, DeployComparison};
+pub use definition::ComponentKind;
+pub use plan::{DeployAction, DeployPlan, DeployRequest, Deployment, Promoted};
+
+use crate::project::{Files, Texts};
 use crate::{Project, Result};
+use inventory::Inventory;
 use store::Store;
 
 impl Project {
@@ -21,6 +36,28 @@ impl Project {
     pub fn at_version(&self, version: u32) -> Result<Self> {
         let texts = Store::holding(&self.root, version)?.texts(version)?;
         Ok(self.over(Files::only(&self.root, texts), Some(version)))
+    }
+}
+
+/// The deployment in force. Before the first, it has no files.
+struct Current {
+    last: Option<Deployment>,
+    inventory: Inventory,
+}
+
+impl Current {
+    fn of(project: &Project) -> Result<Self> {
+        let (mut last, mut texts) = (None, Texts::new());
+        if let Some(store) = Store::existing(&project.root)?
+            && let Some(version) = store.latest()?
+        {
+            (last, texts) = (Some(store.deployment(version)?), store.texts(version)?);
+        }
+        Ok(Self { last, inventory: Inventory::holding(project, texts)? })
+    }
+
+    fn withdrawn(&self) -> BTreeSet<PathBuf> {
+        self.last.iter().flat_map(|last| &last.withdrawn).cloned().collect()
     }
 }
 

@@ -4,13 +4,20 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rusqlite::{Connection, TransactionBehavior, params};
+use thalweg_connectors::crash_point;
 use thalweg_dsl::{Code, Diagnostic, Text};
 
+use super::Deployment;
 use crate::project::Texts;
 use crate::{Error, Result};
 
 const FILE: &str = ".thalweg/deployments.db";
 const FORMAT: u32 = 1;
+const TABLES: &str = "
+    CREATE TABLE IF NOT EXISTS deployments (version INTEGER PRIMARY KEY, record TEXT NOT NULL);
+    CREATE TABLE IF NOT EXISTS texts (digest BLOB PRIMARY KEY, text TEXT NOT NULL);
+    CREATE TABLE IF NOT EXISTS files (version INTEGER, path TEXT, digest BLOB NOT NULL, PRIMARY KEY (version, path))
+        WITHOUT ROWID";
 const PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Store {
@@ -38,6 +45,13 @@ impl Store {
             let unknown = Diagnostic::error(Code::BadValue, &span, format!("there is no deployment {version}"));
             unknown.help("`thalweg deploy --list` shows those that there are").into()
         })
+    }
+
+    pub fn create(root: &Path) -> Result<Self> {
+        let path = root.join(FILE);
+        std::fs::create_dir_all(path.parent().unwrap_or(root)).map_err(|cause| Error::io("write", &path, cause))?;
+        let store = Self::open(path)?;
+        store.format().map(|_| store)
     }
 
     fn open(path: PathBuf) -> Result<Self> {
@@ -70,6 +84,32 @@ impl Store {
         })
     }
 
+    pub fn deployment(&self, version: u32) -> Result<Deployment> {
+        self.ask(|database| database.query_row("SELECT record FROM deployments WHERE version = ?", [version], record))
+    }
+
+    pub fn deployments(&self) -> Result<Vec<Deployment>> {
+        let all = "SELECT record FROM deployments ORDER BY version DESC";
+        self.ask(|database| database.prepare(all)?.query_map([], record)?.collect())
+    }
+
+    pub fn add(&self, deployment: &Deployment, texts: &Texts) -> Result<()> {
+        let record = serde_json::to_string(deployment).map_err(|cause| Error::io("write", &self.path, cause.into()))?;
+        let is_next = self.write(|database| {
+            database.execute_batch(TABLES)?;
+            database.pragma_update(None, "user_version", FORMAT)?;
+            let row = params![deployment.version, record];
+            if database.execute("INSERT OR IGNORE INTO deployments VALUES (?, ?)", row)? == 0 {
+                return Ok(false);
+            }
+            texts.iter().try_for_each(|(path, text)| put(database, deployment.version, path, text))?;
+            crash_point("deploy-staged");
+            Ok(true)
+        })?;
+        let cause = "another deployment was made in the meantime; run the command again".to_owned();
+        if is_next { Ok(()) } else { Err(Error::Failed { what: "nothing was deployed".to_owned(), cause }) }
+    }
+
     pub fn amend(&self, version: u32, path: &Path, text: &str) -> Result<()> {
         self.write(|database| put(database, version, path, text))
     }
@@ -85,6 +125,11 @@ impl Store {
             transaction.commit().map(|()| done)
         })
     }
+}
+
+fn record(row: &rusqlite::Row) -> rusqlite::Result<Deployment> {
+    serde_json::from_str(row.get_ref(0)?.as_str()?)
+        .map_err(|cause| rusqlite::Error::FromSqlConversionFailure(0, rusqlite::types::Type::Text, cause.into()))
 }
 
 fn put(database: &Connection, version: u32, path: &Path, text: &str) -> rusqlite::Result<()> {

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../thalweg.schema.json
 # thalweg run flows/revenue.yaml --set SINCE=2024-03-01
 # thalweg preview flows/revenue.yaml --step recent
 # thalweg explain flows/revenue.yaml

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../thalweg.schema.json
 # thalweg test
 test: revenue
 flow: flows/revenue.yaml

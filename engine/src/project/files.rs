@@ -119,7 +119,7 @@ impl Files {
 }
 
 /// Without `.`, and with `..` only at the start.
-fn tidy(path: &Path) -> PathBuf {
+pub(crate) fn tidy(path: &Path) -> PathBuf {
     let mut tidy = PathBuf::new();
     for part in path.components() {
         match part {

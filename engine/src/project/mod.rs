@@ -7,8 +7,9 @@ use std::sync::Arc;
 
 use thalweg_dsl::{Diagnostic, Document, file_kind, parse_project};
 
-pub(crate) use files::{Files, Texts};
+pub(crate) use files::{Files, Texts, tidy};
 
+use crate::template::MANIFEST;
 use crate::{Error, Flow, Options, Result, Test, rewrite};
 
 #[derive(Debug, Clone, Default)]
@@ -81,9 +82,22 @@ impl Project {
         real.unwrap_or_else(|| self.files.key(path))
     }
 
-    /// The YAML files whose first key is `kind`, such as `flow`, outside hidden folders and in name order.
+    /// The YAML files in name order, outside hidden folders and those of templates and other projects.
+    pub(crate) fn own_files(&self) -> Result<Vec<PathBuf>> {
+        let mut paths = self.files.yaml_under(&self.root).map_err(|cause| unreadable(&self.root, cause))?;
+        let marks = |path: &&PathBuf| {
+            let is = |kind| self.read(path).is_ok_and(|document| file_kind(&document.text) == Some(kind));
+            path.ends_with(Self::FILE) && is("project") || path.ends_with(MANIFEST) && is("template")
+        };
+        let below_root = paths.iter().filter(marks).filter(|path| self.files.key(path).iter().count() > 1);
+        let foreign: Vec<PathBuf> = below_root.filter_map(|path| path.parent().map(Path::to_owned)).collect();
+        paths.retain(|path| !foreign.iter().any(|folder| path.starts_with(folder)));
+        Ok(paths)
+    }
+
+    /// Its own YAML files whose first key is `kind`, such as `flow`, in name order.
     pub fn files_of_kind(&self, kind: &str) -> Vec<PathBuf> {
-        let paths = self.files.yaml_under(&self.root).unwrap_or_default().into_iter();
+        let paths = self.own_files().unwrap_or_default().into_iter();
         paths.filter(|path| self.read(path).is_ok_and(|document| file_kind(&document.text) == Some(kind))).collect()
     }
 }
@@ -92,6 +106,7 @@ impl Project {
 pub fn check(file: &Path, options: &Options) -> Result<Vec<Diagnostic>> {
     match file_kind(&read_document(file)?.text) {
         Some("test") => Test::open(file).map(|_| Vec::new()),
+        Some("template") => crate::template::manifest(&read_document(file)?).map(|_| Vec::new()),
         _ => Flow::open(file)?.check(options),
     }
 }

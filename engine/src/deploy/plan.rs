@@ -1,0 +1,157 @@
+//! A deployment: worked out and checked in memory, and then committed in one step.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::path::PathBuf;
+
+use chrono::{DateTime, SubsecRound, Utc};
+use serde::{Deserialize, Serialize};
+use thalweg_dsl::{Code, Diagnostic, Text};
+
+use super::faults::Faults;
+use super::inventory::Inventory;
+use super::pair::Pair;
+use super::store::Store;
+use super::{Component, ComponentKind, Current, choice};
+use crate::project::Texts;
+use crate::{Options, Project, Result, SyncStatus};
+
+/// A component is given by its name, its file or a folder, or by a pattern with `*` and `?`.
+#[derive(Debug, Clone)]
+pub enum DeployRequest {
+    /// These components with what they need or, for none, all that are not withdrawn.
+    Promote(Vec<String>),
+    /// These components, with what only they use.
+    Withdraw(Vec<String>),
+    /// To this deployment, or else to the one before.
+    RollBack(Option<u32>),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum DeployAction {
+    Promote,
+    Withdraw,
+    Rollback,
+}
+
+impl fmt::Display for DeployAction {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Deployment {
+    pub version: u32,
+    pub at: DateTime<Utc>,
+    pub action: DeployAction,
+    /// The deployment that a rollback went back to.
+    pub restores: Option<u32>,
+    pub message: Option<String>,
+    /// How it differs from the one before.
+    pub changes: Vec<Promoted>,
+    /// The files that are deployed again only by name.
+    pub withdrawn: BTreeSet<PathBuf>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Promoted {
+    pub kind: ComponentKind,
+    pub name: String,
+    pub file: String,
+    pub status: SyncStatus,
+    pub renamed_from: Option<String>,
+}
+
+/// A deployment that has passed the check, and is not yet in force.
+#[derive(Debug)]
+pub struct DeployPlan {
+    pub deployment: Deployment,
+    root: PathBuf,
+    texts: Texts,
+    /// The old and the new name of each task that has another.
+    renamed_tasks: Vec<(String, String)>,
+}
+
+impl Project {
+    /// Fails if the request would leave anything that it bears on broken or dangling.
+    pub fn plan_deployment(&self, request: &DeployRequest, options: &Options) -> Result<DeployPlan> {
+        let current = Current::of(self)?;
+        let (deployed, mut withdrawn) = (&current.inventory, current.withdrawn());
+        let (action, restores, texts) = match request {
+            DeployRequest::Promote(words) => {
+                let working = Inventory::of(self, Some(deployed))?.without_tests();
+                let pair = Pair::new(deployed, &working);
+                let chosen = match &words[..] {
+                    [] => pair.differing().filter(|key| !withdrawn.contains(*key)).cloned().collect(),
+                    words => choice::named(words, &[&working, deployed])?,
+                };
+                withdrawn.retain(|key| working.files.contains_key(key));
+                (DeployAction::Promote, None, choice::promoted(&pair, &chosen)?)
+            }
+            DeployRequest::Withdraw(words) => {
+                current.last.as_ref().ok_or_else(|| nothing_before("--withdraw", "nothing is deployed yet"))?;
+                let texts = choice::withdrawn(deployed, &choice::named(words, &[deployed])?)?;
+                withdrawn.extend(deployed.files.keys().filter(|key| !texts.contains_key(*key)).cloned());
+                (DeployAction::Withdraw, None, texts)
+            }
+            DeployRequest::RollBack(version) => {
+                let before = current.last.as_ref().map(|last| last.restores.unwrap_or(last.version) - 1);
+                let version = version.or(before.filter(|before| *before > 0));
+                let version = version.ok_or_else(|| nothing_before("--rollback", "there is no earlier deployment"))?;
+                let store = Store::holding(&self.root, version)?;
+                withdrawn = store.deployment(version)?.withdrawn;
+                (DeployAction::Rollback, Some(version), store.texts(version)?)
+            }
+        };
+        let next = Inventory::holding(self, texts)?;
+        withdrawn.retain(|key| !next.files.contains_key(key));
+        let changed = next.differing(deployed);
+        let mut faults = Faults::of(&next, Some(&changed), options);
+        faults.note_damage(&next, changed.iter().copied());
+        faults.verdict(&BTreeSet::new())?;
+
+        let pair = Pair::new(deployed, &next);
+        let task_names = |key: &PathBuf| match pair.sides(key) {
+            (Some(old), Some(new)) if new.kind == ComponentKind::Task => Some((old.name(), new.name())),
+            _ => None,
+        };
+        let mut changes: Vec<Promoted> = pair.differing().map(|key| pair.component(key).into()).collect();
+        changes.sort_by_key(|change| change.kind);
+        let (version, at) = (current.last.as_ref().map_or(1, |last| last.version + 1), Utc::now().trunc_subsecs(0));
+        Ok(DeployPlan {
+            deployment: Deployment { version, at, action, restores, message: None, changes, withdrawn },
+            root: self.root.clone(),
+            texts: next.texts(),
+            renamed_tasks: pair.differing().filter_map(task_names).filter(|(old, new)| old != new).collect(),
+        })
+    }
+
+    /// The newest first.
+    pub fn deployments(&self) -> Result<Vec<Deployment>> {
+        Store::existing(&self.root)?.map_or(Ok(Vec::new()), |store| store.deployments())
+    }
+}
+
+impl DeployPlan {
+    /// Puts it in force, unless it changes nothing. Fails if another deployment was made since it was planned.
+    pub fn apply(self) -> Result<Option<Deployment>> {
+        if self.deployment.changes.is_empty() {
+            return Ok(None);
+        }
+        Store::create(&self.root)?.add(&self.deployment, &self.texts)?;
+        Ok(Some(self.deployment))
+    }
+}
+
+impl From<Component> for Promoted {
+    fn from(Component { kind, name, file, status, renamed_from, .. }: Component) -> Self {
+        Self { kind, name, file, status, renamed_from }
+    }
+}
+
+fn nothing_before(option: &str, message: &str) -> Diagnostic {
+    Diagnostic::error(Code::BadValue, &Text::detached("thalweg deploy", option).span, message)
+        .help("`thalweg deploy --list` shows the deployments")
+}

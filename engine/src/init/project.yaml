@@ -1,0 +1,2 @@
+# yaml-language-server: $schema=thalweg.schema.json
+project: project
