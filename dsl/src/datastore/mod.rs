@@ -85,7 +85,7 @@ impl Read for Datastore {
         json_schema!({
             "type": "object",
             "required": [TYPE],
-            "properties": {TYPE: {"enum": Kind::first_keys(KINDS)}},
+            "properties": {TYPE: {"enum": Kind::first_keys(KINDS), "description": "The kind of datastore."}},
             "allOf": KINDS.iter().map(of_kind).collect::<Vec<_>>(),
         })
     }

@@ -93,12 +93,12 @@ impl Definition {
     }
 
     /// A sentence for each part that is added, changed or removed. Comments and layout do not count.
-    pub fn changes_since(&self, old: &Self) -> Vec<String> {
+    pub fn changes_since<'a>(&'a self, old: &'a Self) -> Vec<String> {
         let (old, new) = (&old.outline().parts[..], &self.outline().parts[..]);
         let mut partners = vec![None; new.len()];
         let mut is_taken = vec![false; old.len()];
-        let keys: [fn(&Part) -> (&str, &str); 2] = [|part| (&part.label, &part.content), |part| (&part.label, "")];
-        for key in keys {
+        for is_exact in [true, false] {
+            let key = |part: &'a Part| (&part.label, is_exact.then_some(&part.content));
             let mut waiting: HashMap<_, VecDeque<usize>> = HashMap::new();
             (0..old.len())
                 .filter(|at| !is_taken[*at])

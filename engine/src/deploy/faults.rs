@@ -73,7 +73,7 @@ impl Faults {
     }
 
     /// Takes the place of what the check says of a file that it cannot read. The check follows no path that varies.
-    fn note_dangling(&mut self, version: &Inventory, user: &PathBuf, is_changed: &dyn Fn(&PathBuf) -> bool) {
+    fn note_dangling(&mut self, version: &Inventory, user: &Path, is_changed: &dyn Fn(&PathBuf) -> bool) {
         for link in version.links(user).into_iter().filter(|link| !version.files.contains_key(&link.key)) {
             let (span, path) = (&link.at.file.span, &link.at.file.value);
             let error = |message| Diagnostic::error(Code::Dangling, span, message);
@@ -84,10 +84,12 @@ impl Faults {
                 let user = user.display();
                 error(format!("`{path}` would be gone, and this still uses it"))
                     .help(format!("deploy a version of {user} without it in the same call, or withdraw that too"))
+            } else if is_changed(&user.to_owned()) {
+                error(format!("there is no file `{path}`")).help("paths start at the project's root")
             } else {
                 continue;
             };
-            self.mistakes.entry(user.clone()).or_default().retain(|told| told.span.range != span.range);
+            self.mistakes.entry(user.to_owned()).or_default().retain(|told| told.span.range != span.range);
             self.extend(version, user, [dangling]);
         }
     }
