@@ -57,6 +57,19 @@ pub enum Error {
 }
 
 impl Error {
+    /// With its secrets hidden for good, so that it can outlive the [`crate::Scope`] that knows them.
+    pub fn concealed(mut self) -> Self {
+        if let Error::Mismatch { cause, .. }
+        | Error::Unreachable { cause, .. }
+        | Error::Failed { cause, .. }
+        | Error::Lost { cause, .. }
+        | Error::Constraint { cause, .. } = &mut self
+        {
+            *cause = without_secrets(cause);
+        }
+        self
+    }
+
     /// Whether the user has to change the flow or a file's header, rather than the data or the outside world.
     pub fn is_mistake(&self) -> bool {
         matches!(self, Error::Mismatch { .. })

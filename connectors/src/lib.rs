@@ -9,6 +9,7 @@ mod error;
 pub mod file;
 pub mod format;
 pub mod limits;
+mod scope;
 mod source;
 mod table;
 mod target;
@@ -18,6 +19,7 @@ mod vector;
 
 pub use crash::crash_point;
 pub use error::{Error, Place, Result};
+pub use scope::Scope;
 pub use source::{Block, Hint, Refusal, Request, Size, Source, Unit, Units};
 pub use table::{Editor, Rows, Table, Transaction};
 pub use target::{Encoder, Load, Part, Sent, Target};

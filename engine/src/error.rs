@@ -55,6 +55,10 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn of_source(step: usize, cause: thalweg_connectors::Error) -> Self {
+        Error::Source { step, cause: Arc::new(cause.concealed()) }
+    }
+
     pub(crate) fn io(action: &'static str, path: &Path, cause: std::io::Error) -> Self {
         thalweg_connectors::Error::Io { action, file: path.display().to_string().into(), cause }.into()
     }
@@ -93,7 +97,7 @@ impl From<Diagnostic> for Error {
 
 impl From<thalweg_connectors::Error> for Error {
     fn from(error: thalweg_connectors::Error) -> Self {
-        Error::Connector(Arc::new(error))
+        Error::Connector(Arc::new(error.concealed()))
     }
 }
 

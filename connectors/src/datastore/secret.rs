@@ -3,14 +3,11 @@
 use std::fmt;
 use std::sync::Arc;
 
-use parking_lot::RwLock;
+use crate::scope;
 
 const HIDDEN: &str = "***";
 /// A shorter secret is hidden only where it stands as a word, since it may well be part of an innocent one.
 const UNMISTAKABLE_BYTES: usize = 8;
-
-/// Every secret of this process, longest first. A driver or a server may quote one in any message.
-static KNOWN: RwLock<Vec<Arc<str>>> = RwLock::new(Vec::new());
 
 /// Text that cannot be displayed or serialized, and that [`without_secrets`] hides.
 #[derive(Clone, PartialEq, Eq)]
@@ -18,10 +15,9 @@ pub struct Secret(Arc<str>);
 
 impl Secret {
     pub fn new(text: impl Into<Arc<str>>) -> Self {
-        let (text, mut known) = (text.into(), KNOWN.write());
-        if !text.is_empty() && !known.contains(&text) {
-            let place = known.partition_point(|longer| longer.len() > text.len());
-            known.insert(place, text.clone());
+        let text: Arc<str> = text.into();
+        if !text.is_empty() {
+            scope::note(|memory| memory.secrets.lock().extend([text.clone()]));
         }
         Self(text)
     }
@@ -38,9 +34,11 @@ impl fmt::Debug for Secret {
     }
 }
 
-/// Text from outside, such as a server's message, with every [`Secret`] hidden.
+/// Text from outside, such as a server's message, with every [`Secret`] of the open [`crate::Scope`]s hidden.
 pub fn without_secrets(text: &str) -> String {
-    KNOWN.read().iter().fold(text.to_owned(), |text, secret| {
+    let mut known: Vec<Arc<str>> = scope::open().iter().flat_map(|memory| memory.secrets.lock().clone()).collect();
+    known.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+    known.iter().fold(text.to_owned(), |text, secret| {
         let (mut hidden, mut done) = (String::new(), 0);
         for (start, _) in text.match_indices(&**secret) {
             let (before, after) = (&text[..start], &text[start + secret.len()..]);

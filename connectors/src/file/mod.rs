@@ -19,7 +19,7 @@ mod tests;
 pub use location::{is_local, shown};
 pub use pipe::Pipes;
 pub use source::{FileSource, SourceSettings};
-pub(crate) use store::Pending;
+pub(crate) use store::{Network, Pending};
 pub(crate) use target::turn::{Turn, sync_folder};
 pub use target::{FileTable, FileTarget, TargetSettings};
 #[cfg(feature = "delta")]

@@ -1,7 +1,7 @@
 //! What a run keeps when it starts over because a late value widened an inferred type.
 
-use thalweg_connectors::Error as ConnectorError;
 use thalweg_connectors::file::Pipes;
+use thalweg_connectors::{Error as ConnectorError, Scope};
 use thalweg_dsl::{Column, Diagnostic, same_name};
 
 use crate::embed::Replays;
@@ -13,6 +13,7 @@ pub struct Learned {
     /// What standard input and named pipes gave, since they cannot be read again.
     pub pipes: Pipes,
     pub replays: Replays,
+    pub scope: Scope,
     widened: Vec<(StepId, Column)>,
     last_cause: Option<String>,
 }

@@ -8,6 +8,7 @@ mod lookup;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use thalweg_connectors::Scope;
 use thalweg_connectors::datastore::{self as connector, Context, Datastore};
 use thalweg_dsl::datastore::{self as syntax, Configuration, Datastores};
 use thalweg_dsl::{Code, Diagnostic, Name, Span, Text, same_name};
@@ -29,6 +30,8 @@ pub struct Connection {
     /// The store, or else one with blanks in its settings, which tells only what it could do.
     pub planner: Option<Arc<dyn Datastore>>,
     pub catalog: Catalog,
+    /// Knows its secrets for as long as it is used.
+    _scope: Scope,
 }
 
 impl Connection {
@@ -56,7 +59,8 @@ impl<'a> Compiler<'a> {
         };
         let blank = Context { name: declared.as_str().into(), root: Default::default(), values: Default::default() };
         let planner = store.clone().or_else(|| connector::open(&datastore.settings, &blank).ok());
-        let connection = Connection { name: declared.clone(), store, planner, catalog };
+        let connection =
+            Connection { name: declared.clone(), store, planner, catalog, _scope: self.learned.scope.clone() };
         self.connections.push(connection.clone());
         Ok(connection)
     }

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use chrono::{DateTime, Utc};
 use parking_lot::Mutex;
+use thalweg_connectors::Scope;
 
 use super::presence::Presence;
 use super::store::{Fault, Store};
@@ -87,7 +88,14 @@ impl Recording {
         let transcript = Arc::new(Mutex::new(Transcript::new(record, cancel.clone(), rejected_rows)));
 
         let (stop, stopped) = mpsc::channel();
-        let mut writer = Writer { store, presence, cancel, transcript: transcript.clone(), backlog: VecDeque::new() };
+        let mut writer = Writer {
+            store,
+            presence,
+            cancel,
+            transcript: transcript.clone(),
+            backlog: VecDeque::new(),
+            _scope: Scope::default(),
+        };
         let writer = thread::Builder::new().name("history".into()).spawn(move || {
             // The next run tries again.
             let _ = writer.tidy(id, days, runs);
@@ -144,6 +152,8 @@ struct Writer {
     cancel: Cancel,
     transcript: Arc<Mutex<Transcript>>,
     backlog: VecDeque<Entry>,
+    /// Knows the run's secrets until its last entry is written.
+    _scope: Scope,
 }
 
 impl Writer {

@@ -1,21 +1,16 @@
 //! Opens the file.
 
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use super::functions;
-use crate::{Error, Result};
+use crate::{Error, Result, scope};
 
 /// How long a reader waits for a writer's commit, and a commit for the readers.
 pub const PATIENCE: Duration = Duration::from_secs(600);
-
-/// The files that are a source in this process, under whatever datastore's name.
-static SOURCES: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
 
 #[derive(Debug, Clone)]
 pub struct Database {
@@ -47,11 +42,12 @@ impl Database {
     }
 
     pub fn note_as_source(&self) {
-        SOURCES.lock().extend(self.path.canonicalize());
+        scope::note(|memory| memory.sqlite_sources.lock().extend(self.path.canonicalize()));
     }
 
     pub fn is_source(&self) -> bool {
-        self.path.canonicalize().is_ok_and(|path| SOURCES.lock().contains(&path))
+        let is_noted = |path| scope::open().iter().any(|memory| memory.sqlite_sources.lock().contains(&path));
+        self.path.canonicalize().is_ok_and(is_noted)
     }
 
     pub fn failed(&self, action: &'static str) -> impl Fn(rusqlite::Error) -> Error + use<> {

@@ -17,7 +17,7 @@ use url::Url;
 
 pub use self::connect::Store;
 pub use self::read::{Object, ReadAhead, download};
-pub use self::runtime::Pending;
+pub use self::runtime::{Network, Pending};
 pub use self::upload::Upload;
 use super::location::{mismatch, shown};
 use crate::Result;

@@ -1,32 +1,72 @@
 //! The threads that talk to stores. They start with the first request, and are apart from any runtime of the caller.
 
 use std::io;
-use std::sync::{LazyLock, mpsc};
+use std::sync::{Arc, Weak, mpsc};
 
 use parking_lot::Mutex;
-use tokio::runtime::{Builder, Runtime};
+use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::task::AbortHandle;
+
+use crate::scope;
 
 const MOST_THREADS: usize = 4;
 
-static RUNTIME: LazyLock<io::Result<Runtime>> = LazyLock::new(|| {
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
-    Builder::new_multi_thread().worker_threads(threads).thread_name("thalweg-store").enable_all().build()
-});
+/// Lives as long as a request or a [`crate::Scope`] needs it.
+pub struct Network {
+    /// Until it is dropped.
+    runtime: Option<Runtime>,
+    handle: Handle,
+    /// A child of `fork` has none of its parent's threads.
+    process: u32,
+}
+
+impl Network {
+    fn get() -> io::Result<Arc<Self>> {
+        static CURRENT: Mutex<Weak<Network>> = Mutex::new(Weak::new());
+        let (mut current, process) = (CURRENT.lock(), std::process::id());
+        let network = match current.upgrade().filter(|network| network.process == process) {
+            Some(network) => network,
+            None => {
+                let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
+                let runtime = Builder::new_multi_thread()
+                    .worker_threads(threads)
+                    .thread_name("thalweg-store")
+                    .enable_all()
+                    .build()?;
+                Arc::new(Self { handle: runtime.handle().clone(), runtime: Some(runtime), process })
+            }
+        };
+        *current = Arc::downgrade(&network);
+        scope::open().iter().for_each(|memory| *memory.network.lock() = Some(network.clone()));
+        Ok(network)
+    }
+}
+
+impl Drop for Network {
+    fn drop(&mut self) {
+        match self.runtime.take() {
+            Some(runtime) if self.process == std::process::id() => runtime.shutdown_background(),
+            inherited => std::mem::forget(inherited),
+        }
+    }
+}
 
 /// A request under way. Dropped, it is given up.
 pub struct Pending<T> {
     reply: Mutex<mpsc::Receiver<io::Result<T>>>,
-    task: Option<AbortHandle>,
+    task: Option<(AbortHandle, Arc<Network>)>,
 }
 
 impl<T: Send + 'static> Pending<T> {
     pub fn start(request: impl Future<Output = io::Result<T>> + Send + 'static) -> Self {
         let (sender, reply) = mpsc::sync_channel(1);
-        let task = match &*RUNTIME {
-            Ok(runtime) => Some(runtime.spawn(async move { sender.send(request.await).is_ok() }).abort_handle()),
+        let task = match Network::get() {
+            Ok(network) => {
+                let task = network.handle.spawn(async move { sender.send(request.await).is_ok() });
+                Some((task.abort_handle(), network))
+            }
             Err(cause) => {
-                let _ = sender.send(Err(io::Error::other(cause.to_string())));
+                let _ = sender.send(Err(cause));
                 None
             }
         };
@@ -41,7 +81,7 @@ impl<T: Send + 'static> Pending<T> {
 
 impl<T> Drop for Pending<T> {
     fn drop(&mut self) {
-        if let Some(task) = &self.task {
+        if let Some((task, _)) = &self.task {
             task.abort();
         }
     }

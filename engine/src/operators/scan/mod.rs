@@ -115,7 +115,7 @@ impl Reading {
         let (blocks, failure) = unit.map_or_else(|error| (None, Some(Err(error))), |blocks| (Some(blocks), None));
         let reading = self.clone();
         let batches = blocks.into_iter().flatten().map(move |block| {
-            let failed = |cause| Error::Source { step: reading.sieve.source.0, cause: Arc::new(cause) };
+            let failed = |cause| Error::of_source(reading.sieve.source.0, cause);
             reading.sieve.sift(block.map_err(failed)?)
         });
         Some(([opening].into_iter().chain(failure).chain(batches).map(move |batch| Ok(turn.mark(batch?))), self))
