@@ -18,6 +18,7 @@ use futures::stream::BoxStream;
 use futures::{FutureExt, Stream, StreamExt, TryFutureExt, TryStreamExt};
 
 use super::order::Turn;
+use super::stack::{Roomy, with_room};
 pub use super::weight::{compact, compacted};
 use crate::Result;
 
@@ -157,6 +158,12 @@ struct LanesExec {
     open: Arc<dyn Fn(Lane) -> Result<Batches> + Send + Sync>,
 }
 
+impl Drop for LanesExec {
+    fn drop(&mut self) {
+        with_room(|| self.inputs.clear());
+    }
+}
+
 impl fmt::Debug for LanesExec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name)
@@ -190,11 +197,13 @@ impl ExecutionPlan for LanesExec {
     }
 
     fn with_new_children(self: Arc<Self>, inputs: Vec<Exec>) -> DataFusionResult<Exec> {
-        Ok(Arc::new(Self { inputs, ..Self::clone(&self) }))
+        let mut exec = Self::clone(&self);
+        exec.inputs = inputs;
+        Ok(Arc::new(exec))
     }
 
     fn execute(&self, index: usize, context: Arc<TaskContext>) -> DataFusionResult<SendableRecordBatchStream> {
-        let batches = (self.open)(Lane { index, inputs: &self.inputs, context })?;
+        let batches = Roomy(with_room(|| (self.open)(Lane { index, inputs: &self.inputs, context }))?);
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches.err_into())))
     }
 }

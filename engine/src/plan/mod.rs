@@ -10,6 +10,7 @@ pub mod order;
 mod relation;
 mod slot;
 pub mod spool;
+mod stack;
 pub mod trace;
 pub mod weight;
 
@@ -67,6 +68,12 @@ pub struct Node {
     pub rows: u64,
     /// The operators on the longest way down to a source.
     pub depth: usize,
+}
+
+impl Drop for Node {
+    fn drop(&mut self) {
+        stack::with_room(|| self.inputs.clear());
+    }
 }
 
 #[derive(Debug, Clone)]
