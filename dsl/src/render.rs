@@ -75,6 +75,16 @@ impl fmt::Display for Diagnostic {
     }
 }
 
+/// Without secrets, since `unwrap` and `main` print an error this way.
+impl fmt::Debug for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (message, help) = self.told();
+        let mut parts = f.debug_struct("Diagnostic");
+        parts.field("code", &self.code).field("span", &self.span).field("message", &message).field("help", &help);
+        parts.finish_non_exhaustive()
+    }
+}
+
 impl Serialize for Diagnostic {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let related: Vec<Value> =

@@ -10,7 +10,8 @@ use crate::project::read_document;
 use crate::test::Fixture;
 use crate::{Options, Project, Result};
 
-#[derive(Debug, Clone, Default)]
+/// A flow, read once, to be checked and run any number of times, also at once.
+#[derive(Clone, Default)]
 pub struct Flow {
     /// As messages name it.
     pub(crate) file: String,
@@ -24,7 +25,15 @@ pub struct Flow {
     pub(crate) rehearsal: Option<PathBuf>,
 }
 
+/// Without its keys, which may hold a password.
+impl std::fmt::Debug for Flow {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Flow").field("file", &self.file).finish_non_exhaustive()
+    }
+}
+
 impl Flow {
+    /// Reads a flow's file and its project's. Mistakes in them come from [`Self::check`] or [`Self::run`].
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         // Finding the project finishes a repair that a crash cut short, which may change this file.

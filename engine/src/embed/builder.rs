@@ -7,7 +7,7 @@ use thalweg_dsl::Document;
 use crate::{Flow, Project};
 
 /// The keys of a source, a step or a target, as a flow's file has them.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Keys(Map<String, Value>);
 
 impl Keys {
@@ -30,7 +30,7 @@ impl From<Keys> for Value {
 }
 
 /// Puts a flow together. Its mistakes come from [`Flow::check`] or [`Flow::run`], all at once.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct FlowBuilder {
     keys: Keys,
     /// A repeated name stays, for the check to report.

@@ -12,7 +12,7 @@ pub(crate) use files::{Files, Texts, tidy};
 use crate::template::MANIFEST;
 use crate::{Error, Flow, Options, Result, Test, rewrite};
 
-#[derive(Debug, Clone, Default)]
+#[derive(Clone, Default)]
 pub struct Project {
     pub(crate) root: PathBuf,
     pub(crate) settings: thalweg_dsl::Project,
@@ -20,6 +20,13 @@ pub struct Project {
     /// Its flows, tasks, settings and catalog. Data is always read from the root.
     pub(crate) files: Files,
     pub(crate) version: Option<u32>,
+}
+
+/// Without its settings, which may hold a password.
+impl std::fmt::Debug for Project {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Project").field("root", &self.root).field("version", &self.version).finish_non_exhaustive()
+    }
 }
 
 impl Project {
