@@ -6,5 +6,5 @@ use std::process::ExitCode;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    thalweg_cli::main()
+    thalweg_cli::main(std::env::args_os()).into()
 }

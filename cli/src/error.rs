@@ -1,7 +1,6 @@
 //! Why the command did not succeed, and the exit code that says so.
 
 use std::io;
-use std::process::ExitCode;
 
 use thalweg_engine::Diagnostic;
 
@@ -64,8 +63,8 @@ impl Error {
         }
     }
 
-    pub fn exit_code(&self) -> ExitCode {
-        ExitCode::from(if self.is_mistake() { 2 } else { 1 })
+    pub fn exit_code(&self) -> u8 {
+        if self.is_mistake() { 2 } else { 1 }
     }
 
     pub fn diagnostics(&self) -> &[Diagnostic] {

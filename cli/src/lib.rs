@@ -12,7 +12,8 @@ mod summary;
 mod table;
 mod terminal;
 
-use std::process::ExitCode;
+use std::ffi::OsString;
+use std::io::Write;
 
 use clap::Parser;
 
@@ -26,13 +27,17 @@ struct Call {
     command: Command,
 }
 
-pub fn main() -> ExitCode {
+/// Takes the program's name and its arguments, and gives the exit status.
+pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     pages::use_huge(false);
-    match Call::parse().command.execute() {
-        Ok(()) => ExitCode::SUCCESS,
+    let status = match Call::parse_from(arguments).command.execute() {
+        Ok(()) => 0,
         Err(error) => {
             error.show();
             error.exit_code()
         }
-    }
+    };
+    // Python's exit does not.
+    let _ = std::io::stdout().flush();
+    status
 }
