@@ -62,5 +62,5 @@ pub use arrow;
 pub use thalweg_engine::{
     Batches, BoxError, Cancel, Changes, Code, Column, ConnectorError, Diagnostic, Error, Event, Failure, Flow,
     FlowBuilder, Input, Keys, Load, Options, Output, Preview, Project, RefusedRow, Report, Severity, Source,
-    SourceReport, Span, Status, StepReport, Target, Type, UserFunction,
+    SourceReport, Span, Status, StepReport, Target, Task, TaskFailure, TaskReport, Type, UserFunction,
 };

@@ -12,6 +12,13 @@ pub type Result<T = (), E = Error> = std::result::Result<T, E>;
 pub enum Error {
     #[error(transparent)]
     Engine(#[from] thalweg_engine::Error),
+    #[error("{}\nTo go on from this step: thalweg run {} --resume", stopped(cause), file.display())]
+    Resumable { cause: thalweg_engine::Error, file: std::path::PathBuf },
+    #[error("only a task can be resumed\nA flow that failed has loaded nothing, so run it again without `--resume`.")]
+    FlowResumed,
+    /// Each one's own error was shown already.
+    #[error("{} failed", if *failed == 0 { "a task's schedule".to_owned() } else { count(*failed, "window") })]
+    WindowsFailed { failed: u64, first: thalweg_engine::Error },
     #[error("there is no flow in this project\nName a flow's file, or start a project with `thalweg init`.")]
     NoFlows,
     #[error("there is no test in this project\nA test file starts with `test: NAME`; see docs/testing.md.")]
@@ -19,8 +26,8 @@ pub enum Error {
     #[error("{failed} of {} failed", count(failed + passed, "case"))]
     TestsFailed { failed: u64, passed: u64 },
     /// Each flow's own errors were shown already.
-    #[error("{} did not pass the check", some_flows(*failed, *checked))]
-    CheckFailed { failed: u64, checked: u64, is_mistake: bool },
+    #[error("{} did not pass the check", some_of(*failed, *checked, noun))]
+    CheckFailed { failed: u64, checked: u64, noun: &'static str, is_mistake: bool },
     /// Each object's own error was shown already.
     #[error("{} could not be imported", count(*.0, "object"))]
     ImportFailed(u64),
@@ -42,15 +49,23 @@ pub enum Error {
     Start(io::Error),
 }
 
-fn some_flows(some: u64, all: u64) -> String {
-    if all == 1 { "the flow".to_owned() } else { format!("{some} of {}", count(all, "flow")) }
+/// The flows that a task has finished stay loaded.
+fn stopped(cause: &thalweg_engine::Error) -> String {
+    if matches!(cause, thalweg_engine::Error::Cancelled) { "cancelled".to_owned() } else { cause.to_string() }
+}
+
+fn some_of(some: u64, all: u64, noun: &str) -> String {
+    if all == 1 { format!("the {noun}") } else { format!("{some} of {}", count(all, noun)) }
 }
 
 impl Error {
     /// Whether the call, the YAML or a file's header is at fault, rather than a value or the outside world.
     pub fn is_mistake(&self) -> bool {
         match self {
-            Error::Engine(error) => error.is_mistake(),
+            Error::Engine(error)
+            | Error::Resumable { cause: error, .. }
+            | Error::WindowsFailed { first: error, .. } => error.is_mistake(),
+            Error::FlowResumed => true,
             Error::NoRuns => true,
             Error::NoFlows | Error::NoTests => true,
             Error::BadBaseline { .. } => true,
@@ -64,7 +79,13 @@ impl Error {
     }
 
     pub fn exit_code(&self) -> u8 {
-        if self.is_mistake() { 2 } else { 1 }
+        let raised = match self {
+            Error::Engine(error)
+            | Error::Resumable { cause: error, .. }
+            | Error::WindowsFailed { first: error, .. } => error.exit_code(),
+            _ => None,
+        };
+        raised.unwrap_or(if self.is_mistake() { 2 } else { 1 })
     }
 
     pub fn diagnostics(&self) -> &[Diagnostic] {

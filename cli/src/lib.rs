@@ -10,6 +10,7 @@ mod progress;
 mod runtime;
 mod summary;
 mod table;
+mod task;
 mod terminal;
 
 use std::ffi::OsString;

@@ -29,7 +29,7 @@ impl Progress {
         }
     }
 
-    fn show(&self, event: Event) {
+    pub fn show(&self, event: Event) {
         match event {
             Event::Waiting { target } => self.note(&format!("waiting for another run that writes {target}")),
             Event::Restarted { reason } => self.note(&format!("starting over: {reason}")),
@@ -51,9 +51,14 @@ impl Progress {
     }
 
     fn note(&self, message: &str) {
+        self.aside(|| terminal::note(message));
+    }
+
+    /// Prints above the bar.
+    pub fn aside(&self, print: impl FnOnce()) {
         match self.0.get() {
-            Some(bar) => bar.suspend(|| terminal::note(message)),
-            None => terminal::note(message),
+            Some(bar) => bar.suspend(print),
+            None => print(),
         }
     }
 }

@@ -36,6 +36,8 @@ pub enum Code {
     // Variables
     UnknownVariable = 401,
     NoValue = 402,
+    NeverSet = 403,
+    CheckedLater = 404,
 
     // Sources and the target
     UnreadableSource = 501,

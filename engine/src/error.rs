@@ -45,6 +45,19 @@ pub enum Error {
     PartlyLoaded { cause: Box<Error>, accepted: u64 },
     #[error(transparent)]
     History(#[from] crate::history::HistoryError),
+    /// A step of a task failed. `place` is its file and line.
+    #[error("{place}: {step} failed: {cause}")]
+    Step { step: String, place: String, cause: Box<Error> },
+    /// A script called `raise_exception`, or `raise_exception_ext` with an exit code.
+    #[error("{message}")]
+    Raised { message: String, code: u8 },
+    /// A task cannot be resumed or scheduled as it was asked to be.
+    #[error("{cause}\n{fix}")]
+    Declined { cause: String, fix: String },
+    #[error(
+        "another scheduler is running on this project\nOnly one `thalweg serve` or `thalweg schedule` can at a time. Stop it, or wait for it."
+    )]
+    SchedulerRunning,
     /// `step` is the source's position in the flow.
     #[error("{cause}")]
     Source { step: usize, cause: Arc<thalweg_connectors::Error> },
@@ -63,11 +76,22 @@ impl Error {
         thalweg_connectors::Error::Io { action, file: path.display().to_string().into(), cause }.into()
     }
 
+    /// The exit code that a script asked for, if it raised this error.
+    pub fn exit_code(&self) -> Option<u8> {
+        match self {
+            Error::Raised { code, .. } => Some(*code),
+            Error::Step { cause, .. } => cause.exit_code(),
+            _ => None,
+        }
+    }
+
     /// Whether the call, the YAML or a file's header is at fault, rather than a value or the outside world.
     pub fn is_mistake(&self) -> bool {
         match self {
             Error::Mistakes(_) | Error::Unreadable { .. } | Error::Exists { .. } => true,
             Error::History(cause) => cause.is_mistake(),
+            Error::Declined { .. } => true,
+            Error::Step { cause, .. } => cause.is_mistake(),
             Error::Source { cause, .. } | Error::Connector(cause) => cause.is_mistake(),
             _ => false,
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use thalweg_dsl::{Diagnostic, Document, parse_flow};
 
-use crate::compile::{Learned, Purpose, compile};
+use crate::compile::{Caller, Learned, Purpose, compile};
 use crate::project::read_document;
 use crate::test::Fixture;
 use crate::{Options, Project, Result};
@@ -23,6 +23,8 @@ pub struct Flow {
     pub(crate) fixtures: Vec<Fixture>,
     /// While it is timed: the folder that is written in place of its target.
     pub(crate) rehearsal: Option<PathBuf>,
+    /// The task that it is a step of.
+    pub(crate) caller: Option<Caller>,
 }
 
 /// Without its keys, which may hold a password.
@@ -51,6 +53,7 @@ impl Flow {
             project,
             fixtures: Vec::new(),
             rehearsal: None,
+            caller: None,
         }
     }
 

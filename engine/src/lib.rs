@@ -30,8 +30,10 @@ mod plan;
 mod project;
 mod rewrite;
 mod run;
+mod schedule;
 mod steps;
 mod sync;
+mod task;
 mod template;
 mod test;
 
@@ -54,11 +56,14 @@ pub use options::{Cancel, Options};
 pub use project::{Project, check};
 pub use rewrite::{FileChange, write_all};
 pub use run::{Changes, Extraction, Preview, Report, SourceReport, Status, StepReport};
+pub use schedule::{News, Pass, Scheduler, TaskInfo, Window, WindowState};
 pub use sync::SyncStatus;
+pub use task::{Runnable, Task, TaskExplanation, TaskFailure, TaskReport, TaskStepExplanation, VariableInfo};
 pub use template::{
     Fate, Keep, TakenTemplate, TemplateObject, TemplateOutcome, TemplatePlan, TemplateRepair, TemplateView,
     TouchedFile, View,
 };
 pub use test::{CaseFault, CaseResult, Difference, Test, Verdict};
 pub use thalweg_connectors::Error as ConnectorError;
+pub use thalweg_dsl::task::moment;
 pub use thalweg_dsl::{Code, Column, Diagnostic, Document, Severity, Span, Type, flow_schema, printable};

@@ -1,10 +1,10 @@
 //! `thalweg check`
 
-use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use serde_json::json;
-use thalweg_engine::{Diagnostic, Project};
+use thalweg_engine::{Diagnostic, Options, Project, Runnable};
 
 use crate::arguments::Variables;
 use crate::error::{Error, Result};
@@ -12,7 +12,7 @@ use crate::terminal::{self, GOOD, count};
 
 #[derive(Debug, clap::Args)]
 pub struct Check {
-    /// The flows' files; `thalweg.yaml` stands for all flows of its project [default: this project]
+    /// The flows' and tasks' files; `thalweg.yaml` stands for all of its project [default: this project]
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
 
@@ -26,15 +26,15 @@ pub struct Check {
 
 impl Check {
     pub fn execute(self) -> Result {
-        let files = flow_files(self.files)?;
+        let files = verdicts(self.files, &self.variables.options())?;
         if files.is_empty() {
             return Err(Error::NoFlows);
         }
-        let options = self.variables.options();
+        let (checked, tasks) = (files.len() as u64, files.keys().filter(|file| is_task(file)).count() as u64);
         let mut diagnostics: Vec<Diagnostic> = Vec::new();
         let mut failures: Vec<Error> = Vec::new();
-        for file in &files {
-            let outcome = thalweg_engine::check(file, &options).map_err(Error::from);
+        for outcome in files.into_values() {
+            let outcome = outcome.map_err(Error::from);
             for diagnostic in outcome.as_ref().map_or_else(Error::diagnostics, Vec::as_slice) {
                 // A mistake in the project file comes with each flow.
                 if !diagnostics.contains(diagnostic) {
@@ -52,25 +52,43 @@ impl Check {
             let errors: Vec<String> = others.iter().map(ToString::to_string).collect();
             terminal::json(&json!({"status": status, "diagnostics": diagnostics, "errors": errors}))?;
         }
-        let (failed, checked) = (failures.len() as u64, files.len() as u64);
+        let failed = failures.len() as u64;
+        let (noun, all) = match (checked - tasks, tasks) {
+            (flows, 0) => ("flow", count(flows, "flow")),
+            (0, tasks) => ("task", count(tasks, "task")),
+            (flows, tasks) => ("file", format!("{} and {}", count(flows, "flow"), count(tasks, "task"))),
+        };
         if failed > 0 {
-            return Err(Error::CheckFailed { failed, checked, is_mistake: failures.iter().any(Error::is_mistake) });
+            return Err(Error::CheckFailed {
+                failed,
+                checked,
+                noun,
+                is_mistake: failures.iter().any(Error::is_mistake),
+            });
         }
-        terminal::tell(format!("{GOOD}Checked{GOOD:#} {}: no mistakes", count(checked, "flow")));
+        terminal::tell(format!("{GOOD}Checked{GOOD:#} {all}: no mistakes"));
         Ok(())
     }
 }
 
-fn flow_files(mut named: Vec<PathBuf>) -> Result<BTreeSet<PathBuf>> {
+/// What the check of each file found.
+fn verdicts(
+    mut named: Vec<PathBuf>,
+    options: &Options,
+) -> Result<BTreeMap<PathBuf, thalweg_engine::Result<Vec<Diagnostic>>>> {
     if named.is_empty() {
         named.push(Project::FILE.into());
     }
-    let mut files = BTreeSet::new();
+    let mut verdicts = BTreeMap::new();
     for file in named {
         match file.parent().filter(|_| file.ends_with(Project::FILE)) {
-            Some(folder) => files.extend(Project::find(folder)?.files_of_kind("flow")),
-            None => files.extend([file]),
+            Some(folder) => verdicts.extend(Project::find(folder)?.check_all(options)),
+            None => drop(verdicts.entry(file).or_insert_with_key(|file| thalweg_engine::check(file, options))),
         }
     }
-    Ok(files)
+    Ok(verdicts)
+}
+
+fn is_task(file: &Path) -> bool {
+    file.is_file() && matches!(Runnable::open(file), Ok(Runnable::Task(_)))
 }

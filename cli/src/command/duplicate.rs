@@ -9,7 +9,7 @@ use crate::terminal::{self, GOOD};
 
 #[derive(Debug, clap::Args)]
 pub struct Duplicate {
-    /// The flow's file
+    /// The flow's or the task's file
     file: PathBuf,
     /// The name of the copy, and of its file
     name: String,

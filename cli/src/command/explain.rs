@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use thalweg_engine::{Explanation, Filling, Flow, MappedColumn, SourceExplanation, printable};
+use thalweg_engine::{Explanation, Filling, MappedColumn, Runnable, SourceExplanation, printable};
 
 use crate::arguments::Variables;
 use crate::error::Result;
@@ -11,7 +11,7 @@ use crate::terminal::{self, BOLD, DIM};
 
 #[derive(Debug, clap::Args)]
 pub struct Explain {
-    /// The flow's file
+    /// The flow's or the task's file
     file: PathBuf,
 
     #[command(flatten)]
@@ -21,14 +21,20 @@ pub struct Explain {
     #[arg(long)]
     json: bool,
 
-    /// Draw the flow as a Mermaid flowchart
+    /// Draw it as a Mermaid flowchart
     #[arg(long, conflicts_with = "json")]
     mermaid: bool,
 }
 
 impl Explain {
     pub fn execute(self) -> Result {
-        let explanation = Flow::open(&self.file)?.explain(&self.variables.options())?;
+        let options = self.variables.options();
+        let explanation = match Runnable::open(&self.file)? {
+            Runnable::Flow(flow) => flow.project().callers_variables(&flow).explain(&options)?,
+            Runnable::Task(task) if self.json => return terminal::json(&task.explain(&options)?),
+            Runnable::Task(task) if self.mermaid => return terminal::data(&task.explain(&options)?.mermaid()),
+            Runnable::Task(task) => return terminal::show(crate::task::outline(&task.explain(&options)?)),
+        };
         if self.json {
             terminal::json(&explanation)
         } else if self.mermaid {

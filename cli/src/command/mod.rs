@@ -12,6 +12,7 @@ mod manual;
 mod preview;
 mod run;
 mod runs;
+mod schedule;
 mod template;
 mod test;
 
@@ -20,11 +21,13 @@ use crate::terminal;
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
-    /// Check a flow, then run it
+    /// Check a flow or a task, then run it
     Run(run::Run),
+    /// Run tasks on their schedules
+    Schedule(schedule::Schedule),
     /// List past and present runs, or show one
     Runs(runs::Runs),
-    /// Find the mistakes in flows, without touching a target
+    /// Find the mistakes in flows and tasks, without touching a target
     Check(check::Check),
     /// Show what runs in each source, and what fills each target column
     Explain(explain::Explain),
@@ -42,7 +45,7 @@ pub enum Command {
     Test(test::Test),
     /// Time repeated runs of a flow, without touching its target
     Bench(bench::Bench),
-    /// Copy a flow under another name, with its comments
+    /// Copy a flow or a task under another name, with its comments
     Duplicate(duplicate::Duplicate),
     /// Start a project with a flow that runs
     Init(init::Init),
@@ -58,6 +61,7 @@ impl Command {
     pub fn execute(self) -> Result {
         match self {
             Command::Run(run) => run.execute(),
+            Command::Schedule(schedule) => schedule.execute(),
             Command::Runs(runs) => runs.execute(),
             Command::Check(check) => check.execute(),
             Command::Explain(explain) => explain.execute(),

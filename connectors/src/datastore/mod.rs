@@ -110,6 +110,11 @@ pub trait Datastore: Debug + Send + Sync {
         None
     }
 
+    /// Whether it takes a script's SQL.
+    fn executor(&self) -> Option<&dyn sql::Executor> {
+        None
+    }
+
     /// Whether a table that it makes follows [`Object::partition_by`].
     fn has_partitions(&self) -> bool {
         false

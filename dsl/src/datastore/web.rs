@@ -58,6 +58,31 @@ mapping! {
     check = check_keys;
 }
 
+impl Web {
+    /// A service that needs no logon.
+    pub fn at(url: Text, headers: Entries<Text>) -> Self {
+        Self {
+            url,
+            headers,
+            user: None,
+            password: None,
+            token: None,
+            api_key: None,
+            api_key_header: None,
+            token_url: None,
+            client_id: None,
+            client_secret: None,
+            scope: None,
+            certificate: None,
+            private_key: None,
+            ca: None,
+            timeout: None,
+            retries: None,
+            batch: None,
+        }
+    }
+}
+
 fn check_keys(web: &Web, node: &Node) -> Option<Diagnostic> {
     let has = |key: &str| node.get(key).is_some();
     let needs = [

@@ -14,7 +14,6 @@ use crate::yaml::Node;
 use crate::{Code, Diagnostic, Span, Text, nearest};
 
 const MAX_CONCURRENCY: usize = 50;
-const RETRY_AFTER: Length = Length::Seconds(30);
 
 #[derive(Debug, Clone)]
 pub struct Schedule {
@@ -25,7 +24,7 @@ pub struct Schedule {
     pub end: Option<DateTime<Utc>>,
     pub delay: Length,
     pub retries: u32,
-    pub retry_after: Length,
+    pub retry_after: Option<Length>,
     pub max_concurrency: usize,
     pub after_previous: bool,
     pub on_failure: Option<Webhook>,
@@ -53,9 +52,9 @@ mapping! {
         end: Option<DateTime<Utc>>,
         /// How long after its end a window runs.
         delay: Option<Length>,
-        /// How often a failed window is tried again at once. By default never.
+        /// How often a failed window is tried again. By default never.
         retries: Option<u32>,
-        /// The pause before each of those tries. By default `30s`.
+        /// The pause before each of those tries. By default it doubles, from `2s` up to `10m`.
         retry_after: Option<Length>,
         /// How many windows may run at a time, from 1, the default, to 50.
         max_concurrency: Option<usize>,
@@ -114,7 +113,7 @@ impl ScheduleKeys {
             end: self.end,
             delay: self.delay.unwrap_or(Length::ZERO),
             retries: self.retries.unwrap_or(0),
-            retry_after: self.retry_after.unwrap_or(RETRY_AFTER),
+            retry_after: self.retry_after,
             max_concurrency,
             on_failure: self.on_failure,
         })

@@ -26,7 +26,7 @@ use thalweg_dsl::{Code, Diagnostic, Span, Text, Type, same_name};
 
 pub use literal::{interval, type_named};
 pub use operand::{Operand, cast_advice, comparable, typed_constant, unify};
-pub use operators::{arithmetic, cast, field_at};
+pub use operators::{arithmetic, cast, chain, field_at};
 pub use places::Sql;
 pub use query::statement;
 pub use scope::Scope;
@@ -158,6 +158,7 @@ impl<'a, 'c> Binder<'a, 'c> {
 
     fn value(&mut self, sql: &Rc<Sql>, expression: &Expr, span: &Span) -> Checked<Expression> {
         match expression {
+            _ if let Some(value) = self.script_form(sql, expression, span) => value,
             Expr::Identifier(name) => self.name(sql, std::slice::from_ref(name)),
             Expr::CompoundIdentifier(names) => self.name(sql, names),
             Expr::Nested(inner) => Ok(self.bind(sql, inner)?.value),

@@ -1,5 +1,6 @@
 //! Checks a flow by planning it. There is no second type system that could disagree with the run.
 
+mod caller;
 mod learned;
 mod mistakes;
 mod nested;
@@ -12,8 +13,10 @@ use thalweg_connectors::datastore::Object;
 use thalweg_dsl::flow::{self as syntax};
 use thalweg_dsl::{Code, Diagnostic, Name, Severity, Text, same_name};
 
+pub use caller::{Caller, Made, MadePlace, deferred};
 pub use learned::Learned;
 pub use mistakes::{Checked, Mistakes, all, both};
+pub use variables::Value;
 
 use crate::bind::{Scope, with_deep_stack};
 use crate::datastore::{Catalog, Connection};
@@ -23,6 +26,7 @@ use crate::plan::{Relation, Slot};
 use crate::run::{RejectSettings, StepId, StepInfo};
 use crate::steps::source::Opened;
 use crate::steps::target::Loading;
+use crate::task::Host;
 use crate::{Error, Flow, Options, Result, steps};
 
 /// A plan is run and dropped by recursion. A step is about four operators.
@@ -93,7 +97,9 @@ pub struct Compiler<'a> {
     outer: Vec<&'a Flow>,
     prefix: String,
     known: Vec<Known>,
-    variables: Vec<(String, variables::Value)>,
+    pub variables: Vec<(String, Value)>,
+    /// What the functions of a script act on, while one is compiled.
+    pub script: Option<Arc<Host>>,
     pub diagnostics: Vec<Diagnostic>,
 }
 
@@ -144,6 +150,7 @@ impl<'a> Compiler<'a> {
             prefix: String::new(),
             known: Vec::new(),
             variables: Vec::new(),
+            script: None,
             diagnostics: flow.diagnostics.clone(),
         }
     }

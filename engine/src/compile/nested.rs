@@ -6,7 +6,7 @@ use thalweg_dsl::flow::{Empty, FlowSource};
 use thalweg_dsl::{Code, Diagnostic, Type, same_name};
 
 use super::variables::Value;
-use super::{Checked, Compiler, Mistakes, all};
+use super::{Caller, Checked, Compiler, Mistakes, all};
 use crate::expression::Expression;
 use crate::operators::count::Count;
 use crate::plan::{Relation, Slot};
@@ -18,7 +18,7 @@ const MAX_STEPS: usize = 10_000;
 
 impl Compiler<'_> {
     pub fn nest(&mut self, source: &FlowSource) -> Checked<Relation> {
-        let flow = self.nested_flow(source)?;
+        let flow = Flow { caller: self.caller_of_nested(), ..self.nested_flow(source)? };
         let syntax = flow.syntax.as_ref();
         let declared = syntax.map_or(&[][..], |syntax| &syntax.variables);
         let inherited = self.variables.iter().filter_map(|(name, value)| match value {
@@ -75,6 +75,14 @@ impl Compiler<'_> {
         let traced = |slot: &Slot| slot.clone().traced(&self.steps[self.step.0].name, self.trace.as_ref());
         let copies: Vec<_> = rows.slots().map(|slot| (traced(slot), Expression::column(slot))).collect();
         Relation::new(rows.plan.compute(self.step, copies.clone()), copies.into_iter().map(|(slot, _)| slot))
+    }
+
+    /// The task's variables pass down, with the values that they have in this flow.
+    fn caller_of_nested(&self) -> Option<Caller> {
+        let caller = self.flow.caller.as_ref()?;
+        let is_global = |name: &str| caller.variables.iter().any(|(global, _)| same_name(global, name));
+        let variables = self.variables.iter().filter(|(name, _)| is_global(name)).cloned().collect();
+        Some(Caller { variables, made: caller.made.clone(), ..Caller::default() })
     }
 
     fn nested_flow(&self, source: &FlowSource) -> Checked<Flow> {

@@ -6,15 +6,49 @@ use thalweg_dsl::{Code, Diagnostic, Span, Text, Type, same_name};
 use super::{Checked, Compiler, Mistakes, Purpose};
 use crate::bind::typed_constant;
 use crate::expression::Expression;
+use crate::expression::convert::common_type;
+use crate::task::WINDOW;
 
 #[derive(Debug, Clone)]
 pub enum Value {
     Set(Expression),
     Unset(Type),
+    /// In the check of a task: an earlier step gives it a value.
+    Unknown(Type),
     Broken,
 }
 
+impl Value {
+    pub fn ty(&self) -> Option<&Type> {
+        match self {
+            Self::Set(Expression { ty, .. }) | Self::Unset(ty) | Self::Unknown(ty) => Some(ty),
+            Self::Broken => None,
+        }
+    }
+
+    /// For a variable that is declared again, at `span`, with the type `ty`.
+    pub fn retyped(&self, ty: &Type, span: &Span) -> Checked<Self> {
+        Ok(match self {
+            Self::Set(value) if value.ty == *ty => self.clone(),
+            Self::Set(value) => {
+                Self::Set(match if ty.is_text() { value.notated().spelling() } else { value.spelling() } {
+                    Some(spelling) => typed_constant(&spelling, ty, span)?,
+                    None => Expression::null(ty),
+                })
+            }
+            Self::Unknown(from) if !from.is_text() && !ty.is_text() && common_type(from, ty).is_none() => {
+                let message = format!("this is {ty}, and the task gives it a value of type {from}");
+                return Err(Diagnostic::error(Code::TypeMismatch, span, message).help("give both one type").into());
+            }
+            Self::Unknown(_) => Self::Unknown(ty.clone()),
+            Self::Unset(_) => Self::Unset(ty.clone()),
+            Self::Broken => Self::Broken,
+        })
+    }
+}
+
 impl Compiler<'_> {
+    /// `--set` beats the task's value, which beats the default. A task's variables need not be declared again.
     pub fn declare(&mut self, declared: &Entries<Option<Variable>>) {
         let given = |name: &str, value: &str| Text::detached("--set", &format!("{name}={value}"));
         for (name, value) in &self.options.variables {
@@ -25,6 +59,9 @@ impl Compiler<'_> {
                 self.diagnostics.push(unknown.suggest(name, declared.iter().map(|(name, _)| name.as_str())));
             }
         }
+        let globals = self.flow.caller.as_ref().map_or(&[][..], |caller| &caller.variables);
+        let is_declared = |name: &str| declared.iter().any(|(declared, _)| same_name(declared, name));
+        self.variables.extend(globals.iter().filter(|(name, _)| !is_declared(name)).cloned());
         for (name, variable) in declared {
             let value = variable.as_ref().and_then(|Variable { ty, default }| {
                 let set = self.options.variables.iter().rfind(|(set, _)| same_name(set, name)).map(|(set, value)| {
@@ -35,7 +72,11 @@ impl Compiler<'_> {
                 for text in default.iter().chain(&set) {
                     value = self.report(typed_constant(&text.value, ty, &text.span)).map(Value::Set);
                 }
-                value
+                match globals.iter().find(|(global, _)| same_name(global, name)) {
+                    None | Some((_, Value::Unset(_))) => value,
+                    Some(_) if set.is_some() => value,
+                    Some((_, global)) => self.report(global.retyped(ty, &name.span)),
+                }
             });
             self.variables.push((name.value.clone(), value.unwrap_or(Value::Broken)));
         }
@@ -50,8 +91,8 @@ impl Compiler<'_> {
     pub fn variable(&self, name: &str, span: &Span) -> Checked<Expression> {
         match self.variables.iter().find(|(declared, _)| same_name(declared, name)) {
             Some((_, Value::Set(value))) => Ok(value.clone()),
-            Some((_, Value::Unset(ty))) if self.purpose == Purpose::Check => Ok(Expression::null(ty)),
-            Some((name, Value::Unset(_))) => Err(no_value(name, span).into()),
+            Some((name, Value::Unset(_))) if self.has_all_values() => Err(self.no_value(name, span).into()),
+            Some((_, Value::Unset(ty) | Value::Unknown(ty))) => Ok(Expression::null(ty)),
             Some((_, Value::Broken)) => Err(Mistakes::reported()),
             None => Err(Diagnostic::error(Code::UnknownVariable, span, format!("there is no variable `{name}`"))
                 .help(format!("declare it: `variables: {{{name}: {{type: text}}}}`"))
@@ -90,7 +131,9 @@ impl Compiler<'_> {
             };
             pieces.push(Ok(Some(text.value[done..start].to_owned())));
             pieces.push(value.and_then(|value| match value {
-                None if self.purpose == Purpose::Run => Err(no_value(name, &span).into()),
+                None if self.purpose == Purpose::Run || name.starts_with("env:") && self.has_all_values() => {
+                    Err(self.no_value(name, &span).into())
+                }
                 value => Ok(value),
             }));
             done = end;
@@ -98,12 +141,22 @@ impl Compiler<'_> {
         pieces.push(Ok(Some(text.value[done..].to_owned())));
         Ok(super::all(pieces)?.into_iter().collect())
     }
-}
 
-fn no_value(name: &str, span: &Span) -> Diagnostic {
-    let help = match name.strip_prefix("env:") {
-        Some(key) => format!("set the environment variable {key}"),
-        None => format!("give it a `default`, or pass `--set {name}=VALUE`"),
-    };
-    Diagnostic::error(Code::NoValue, span, format!("`{name}` has no value")).help(help)
+    fn has_all_values(&self) -> bool {
+        self.purpose == Purpose::Run || self.flow.caller.as_ref().is_some_and(|caller| caller.has_all_values)
+    }
+
+    fn no_value(&self, name: &str, span: &Span) -> Diagnostic {
+        let in_task = self.flow.caller.is_some();
+        let help = match name.strip_prefix("env:") {
+            Some(key) => format!("set the environment variable {key}"),
+            None if in_task && WINDOW.iter().any(|window| same_name(window, name)) => {
+                format!("run the task with `thalweg schedule`, or pass `--set {name}=TIME`")
+            }
+            None if in_task => format!("give it a `default`, assign it in a script, or pass `--set {name}=VALUE`"),
+            None => format!("give it a `default`, or pass `--set {name}=VALUE`"),
+        };
+        let code = if in_task { Code::NeverSet } else { Code::NoValue };
+        Diagnostic::error(code, span, format!("`{name}` has no value")).help(help)
+    }
 }

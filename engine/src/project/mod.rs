@@ -114,7 +114,7 @@ pub fn check(file: &Path, options: &Options) -> Result<Vec<Diagnostic>> {
     match file_kind(&read_document(file)?.text) {
         Some("test") => Test::open(file).map(|_| Vec::new()),
         Some("template") => crate::template::manifest(&read_document(file)?).map(|_| Vec::new()),
-        _ => Flow::open(file)?.check(options),
+        _ => Project::find(file.parent().unwrap_or(file))?.check(file, options),
     }
 }
 

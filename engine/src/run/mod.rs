@@ -22,6 +22,7 @@ pub use state::Run;
 
 use crate::compile::{Compiled, Learned, Purpose, compile};
 use crate::steps::target::Place;
+use crate::task::Receipt;
 use crate::{Error, Event, Failure, Flow, Options, Result};
 use ledger::{Counter, Tally};
 use load::Staged;
@@ -62,7 +63,7 @@ impl Flow {
     }
 
     /// Opening a source can wait for ever, on a pipe or the network, and must still be cancellable.
-    async fn compile_to_run(&self, options: &Options, learned: &Learned) -> Result<Compiled> {
+    pub(crate) async fn compile_to_run(&self, options: &Options, learned: &Learned) -> Result<Compiled> {
         let (flow, settings, learned) = (self.clone(), options.clone(), learned.clone());
         tokio::select! {
             () = options.cancel.cancelled() => Err(Error::Cancelled),
@@ -104,8 +105,9 @@ impl Flow {
             staged => (staged, 0),
         };
         report.count(run.tallies());
+        let receipt = Receipt::of(self, &compiled);
         let (place, mut done) = (compiled.load.place, std::mem::take(report));
-        let finishing = tokio::task::spawn_blocking(move || (finish(staged, &run, &place, &mut done), done));
+        let finishing = tokio::task::spawn_blocking(move || (finish(staged, &run, &place, receipt, &mut done), done));
         let outcome;
         (outcome, *report) = finishing.await?;
         outcome
@@ -134,7 +136,13 @@ async fn send(
 }
 
 /// Publishes the rejects, and commits. Ending a load may wait for its target, either way.
-fn finish(mut staged: Result<Staged>, run: &Run, place: &Place, report: &mut Report) -> Result<()> {
+fn finish(
+    mut staged: Result<Staged>,
+    run: &Run,
+    place: &Place,
+    receipt: Option<Receipt>,
+    report: &mut Report,
+) -> Result<()> {
     if let OnRefusal::SetAside(rejects) = &run.on_refusal {
         staged = staged.and_then(|staged| rejects.check_share(report.rows_read).map(|()| staged));
         // Before the commit, so that no row is missing from both the target and the rejects.
@@ -142,7 +150,8 @@ fn finish(mut staged: Result<Staged>, run: &Run, place: &Place, report: &mut Rep
             report.rejects = Some(rejects.settings.shown.clone());
         }
     }
-    let staged = staged?;
+    let mut staged = staged?;
+    receipt.map_or(Ok(()), |receipt| receipt.attach(&mut *staged.load))?;
     let changes = staged.changes;
     report.notes.extend(staged.commit(place)?);
     report.changes = changes;

@@ -38,6 +38,7 @@ impl Opened {
 pub fn open(compiler: &mut Compiler, name: &Name, source: Option<&syntax::Source>) -> Checked<Relation> {
     let source = source.ok_or_else(Mistakes::reported)?;
     let opened = match source {
+        _ if let Some(foreseen) = compiler.foresee(source) => foreseen?,
         syntax::Source::Rows(rows) => super::generated::rows(compiler, rows)?,
         syntax::Source::Dates(dates) => super::generated::dates(compiler, dates)?,
         syntax::Source::Input(input) => crate::embed::open_input(compiler, input)?,
@@ -127,6 +128,10 @@ pub fn fail(compiler: &mut Compiler, error: ConnectorError, code: Code, span: &S
     let diagnostic = match error {
         ConnectorError::Mismatch { file, cause, fix } => {
             Diagnostic::error(code, span, format!("{file}: {}", without_secrets(&cause))).help(fix)
+        }
+        // The file may be there by the time that a task comes to this flow.
+        ConnectorError::NoFiles { .. } if compiler.purpose == Purpose::Check && compiler.flow.caller.is_some() => {
+            Diagnostic { message: error.to_string(), ..crate::compile::deferred(span) }
         }
         ConnectorError::NoFiles { .. } if compiler.purpose == Purpose::Check => {
             Diagnostic::error(code, span, error.to_string())

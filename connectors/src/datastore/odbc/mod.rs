@@ -1,6 +1,7 @@
 //! Any database that has an ODBC driver.
 
 mod catalog;
+mod command;
 mod connect;
 mod dialect;
 mod driver;
@@ -19,6 +20,7 @@ use thalweg_dsl::Type;
 use thalweg_dsl::datastore::Odbc as Settings;
 
 use super::sql::Dialect;
+use super::sql::{Command, Executor};
 use super::{Context, Datastore, Destination, Object, ObjectColumn, Pattern, TableSettings};
 use crate::{Error, Result, Source};
 use catalog::Reader;
@@ -84,6 +86,10 @@ impl Datastore for Odbc {
         Ok(Arc::new(read::Reading { database, object: Arc::new(object.clone()), columns, conditions: Vec::new() }))
     }
 
+    fn executor(&self) -> Option<&dyn Executor> {
+        Some(self)
+    }
+
     fn target(&self, settings: TableSettings) -> Result<Destination> {
         Ok(Destination::Table(Arc::new(table::Table { database: self.0.clone(), settings })))
     }
@@ -94,5 +100,12 @@ impl Datastore for Odbc {
         let is_required = table.columns.iter().any(|own| own.name == column && own.not_null);
         let change = session.sql.product.retyping(&session.sql.name(column), &declared, is_required)?;
         Some(format!("ALTER TABLE {} {change};", session.sql.table(table)))
+    }
+}
+
+impl Executor for Odbc {
+    fn execute(&self, command: &Command) -> Result<Vec<Option<String>>> {
+        let session = self.0.connect()?;
+        command::execute(&session, command).map_err(session.failed("run SQL in", &self.0.name))
     }
 }

@@ -11,6 +11,7 @@ use super::driver::{Parameter, Wire};
 use super::product::Product;
 use super::types::{Facts, SHORT_TEXTS};
 use crate::Refusal;
+use crate::datastore::sql::BoundValue;
 use crate::datastore::{ObjectColumn, sqlite};
 use crate::value::calendar::SECOND;
 use crate::value::{Printer, Rounding, convert, text_at};
@@ -104,6 +105,25 @@ pub fn text_parameter(product: Product, text: &str) -> Parameter {
         goes_alone: false,
         values: texts(wire, [Some(text)].into_iter()),
     }
+}
+
+/// A script's value, which the driver converts from its text.
+pub fn value_parameter(product: Product, BoundValue { spelling, ty, .. }: &BoundValue) -> Parameter {
+    let (code, shape) = match ty {
+        Type::Boolean => (Code::EXT_BIT, Some((1, 0))),
+        Type::Date => (Code::DATE, Some((10, 0))),
+        Type::Timestamp => (Code::TIMESTAMP, Some((26, 6))),
+        _ if ty.is_integer() => (Code::EXT_BIG_INT, Some((19, 0))),
+        _ if ty.is_float() => (Code::DOUBLE, Some((0, 0))),
+        Type::Decimal { precision, scale } => (Code::DECIMAL, Some(((*precision).into(), (*scale).into()))),
+        _ => (Code::EXT_W_VARCHAR, None),
+    };
+    let text = match spelling.as_deref() {
+        Some(truth) if *ty == Type::Boolean => Some(if truth == "true" { "1" } else { "0" }),
+        text => text,
+    };
+    let wire = if shape.is_some() { Wire::Utf8 } else { product.text_wire() };
+    Parameter { wire, code, shape, goes_alone: false, values: texts(wire, [text].into_iter()) }
 }
 
 fn parameter(product: Product, values: &ArrayRef, column: &ObjectColumn) -> Result<Parameter, ArrowError> {

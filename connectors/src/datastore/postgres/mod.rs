@@ -1,6 +1,7 @@
 //! PostgreSQL. Rows travel by COPY, both ways.
 
 mod address;
+mod command;
 mod connect;
 mod copy;
 mod decode;
@@ -21,7 +22,7 @@ use thalweg_dsl::Type;
 use thalweg_dsl::datastore::Postgres as Settings;
 
 use super::extraction::{Extraction, Extractor, Unable};
-use super::sql::{Dialect, Select};
+use super::sql::{Command, Dialect, Executor, Select};
 use super::{Context, Datastore, Destination, Object, ObjectColumn, Pattern, TableSettings};
 use crate::changes::{Feed, FeedKind, FeedSettings};
 use crate::{Result, Source};
@@ -77,6 +78,10 @@ impl Datastore for Postgres {
         Some(self)
     }
 
+    fn executor(&self) -> Option<&dyn Executor> {
+        Some(self)
+    }
+
     fn target(&self, settings: TableSettings) -> Result<Destination> {
         Ok(Destination::Table(Arc::new(table::Table::new(self.0.clone(), settings)?)))
     }
@@ -92,5 +97,11 @@ impl Extractor for Postgres {
     fn extract(&self, extraction: &Extraction) -> Result<Arc<dyn Source>, Unable> {
         Select::new(&dialect::Postgres::of(extraction), extraction, &Vec::from_iter(0..extraction.columns.len()))?;
         Ok(Arc::new(read::Reading::new(self.0.clone(), extraction.clone())))
+    }
+}
+
+impl Executor for Postgres {
+    fn execute(&self, command: &Command) -> Result<Vec<Option<String>>> {
+        command::execute(&self.0.connect()?.to("run SQL in", &self.0.name), command)
     }
 }

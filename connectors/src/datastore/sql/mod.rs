@@ -1,10 +1,12 @@
 //! What SQL databases share: an extraction as one SELECT, and keyed reads and edits through a temporary table.
 //! A [`Dialect`] says where one database differs.
 
+mod command;
 mod dialect;
 pub mod keyed;
 mod select;
 
+pub use command::{BoundValue, Command, Executor};
 pub use dialect::{Dialect, Operand, Rendered, Staging, Tested, like_pattern, quoted, standard};
 pub use select::{FIRST_ALIAS, Select};
 

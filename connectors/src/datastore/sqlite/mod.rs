@@ -1,6 +1,7 @@
 //! SQLite, which is built in.
 
 mod cell;
+mod command;
 mod connect;
 mod describe;
 mod dialect;
@@ -17,6 +18,7 @@ use thalweg_dsl::datastore::Sqlite as Settings;
 
 use super::extraction::{Extraction, Extractor, Unable};
 use super::sql::quoted;
+use super::sql::{Command, Executor};
 use super::{Context, Datastore, Destination, Object, ObjectColumn, Pattern, TableSettings};
 use crate::{Result, Source};
 use connect::Database;
@@ -64,6 +66,10 @@ impl Datastore for Sqlite {
         Some(self)
     }
 
+    fn executor(&self) -> Option<&dyn Executor> {
+        Some(self)
+    }
+
     fn target(&self, settings: TableSettings) -> Result<Destination> {
         Ok(Destination::Table(Arc::new(table::Table::new(&self.0, settings))))
     }
@@ -87,5 +93,12 @@ impl Extractor for Sqlite {
     fn extract(&self, extraction: &Extraction) -> Result<Arc<dyn Source>, Unable> {
         super::sql::Select::new(&dialect::Sqlite::default(), extraction, &Vec::from_iter(0..extraction.columns.len()))?;
         Ok(Arc::new(read::Reading::new(&self.0, extraction.clone())))
+    }
+}
+
+impl Executor for Sqlite {
+    fn execute(&self, command: &Command) -> Result<Vec<Option<String>>> {
+        let connection = self.0.open(rusqlite::OpenFlags::SQLITE_OPEN_CREATE)?;
+        command::execute(&connection, command).map_err(connect::failed("run SQL in", &self.0.name))
     }
 }

@@ -56,6 +56,12 @@ impl Statement {
 
     /// A short result, such as a catalog's. NULL is empty text.
     pub fn texts(self, wire: Wire) -> Answer<Vec<Vec<String>>> {
+        let filled = |row: Vec<Option<String>>| row.into_iter().map(Option::unwrap_or_default).collect();
+        Ok(self.cells(wire, usize::MAX)?.into_iter().map(filled).collect())
+    }
+
+    /// The first rows of a result, as text.
+    pub fn cells(self, wire: Wire, wanted: usize) -> Answer<Vec<Vec<Option<String>>>> {
         let outputs = vec![Output { wire, bytes: None }; self.width()?.into()];
         let (mut cursor, mut rows) = (self.cursor(&outputs)?, Vec::new());
         let text = |bytes: &[u8]| match wire {
@@ -64,8 +70,14 @@ impl Statement {
             )),
             _ => String::from_utf8_lossy(bytes).into_owned(),
         };
-        while let Some((columns, count)) = cursor.block()? {
-            rows.extend((0..count).map(|row| columns.iter().map(|column| text(column.value(row))).collect()));
+        while rows.len() < wanted
+            && let Some((columns, count)) = cursor.block()?
+        {
+            let cell = |column: &LargeBinaryArray, row| {
+                arrow::array::Array::is_valid(column, row).then(|| text(column.value(row)))
+            };
+            let cells = |row| columns.iter().map(|column| cell(column, row)).collect();
+            rows.extend((0..count).take(wanted - rows.len()).map(cells));
         }
         Ok(rows)
     }

@@ -1,0 +1,114 @@
+//! What a task hands to a flow: its variables and, for a check, what its earlier steps will have made.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use thalweg_connectors::file;
+use thalweg_dsl::flow::{FileSource, ObjectSource, Rest, Source};
+use thalweg_dsl::{Code, Column, Diagnostic, Span, Type, same_name};
+
+use super::{Checked, Compiler, Purpose, Value};
+use crate::steps::source::{Opened, Unopened};
+use crate::task::Receipt;
+
+#[derive(Debug, Clone, Default)]
+pub struct Caller {
+    pub variables: Vec<(String, Value)>,
+    /// The step is sure to run with no more values than these, so a check can refuse the use of any other.
+    pub has_all_values: bool,
+    pub made: Arc<Vec<Made>>,
+    pub receipt: Option<Receipt>,
+}
+
+/// The target of an earlier flow.
+#[derive(Debug, Clone)]
+pub struct Made {
+    pub place: MadePlace,
+    /// Unless that flow could not be checked to its end.
+    pub columns: Option<Vec<Column>>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum MadePlace {
+    File(String),
+    /// One that the flow creates if it is missing.
+    Table {
+        datastore: String,
+        object: String,
+    },
+}
+
+impl Compiler<'_> {
+    /// For the check of a task: a source as it will be when its step runs, if looking at it now would mislead.
+    pub fn foresee(&mut self, source: &Source) -> Option<Checked<Opened>> {
+        self.flow.caller.as_ref().filter(|_| self.purpose == Purpose::Check)?;
+        match source {
+            Source::File(files) => self.foresee_files(files),
+            Source::Object(read) => self.foresee_table(read),
+            _ => None,
+        }
+    }
+
+    fn made(&self) -> impl Iterator<Item = &Made> {
+        self.flow.caller.iter().flat_map(|caller| caller.made.iter().rev())
+    }
+
+    fn foresee_files(&mut self, files: &FileSource) -> Option<Checked<Opened>> {
+        let (span, location) = (&files.file.span, self.location(&files.file).ok()??);
+        let (path, pattern) = (plain(&location), globset::Glob::new(&location).map(|glob| glob.compile_matcher()));
+        let overlaps = |made: &Path| {
+            made.starts_with(&path) || path.starts_with(made) || pattern.as_ref().is_ok_and(|glob| glob.is_match(made))
+        };
+        let made = self.made().find_map(|made| match &made.place {
+            MadePlace::File(file) if overlaps(&plain(file)) => {
+                Some(made.columns.as_ref().filter(|_| plain(file) == path))
+            }
+            _ => None,
+        });
+        // What a check read from a pipe would be lost to the run.
+        let is_pipe = location == "-"
+            || self.flow.project.root.join(&path).metadata().is_ok_and(|file| !file.is_file() && !file.is_dir());
+        let written = if is_pipe { None } else { made? };
+
+        let mut columns: Vec<Column> = files.schema.columns.iter().map(|column| column.value.clone()).collect();
+        if files.schema.rest != Rest::Skip {
+            let has_names =
+                ["csv", "parquet", "arrow"].iter().any(|kind| path.extension().is_some_and(|own| own == *kind));
+            let Some(written) = written.filter(|_| has_names && files.format.header != Some(false)) else {
+                return Some(Err(deferred(span).into()));
+            };
+            let is_declared = |name: &str| files.schema.columns.iter().any(|column| same_name(&column.name, name));
+            columns.extend(written.iter().filter(|column| !is_declared(&column.name)).cloned());
+            self.warn(deferred(span));
+        }
+        let added = [(&files.file_column, Type::Text), (&files.line_column, Type::BigInt)];
+        columns.extend(added.into_iter().filter_map(|(name, ty)| Some(Column::new(name.as_ref()?.as_str(), ty))));
+        Some(Ok(Opened::new(self.step, file::shown(&location), Arc::new(Unopened(columns)))))
+    }
+
+    fn foresee_table(&mut self, read: &ObjectSource) -> Option<Checked<Opened>> {
+        let is_read = |made: &&Made| {
+            matches!(&made.place, MadePlace::Table { datastore, object }
+                if same_name(datastore, &read.datastore) && same_name(object, &read.object))
+        };
+        let columns = self.made().find(is_read)?.columns.clone();
+        let connection = self.connection(&read.datastore).ok()?;
+        let is_there = connection.store.as_ref().is_some_and(|store| !matches!(store.describe(&read.object), Ok(None)));
+        if connection.catalog.find(&read.object).is_ok_and(|known| known.is_some()) || is_there {
+            return None;
+        }
+        self.warn(deferred(&read.object.span));
+        let opened = |columns| Opened::new(self.step, connection.shown(&read.object), Arc::new(Unopened(columns)));
+        Some(columns.map(opened).ok_or_else(super::Mistakes::reported))
+    }
+}
+
+/// With this warning, the types of a source's columns are at best a guess.
+pub fn deferred(span: &Span) -> Diagnostic {
+    Diagnostic::warning(Code::CheckedLater, span, "this cannot be looked at before its step runs")
+        .help("the flow is checked again then; with a `schema` for each file, more of it is checked now")
+}
+
+fn plain(location: &str) -> PathBuf {
+    Path::new(location.trim_start_matches("./")).components().collect()
+}

@@ -1,0 +1,222 @@
+//! Notes on how far a run has come, from which another attempt goes on.
+//!
+//! A note belongs to a step's path: the positions that lead to it, such as `/2/0`. The note that a step is done takes
+//! the place of all notes within it, so a long loop leaves only those of its current turn.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use thalweg_connectors::datastore::without_secrets;
+use thalweg_dsl::task::{Step, StepKind};
+use thalweg_dsl::{Text, Type, shown_value};
+
+use super::library::Library;
+use super::scope::{Caught, Scope};
+use super::store::{Store, Survives};
+use crate::bind::typed_constant;
+use crate::compile::Value;
+use crate::expression::Expression;
+use crate::{Error, Options, Result};
+
+/// After a path, it names the note of a loop's items. It sorts before the paths within the step.
+const ITEMS: char = '#';
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    Done,
+    /// Whether the condition of an `if` held.
+    Chose(bool),
+    /// The turn that a loop is in, from 0.
+    Turn(usize),
+    /// What `for_each` goes through, and its type.
+    Items(Vec<Option<String>>, String),
+    Caught(Caught),
+    /// A flow's commit has begun, and carries this number under this name.
+    Committing {
+        name: String,
+        number: u64,
+    },
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Note {
+    pub stage: Stage,
+    /// Tells whether the step at this path is still the same.
+    shape: String,
+    /// The variables that were assigned by then.
+    values: Vec<(String, Option<String>)>,
+    /// Those of them that held a secret.
+    withheld: Vec<String>,
+}
+
+#[derive(Debug, Default)]
+pub struct Journal {
+    /// The store and the run's row. Without them, nothing is noted.
+    kept: Option<(Arc<Store>, i64)>,
+    /// What earlier attempts noted, and this one has not yet come past.
+    earlier: Mutex<BTreeMap<String, Note>>,
+}
+
+impl Journal {
+    pub fn open(store: &Arc<Store>, run: i64) -> Result<Self> {
+        let rows: Vec<(String, String)> = store.read(|db| {
+            db.prepare("SELECT path, note FROM notes WHERE run = ?")?.query_map([run], |row| row.try_into())?.collect()
+        })?;
+        let read = |(path, note): (String, String)| {
+            Ok((path, serde_json::from_str(&note).map_err(|cause| store.unusable(cause))?))
+        };
+        let earlier = rows.into_iter().map(read).collect::<Result<_>>()?;
+        Ok(Self { kept: Some((store.clone(), run)), earlier: Mutex::new(earlier) })
+    }
+
+    pub fn is_kept(&self) -> bool {
+        self.kept.is_some()
+    }
+
+    /// Refuses notes that are about other steps than the task has now, unless the run can as well start over.
+    pub fn compare(&self, steps: &[Step], library: &Library, fix: &str) -> Result<()> {
+        let is_stale = |(path, note): (&String, &Note)| {
+            let mut positions =
+                path.trim_end_matches(ITEMS).split('/').skip(1).map(|position| position.parse::<usize>().ok());
+            let first = positions.next().flatten().and_then(|position| steps.get(position));
+            let step = positions.fold(first, |step, position| library.inner(step?).get(position?).copied());
+            step.is_none_or(|step| shape(step, &note.stage) != note.shape)
+        };
+        let Some((store, run)) = self.kept.as_ref().filter(|_| self.earlier.lock().iter().any(is_stale)) else {
+            return Ok(());
+        };
+        if store.read(|db| db.query_row("SELECT has_acted FROM runs WHERE id = ?", [run], |row| row.get(0)))? {
+            let cause =
+                "the steps that the failed run had finished are no longer the same, so it cannot go on".to_owned();
+            return Err(Error::Declined {
+                cause,
+                fix: format!("Change only the failed step and later ones, or {fix}."),
+            });
+        }
+        self.forget("")
+    }
+
+    pub fn earlier(&self, path: &str) -> Option<Note> {
+        self.earlier.lock().remove(path)
+    }
+
+    pub fn earlier_items(&self, path: &str) -> Option<(Vec<Option<String>>, Type)> {
+        let Stage::Items(items, ty) = self.earlier(&format!("{path}{ITEMS}"))?.stage else { return None };
+        Some((items, ty.parse().ok()?))
+    }
+
+    pub fn note(&self, path: &str, step: &Step, stage: Stage, scope: &Scope) -> Result<()> {
+        let Some((store, run)) = &self.kept else { return Ok(()) };
+        let (path, outdated) = match stage {
+            Stage::Done => (path.to_owned(), format!("{path}{ITEMS}")..format!("{path}0")),
+            Stage::Turn(_) => (path.to_owned(), format!("{path}/")..format!("{path}0")),
+            Stage::Items(..) => (format!("{path}{ITEMS}"), Default::default()),
+            _ => (path.to_owned(), Default::default()),
+        };
+        self.earlier.lock().retain(|path, _| !outdated.contains(path));
+        let has_acted = matches!(stage, Stage::Done) && may_act(step);
+        let note = serde_json::json!(Note::new(step, stage, Some(scope))).to_string();
+        store.write(Survives::Kill, |db| {
+            let mut delete = db.prepare_cached("DELETE FROM notes WHERE run = ? AND path >= ? AND path < ?")?;
+            delete.execute((run, outdated.start, outdated.end))?;
+            db.prepare_cached("REPLACE INTO notes VALUES (?, ?, ?, NULL)")?.execute((run, path, note))?;
+            db.prepare_cached("UPDATE runs SET has_acted = 1 WHERE id = ? AND ? AND NOT has_acted")?
+                .execute((run, has_acted))
+                .map(drop)
+        })
+    }
+
+    /// Takes back the note of one step, or with an empty path those of all.
+    pub fn forget(&self, path: &str) -> Result<()> {
+        let Some((store, run)) = &self.kept else { return Ok(()) };
+        self.earlier.lock().retain(|known, _| !path.is_empty() && known != path);
+        store.write(Survives::Kill, |db| {
+            db.execute("DELETE FROM notes WHERE run = ?1 AND ?2 IN (path, '')", (run, path)).map(drop)
+        })
+    }
+
+    /// Notes that a flow is about to commit, and gives the name and the number that the commit must carry.
+    ///
+    /// No other commit gets that name while the note stands, so the number stays in the target until it is looked for.
+    /// Names are used again afterwards, so that a target collects only a few.
+    pub fn before_commit(&self, path: &str, step: &Step) -> Result<Option<(String, u64)>> {
+        let Some((store, run)) = &self.kept else { return Ok(None) };
+        store.write(Survives::PowerCut, |db| {
+            let free = "SELECT identity, (SELECT min(next) FROM (SELECT 0 AS next UNION SELECT slot + 1 FROM notes WHERE slot >= 0)
+                        WHERE NOT EXISTS (SELECT 1 FROM notes WHERE slot = next)) FROM project";
+            let (identity, slot): (String, i64) = db.prepare_cached(free)?.query_row([], |row| row.try_into())?;
+            let (name, number) = (format!("task-{identity}-{slot}"), chrono::Utc::now().timestamp_micros().unsigned_abs());
+            let note = Note::new(step, Stage::Committing { name: name.clone(), number }, None);
+            db.execute("REPLACE INTO notes VALUES (?, ?, ?, ?)", (run, path, serde_json::json!(note).to_string(), slot))?;
+            db.execute("UPDATE runs SET has_acted = 1 WHERE id = ?", [run])?;
+            Ok(Some((name, number)))
+        })
+    }
+}
+
+impl Note {
+    fn new(step: &Step, stage: Stage, scope: Option<&Scope>) -> Self {
+        let (mut values, mut withheld) = (Vec::new(), Vec::new());
+        for (name, value) in scope.into_iter().flat_map(Scope::assigned) {
+            match value {
+                Value::Set(value) if !value.spelling().is_some_and(|text| is_secret(name, &text)) => {
+                    values.push((name.clone(), value.spelling()));
+                }
+                _ => withheld.push(name.clone()),
+            }
+        }
+        Self { shape: shape(step, &stage), stage, values, withheld }
+    }
+
+    /// Gives the variables the values that they had. One that held a secret has only what the call gives it anew.
+    pub fn restore(&self, scope: &mut Scope, options: &Options) -> Result<()> {
+        let given = |name: &str| options.variables.iter().rfind(|(given, _)| thalweg_dsl::same_name(given, name));
+        let kept = self.values.iter().map(|(name, value)| (name, Some(value.as_ref())));
+        let withheld = self.withheld.iter().map(|name| (name, given(name).map(|(_, value)| Some(value))));
+        for (name, value) in kept.chain(withheld) {
+            let Some(ty) = scope.get(name).and_then(Value::ty) else { continue };
+            let value = match value {
+                Some(Some(text)) => Value::Set(typed_constant(text, ty, &Text::detached(name, text).span)?),
+                Some(None) => Value::Set(Expression::null(ty)),
+                None => Value::Unset(ty.clone()),
+            };
+            scope.assign(name, value);
+        }
+        Ok(())
+    }
+}
+
+pub fn is_secret(name: &str, value: &str) -> bool {
+    shown_value(name, value) != value || without_secrets(value) != value
+}
+
+fn may_act(step: &Step) -> bool {
+    match &step.kind {
+        StepKind::Script(script) => {
+            let text = script.text.value.to_lowercase();
+            ["sql", "save_data", "file_"].iter().any(|function| text.contains(function))
+        }
+        kind => matches!(kind, StepKind::Flow(_)),
+    }
+}
+
+/// A step that is done must be the same throughout, or have the same name. An open one may have changed within.
+fn shape(step: &Step, stage: &Stage) -> String {
+    if !matches!(stage, Stage::Done | Stage::Committing { .. }) {
+        return step.kind.keyword().to_owned();
+    }
+    let mut hash = blake3::Hasher::new();
+    for step in step.walk().take(if step.name.is_some() { 1 } else { usize::MAX }) {
+        let text = match (&step.name, &step.kind) {
+            (Some(name), _) => name.as_str(),
+            (_, StepKind::Flow(call) | StepKind::Workflow(call)) => &call.file.value,
+            (_, StepKind::Script(script)) => &script.text.value,
+            _ => "",
+        };
+        hash.update(step.kind.keyword().as_bytes()).update(String::from_iter(text.split_whitespace()).as_bytes());
+    }
+    hash.finalize().to_hex()[..16].to_owned()
+}

@@ -1,0 +1,149 @@
+//! Tasks: flows and scripts in an order, checked as a whole, and resumed from the step that failed.
+
+mod check;
+mod explain;
+mod journal;
+mod library;
+pub(crate) mod point;
+mod report;
+mod run;
+pub(crate) mod scope;
+mod script;
+pub(crate) mod store;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use thalweg_dsl::task::{self as syntax, Schedule, Step, parse_task};
+use thalweg_dsl::{Diagnostic, Document, file_kind};
+
+pub use explain::{TaskExplanation, TaskStepExplanation, VariableInfo};
+pub use report::{TaskFailure, TaskReport};
+pub(crate) use run::{Receipt, Start};
+pub(crate) use script::Host;
+pub(crate) use store::renamed;
+
+use crate::project::read_document;
+use crate::{Flow, Options, Project, Result};
+
+/// The variables of a task with a schedule.
+pub(crate) const WINDOW: [&str; 2] = ["WINDOW_START", "WINDOW_END"];
+
+/// A task file, read but not yet checked.
+#[derive(Debug, Clone)]
+pub struct Task {
+    /// As messages name it.
+    pub(crate) file: String,
+    pub(crate) project: Project,
+    pub(crate) syntax: Option<Arc<syntax::Task>>,
+    /// Mistakes in the form of its file and the project's.
+    pub(crate) diagnostics: Vec<Diagnostic>,
+    is_resumable: bool,
+    history: Option<i64>,
+}
+
+/// A file that can be run.
+#[derive(Debug, Clone)]
+pub enum Runnable {
+    Flow(Box<Flow>),
+    Task(Box<Task>),
+}
+
+impl Runnable {
+    /// Reads the file once, so it may be a pipe.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let document = read_document(path)?;
+        Ok(Self::new(document, Project::find(path.parent().unwrap_or(path))?))
+    }
+
+    pub fn new(document: Arc<Document>, project: Project) -> Self {
+        match file_kind(&document.text) {
+            Some("task") => Self::Task(Task::new(document, project).into()),
+            _ => Self::Flow(Flow::new(document, project).into()),
+        }
+    }
+}
+
+impl Task {
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let document = read_document(path)?;
+        Ok(Self::new(document, Project::find(path.parent().unwrap_or(path))?))
+    }
+
+    pub fn new(document: Arc<Document>, project: Project) -> Self {
+        let file = document.name.clone();
+        let (syntax, diagnostics) = parse_task(document, &project.settings);
+        let diagnostics = [&project.diagnostics[..], &diagnostics].concat();
+        Self { file, project, syntax: syntax.map(Arc::new), diagnostics, is_resumable: false, history: None }
+    }
+
+    pub fn name(&self) -> &str {
+        self.syntax.as_ref().map_or("", |syntax| &syntax.name)
+    }
+
+    pub fn project(&self) -> &Project {
+        &self.project
+    }
+
+    /// The same task, whose runs note under `.thalweg/` how far they have come. `history` is the next run's number
+    /// in the history, if it is recorded.
+    pub fn resumable(&self, history: Option<i64>) -> Self {
+        Self { is_resumable: true, history, ..self.clone() }
+    }
+
+    /// Finds every mistake in its steps, flows and workflows, and gives the warnings if there is none.
+    pub fn check(&self, options: &Options) -> Result<Vec<Diagnostic>> {
+        check::Checker::new(self, options, false).check()
+    }
+
+    /// Checks the whole task, then runs it from its first step. Each flow commits by itself.
+    pub async fn run(&self, options: &Options) -> Result<TaskReport, TaskFailure> {
+        self.attempt(Start::Anew, options).await
+    }
+
+    /// Goes on with the latest [`resumable`](Self::resumable) run from where it failed or was killed, with the
+    /// variables as they were.
+    pub async fn resume(&self, options: &Options) -> Result<TaskReport, TaskFailure> {
+        self.attempt(Start::Resume(None), options).await
+    }
+
+    pub(crate) fn schedule(&self) -> Option<&Schedule> {
+        self.syntax.as_ref()?.schedule.as_ref()
+    }
+
+    pub(crate) fn file_from_root(&self) -> PathBuf {
+        let file = Path::new(&self.file);
+        let file = file.strip_prefix(&self.project.root).unwrap_or(file);
+        file.strip_prefix(".").unwrap_or(file).to_owned()
+    }
+
+    fn steps(&self) -> &[Step] {
+        self.syntax.as_ref().map_or(&[], |syntax| &syntax.steps)
+    }
+}
+
+impl Project {
+    pub fn task(&self, path: &Path) -> Result<Task> {
+        Ok(Task::new(self.read(path)?, self.clone()))
+    }
+}
+
+/// What people are shown for a step: its name, or else what tells it from others of its kind.
+fn label(step: &Step) -> String {
+    use syntax::StepKind::*;
+    const SHOWN: usize = 60;
+    let text = match (&step.name, &step.kind) {
+        (Some(name), _) | (_, Sync(name) | ForEach { variable: name, .. }) => name.as_str(),
+        (_, Flow(call) | Workflow(call)) => return call.file.value.clone(),
+        (_, If { condition, .. } | While { condition, .. }) => &condition.value,
+        (_, Script(_) | Parallel(_) | Steps(_) | Try { .. }) => "",
+    };
+    text.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(SHOWN).collect()
+}
+
+/// `file:line`
+fn place(step: &Step) -> String {
+    format!("{}:{}", step.span.document.name, step.span.document.position(step.span.range.start).0)
+}

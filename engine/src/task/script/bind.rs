@@ -1,0 +1,247 @@
+//! The forms that an expression has only in a script.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, ListArray, StringViewArray};
+use arrow::buffer::OffsetBuffer;
+use arrow::datatypes::DataType;
+use datafusion::sql::sqlparser::ast::{self, BinaryOperator, Expr, FunctionArg, FunctionArgExpr, FunctionArguments};
+use thalweg_connectors::types::to_arrow;
+use thalweg_dsl::{Code, Diagnostic, Name, Span, Text, Type, fold, nearest, same_name};
+
+use super::functions::{ABOUT_ERROR, FUNCTIONS, Function, GET_DATA, Given};
+use super::host::{Host, text};
+use super::statement::{Role, Statement};
+use super::template::{Piece, pieces};
+use crate::bind::{Binder, Operand, Sql, chain};
+use crate::compile::{Checked, Mistakes, Value, all, both};
+use crate::expression::Expression;
+use crate::{Error, functions};
+
+const SQL: &str = "sql";
+/// The rows that `for_each` takes from `sql`.
+const MAX_ROWS: usize = 1_000_000;
+
+/// A call with only plain arguments.
+struct Call<'e> {
+    name: String,
+    arguments: Vec<&'e Expr>,
+}
+
+impl<'e> Call<'e> {
+    fn of(expression: &'e Expr) -> Option<Self> {
+        let Expr::Function(ast::Function { name, args: FunctionArguments::List(list), over: None, .. }) = expression
+        else {
+            return None;
+        };
+        let plain = |argument: &'e FunctionArg| match argument {
+            FunctionArg::Unnamed(FunctionArgExpr::Expr(argument)) => Some(argument),
+            _ => None,
+        };
+        Some(Self { name: fold(&name.to_string()), arguments: list.args.iter().map(plain).collect::<Option<_>>()? })
+    }
+
+    fn mistake(&self, span: &Span, signature: &str) -> Mistakes {
+        let count = self.arguments.len();
+        let message = format!("`{}` does not take {count} argument{}", self.name, if count == 1 { "" } else { "s" });
+        Diagnostic::error(Code::BadArgument, span, message).help(format!("it is `{signature}`")).into()
+    }
+}
+
+fn literal(expression: &Expr) -> Option<&str> {
+    match expression {
+        Expr::Value(ast::ValueWithSpan { value: ast::Value::SingleQuotedString(text), .. }) => Some(text),
+        _ => None,
+    }
+}
+
+impl Binder<'_, '_> {
+    /// `None` outside a script, and for what means the same everywhere.
+    pub fn script_form(&mut self, sql: &Rc<Sql>, expression: &Expr, span: &Span) -> Option<Checked<Expression>> {
+        let host = self.compiler.script.clone()?;
+        if let Some(text) = literal(expression) {
+            return Some(self.filled(&host, text, span, false));
+        }
+        if let Expr::IsNull(subject) | Expr::IsNotNull(subject) = expression {
+            let negated = matches!(expression, Expr::IsNotNull(_));
+            return Some(self.possibly_absent(sql, subject).map(|subject| subject.value.is_null().not_if(negated)));
+        }
+        let call = Call::of(expression)?;
+        Some(match (call.name.as_str(), &call.arguments[..]) {
+            (SQL, _) => self.sql_call(&host, sql, &call, span, false),
+            ("nvl" | "ifnull" | "coalesce", [first, rest @ ..]) => {
+                both(self.possibly_absent(sql, first), self.bind_in_script(sql, rest))
+                    .and_then(|(first, rest)| self.call(&call.name, [vec![first], rest].concat(), span))
+            }
+            ("ifthenelse" | "decode", arguments) => {
+                self.bind_in_script(sql, arguments).and_then(|arguments| self.call(&call.name, arguments, span))
+            }
+            (GET_DATA, _) => {
+                self.own_call(&host, sql, &call, span)?.map(|saved| saved.or_else(&[Expression::text("")]))
+            }
+            _ => return self.own_call(&host, sql, &call, span),
+        })
+    }
+
+    /// For a test of whether there is a value: a variable without one, and a name that was never saved, are NULL.
+    pub fn possibly_absent(&mut self, sql: &Rc<Sql>, expression: &Expr) -> Checked<Operand> {
+        let span = sql.span(expression);
+        if let Expr::Value(ast::ValueWithSpan { value: ast::Value::Placeholder(written), .. }) = expression
+            && let Some((_, Value::Unset(ty))) =
+                self.compiler.variables.iter().find(|(name, _)| same_name(name, written.trim_start_matches('$')))
+        {
+            return Ok(Operand::typed(Expression::null(ty), &span));
+        }
+        if let Some((host, call)) = self.compiler.script.clone().zip(Call::of(expression))
+            && call.name == GET_DATA
+            && let Some(saved) = self.own_call(&host, sql, &call, &span)
+        {
+            return Ok(Operand::typed(saved?, &span));
+        }
+        self.bind(sql, expression)
+    }
+
+    /// For `for_each`: a call of `sql` gives all of its rows.
+    pub fn list(&mut self, sql: &Rc<Sql>, expression: &Expr) -> Checked<Expression> {
+        match self.compiler.script.clone().zip(Call::of(expression)) {
+            Some((host, call)) if call.name == SQL => self.sql_call(&host, sql, &call, &sql.span(expression), true),
+            _ => Ok(self.bind(sql, expression)?.value),
+        }
+    }
+
+    /// A branch that raises an exception has no value, so it goes with one of any type.
+    fn bind_in_script(&mut self, sql: &Rc<Sql>, expressions: &[&Expr]) -> Checked<Vec<Operand>> {
+        let mut operands = self.bind_all(sql, expressions.iter().copied())?;
+        let raises =
+            |expression: &Expr| Call::of(expression).is_some_and(|call| call.name.starts_with("raise_exception"));
+        let other = operands
+            .iter()
+            .zip(expressions)
+            .rev()
+            .find(|(operand, written)| !raises(written) && !operand.untyped && operand.value.ty != Type::Boolean);
+        let Some(ty) = other.map(|(operand, _)| operand.value.ty.clone()) else { return Ok(operands) };
+        for (operand, _) in operands.iter_mut().zip(expressions).filter(|(_, written)| raises(written)) {
+            operand.value = operand.value.convert(&ty);
+        }
+        Ok(operands)
+    }
+
+    fn own_call(&mut self, host: &Arc<Host>, sql: &Rc<Sql>, call: &Call, span: &Span) -> Option<Checked<Expression>> {
+        if let Some(function) = FUNCTIONS.iter().find(|function| function.name() == call.name) {
+            return Some(self.effect(host, function, sql, call, span));
+        }
+        let near =
+            nearest(&call.name, FUNCTIONS.iter().map(Function::name)).filter(|_| !functions::exists(&call.name))?;
+        let unknown = Diagnostic::error(Code::UnknownFunction, span, format!("there is no function `{}`", call.name));
+        Some(Err(unknown.help(format!("did you mean `{near}`?")).into()))
+    }
+
+    fn effect(
+        &mut self,
+        host: &Arc<Host>,
+        function: &'static Function,
+        sql: &Rc<Sql>,
+        call: &Call,
+        span: &Span,
+    ) -> Checked<Expression> {
+        if call.arguments.len() != function.takes.len() {
+            return Err(call.mistake(span, function.signature));
+        }
+        if ABOUT_ERROR.contains(&function.name()) && host.caught.is_none() {
+            let error = Diagnostic::error(Code::BadArgument, span, "no error is being handled here");
+            return Err(error.help("call it in a step under `catch`").into());
+        }
+        let arguments = all(call.arguments.iter().zip(function.takes).map(|(argument, ty)| match literal(argument) {
+            Some(text) if call.name == "print" => self.filled(host, text, &sql.span(argument), true),
+            _ if ty.is_text() => Ok(self.bind(sql, argument)?.value),
+            _ => self.bind(sql, argument)?.expect(ty),
+        }))?;
+        let act = move |host: &Host, values| (function.act)(host, &Given { function: function.name(), values });
+        Ok(host.effect(arguments, function.returns.clone(), act))
+    }
+
+    /// Text with its brackets filled in: `[...]` by the value, and `{...}` by the value in quotes.
+    fn filled(&mut self, host: &Arc<Host>, written: &str, span: &Span, takes_calls: bool) -> Checked<Expression> {
+        let (roles, values): (Vec<_>, Vec<_>) = self.parts(written, span, takes_calls)?.into_iter().unzip();
+        if let ([Role::Written], [plain]) = (&roles[..], &values[..]) {
+            return Ok(plain.clone());
+        }
+        let shown = |(role, value): (&Role, Option<String>)| match (role, value) {
+            (_, None) => "NULL".to_owned(),
+            (Role::Bound, Some(value)) => format!("'{}'", value.replace('\'', "''")),
+            (_, Some(value)) => value,
+        };
+        let values = values.iter().map(Expression::notated).collect();
+        Ok(host
+            .effect(values, Type::Text, move |_, values| Ok(text(Some(roles.iter().zip(values).map(shown).collect())))))
+    }
+
+    fn parts(&mut self, written: &str, span: &Span, takes_calls: bool) -> Checked<Vec<(Role, Expression)>> {
+        let mut inner = |role, expression: &str| {
+            let start = span.text().find(expression).map(|start| span.range.start + start);
+            let span = start.map_or_else(|| span.clone(), |start| span.at(start..start + expression.len()));
+            Ok((role, self.row_wise(&Text { value: expression.to_owned(), span })?.value))
+        };
+        all(pieces(written, takes_calls).into_iter().map(|piece| match piece {
+            Piece::Text(text) => Ok((Role::Written, Expression::text(&text))),
+            Piece::Pasted(expression) => inner(Role::Pasted, expression),
+            Piece::Quoted(expression) => inner(Role::Bound, expression),
+        }))
+    }
+
+    fn sql_call(
+        &mut self,
+        host: &Arc<Host>,
+        sql: &Rc<Sql>,
+        call: &Call,
+        span: &Span,
+        lists: bool,
+    ) -> Checked<Expression> {
+        let [datastore, statement] = call.arguments[..] else {
+            return Err(call.mistake(span, "sql('datastore', 'statement')"));
+        };
+        let error = |written: &Expr, message: &str| Diagnostic::error(Code::BadArgument, &sql.span(written), message);
+        let name = literal(datastore).ok_or_else(|| error(datastore, "a datastore's name in quotes is needed here"))?;
+        let connection = self.compiler.connection(&Name { value: name.to_owned(), span: sql.span(datastore) });
+        let parts = all(chain(statement, &BinaryOperator::StringConcat).into_iter().map(|part| match literal(part) {
+            Some(text) => self.parts(text, &sql.span(part), false),
+            None => Ok(vec![(Role::Written, self.bind(sql, part)?.value)]),
+        }));
+        let (connection, parts) = both(connection, parts)?;
+        if connection.planner.as_ref().is_some_and(|store| store.executor().is_none()) {
+            let refused = error(datastore, "this datastore runs no SQL");
+            return Err(refused.help("`sql` works on PostgreSQL, SQLite and ODBC").into());
+        }
+        let (forms, values): (Vec<_>, Vec<_>) = (parts.into_iter().flatten())
+            .map(|(role, value)| ((role, value.ty.clone()), if role == Role::Bound { value } else { value.notated() }))
+            .unzip();
+        let written =
+            |((role, _), value): (&(Role, Type), &Expression)| value.spelling().filter(|_| *role == Role::Written);
+        let trial = forms.iter().zip(&values).map(|part| written(part).or(Some("0".to_owned())));
+        assemble(&forms, trial.collect()).map_err(|cause| error(statement, cause))?;
+
+        let returns = if lists { Type::List(Type::Text.into()) } else { Type::Text };
+        let (arrow_type, wanted) = (to_arrow(&returns), if lists { MAX_ROWS + 1 } else { 1 });
+        Ok(host.effect(values, returns, move |_, values| {
+            let failed = |cause: &str| Error::Failed { what: "`sql`".to_owned(), cause: cause.to_owned() };
+            let command = assemble(&forms, values).map_err(failed)?.finish(wanted);
+            let executor = connection.store.as_ref().and_then(|store| store.executor());
+            let rows = executor.ok_or_else(|| failed("the datastore's settings lack a value"))?.execute(&command)?;
+            match &arrow_type {
+                _ if rows.len() > MAX_ROWS => Err(failed(&format!("it gives more than {MAX_ROWS} rows; use a flow"))),
+                DataType::List(item) => {
+                    let (ends, rows) = (OffsetBuffer::from_lengths([rows.len()]), StringViewArray::from_iter(rows));
+                    Ok(Arc::new(ListArray::try_new(item.clone(), ends, Arc::new(rows), None)?) as ArrayRef)
+                }
+                _ => Ok(text(rows.into_iter().next().flatten())),
+            }
+        }))
+    }
+}
+
+fn assemble(forms: &[(Role, Type)], values: Vec<Option<String>>) -> Result<Statement, &'static str> {
+    let mut statement = Statement::default();
+    forms.iter().zip(values).try_for_each(|((role, ty), value)| statement.push(*role, value, ty))?;
+    Ok(statement)
+}
