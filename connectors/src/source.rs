@@ -12,6 +12,7 @@ use arrow::array::{ArrayRef, RecordBatch, make_comparator};
 use thalweg_dsl::Column;
 
 use crate::datastore::extraction::{Selection, Term, Unable};
+use crate::share::Divisible;
 use crate::{Place, Result, Rows};
 
 pub trait Source: Debug + Send + Sync {
@@ -48,6 +49,11 @@ pub trait Source: Debug + Send + Sync {
     /// Whether it was narrowed to entries, and so is read with [`Self::read_for_entries`].
     fn wants_entries(&self) -> bool {
         false
+    }
+
+    /// For a source that other machines can read too.
+    fn divisible(&self) -> Option<&dyn Divisible> {
+        None
     }
 
     /// Starts to read from the first row.

@@ -3,19 +3,30 @@
 use std::fmt::Debug;
 
 use arrow::array::RecordBatch;
+use bytes::Bytes;
 
-use crate::{Refusal, Result};
+use crate::{Error, Refusal, Result};
 
 pub trait Target: Debug + Send + Sync {
     /// Waits until no other run writes this target, and clears what a killed run left behind.
     /// Calls `waiting` first if it has to wait.
     fn begin(&self, waiting: &dyn Fn()) -> Result<Box<dyn Load>>;
+
+    /// For a target whose rows another machine can encode. It touches nothing.
+    fn packer(&self) -> Option<Box<dyn Packer>> {
+        None
+    }
 }
 
 /// A load in progress. Dropped without a commit, it leaves the target as it was.
 pub trait Load: Send {
     /// Each thread takes one.
     fn encoder(&self) -> Result<Box<dyn Encoder>>;
+
+    /// Appends a part that this target's [`Packer`] made.
+    fn add_packed(&self, _part: Bytes) -> Result<()> {
+        Err(Error::Failed { action: "write", object: "the target".into(), cause: "it takes no encoded rows".into() })
+    }
 
     /// Writes out the rows that were kept in memory for want of more. A target of many files calls this.
     fn write_gathered(&self) -> Result<()> {
@@ -62,3 +73,10 @@ pub trait Encoder: Send {
 
 /// Appends encoded rows to the staged output. One thread calls the parts of a load, in the order of their rows.
 pub type Part = Box<dyn FnOnce() -> Result<()> + Send>;
+
+/// As an [`Encoder`], but its parts are bytes, which can travel to the load.
+pub trait Packer: Send {
+    fn write(&mut self, batch: &RecordBatch) -> Result<Vec<Refusal>>;
+
+    fn finish(&mut self) -> Result<Vec<u8>>;
+}

@@ -37,3 +37,4 @@ pub use render::printable;
 pub use secret::{masked, shown_value};
 pub use span::{Document, Span, Spanned, Text};
 pub use types::{Column, Type, TypeError};
+pub use yaml::excerpt;

@@ -15,6 +15,7 @@ use super::location::Suffix;
 use super::pipe::{Pipe, temporary};
 use super::ranges::{Meter, Ranges, Storage};
 use super::store::{self, Object};
+use crate::share::Slice;
 use crate::{Error, Result};
 
 pub type Stream = Box<dyn Read + Send>;
@@ -32,6 +33,7 @@ pub struct Input {
     /// By position in the source's columns.
     pub(super) constants: Vec<(usize, ArrayRef)>,
     pub(super) meter: Meter,
+    pub(super) slice: Option<Slice>,
 }
 
 #[derive(Debug, Clone)]
@@ -66,7 +68,29 @@ impl Input {
 
     pub(super) fn new(name: Arc<str>, content: Content) -> Self {
         let (suffix, constants, meter) = (Suffix::of(&name), Vec::new(), Meter::default());
-        Self { name, suffix, content, charset: Charset::UTF_8, constants, meter }
+        Self { name, suffix, content, charset: Charset::UTF_8, constants, meter, slice: None }
+    }
+
+    pub(crate) fn in_memory(name: Arc<str>, bytes: Bytes) -> Self {
+        Self::new(name, Content::Memory(bytes))
+    }
+
+    /// The part of it that is to be read, unless that is all.
+    pub fn slice(&self) -> Option<&Slice> {
+        self.slice.as_ref()
+    }
+
+    pub(super) fn is_compressed(&self) -> bool {
+        self.suffix.compression.is_some()
+    }
+
+    /// What tells this state of it from another, on any machine.
+    pub(super) fn version(&self) -> String {
+        match &self.content {
+            Content::Local(_, Stamp { size, modified, .. }) => format!("{size} {modified:?}"),
+            Content::Object(object) => format!("{} {}", object.size(), object.version()),
+            Content::Memory(_) | Content::Pipe(_) => String::new(),
+        }
     }
 
     /// The same file in the encoding that it names itself, unless `format.encoding` named another.
@@ -106,7 +130,12 @@ impl Input {
 
     /// The bytes of [`Input::text`] by ranges, if that is how they are stored, so that lanes can read on their own.
     pub fn text_ranges(&self) -> Result<Option<Ranges>> {
-        if self.suffix.compression.is_some() || matches!(self.content, Content::Object(_) | Content::Pipe(_)) {
+        if matches!(self.content, Content::Object(_)) { Ok(None) } else { self.plain_text() }
+    }
+
+    /// As [`Input::text_ranges`], also where each range is a request.
+    pub fn plain_text(&self) -> Result<Option<Ranges>> {
+        if self.is_compressed() || matches!(self.content, Content::Pipe(_)) {
             return Ok(None);
         }
         let ranges = self.ranges()?;

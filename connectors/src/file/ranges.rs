@@ -46,7 +46,11 @@ impl Ranges {
         Self { storage, start: 0, len, meter }
     }
 
-    pub(super) fn skip(self, bytes: u64) -> Self {
+    pub(crate) fn up_to(self, end: u64) -> Self {
+        Self { len: self.len.min(end), ..self }
+    }
+
+    pub(crate) fn skip(self, bytes: u64) -> Self {
         Self { start: self.start + bytes, len: self.len.saturating_sub(bytes), ..self }
     }
 
@@ -118,7 +122,7 @@ impl Read for Cursor {
         match &self.ranges.storage {
             _ if count == 0 => {}
             Storage::Object(object) => {
-                count = self.ahead.read(object, self.ranges.start + self.at, &mut buffer[..count])?;
+                count = self.ahead.read(object, self.ranges.start + self.at..self.ranges.start + self.ranges.len, &mut buffer[..count])?;
                 self.ranges.meter.add(count as u64);
             }
             _ => self.ranges.read_at(self.at, &mut buffer[..count])?,

@@ -119,6 +119,11 @@ pub trait Reader: Debug + Send + Sync {
     /// For a small file this is called on a lane, with no `describe` before it.
     fn read(&self, input: &Input, scan: &Arc<Scan>) -> Result<Units>;
 
+    /// Whether `read` keeps to [`Input::slice`].
+    fn reads_slices(&self) -> bool {
+        false
+    }
+
     /// Goes through all rows for the columns that [`Scan::is_late`] names, where only rows can show them.
     fn late_columns(&self, _input: &Input, _scan: &Arc<Scan>) -> Result<Vec<Column>> {
         Ok(Vec::new())

@@ -1,11 +1,13 @@
 //! YAML as a tree in which every scalar is text, as it was typed, and every node knows its place.
 
+mod excerpt;
 mod hazard;
 mod load;
 mod locate;
 
 use std::rc::Rc;
 
+pub use excerpt::excerpt;
 pub(crate) use hazard::in_quotes;
 pub(crate) use load::load;
 pub(crate) use locate::locator;

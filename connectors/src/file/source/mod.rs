@@ -3,6 +3,7 @@
 mod columns;
 mod listing;
 mod partitions;
+mod shares;
 mod units;
 
 use std::path::PathBuf;
@@ -21,6 +22,7 @@ use super::location::{mismatch, shown};
 use super::ranges::Meter;
 use super::{Pipes, parallel};
 use crate::format::{self, Description, Origin, Reader, Scan, Typing};
+use crate::share::Divisible;
 use crate::{Request, Result, Size, Source, Units};
 
 #[derive(Debug, Clone)]
@@ -130,6 +132,20 @@ impl FileSource {
         Scan::new(self.columns.iter().cloned().zip(self.origins.iter().copied()).collect(), self.keeps_rest, request)
     }
 
+    /// Each file comes with its position among all.
+    fn read_files(&self, files: impl Iterator<Item = (usize, Input)>, request: &Request) -> Result<Units> {
+        let mut wanted = Vec::new();
+        for (index, mut file) in files {
+            let Some(constants) = self.partitions.constants(index, &file, request)? else { continue };
+            (file.constants, file.meter) = (constants, Meter::default());
+            if let Some(column) = self.file_column {
+                file.constants.push((column, Arc::new(StringViewArray::from_iter_values([file.name()]))));
+            }
+            wanted.push(file);
+        }
+        Ok(cut(wanted, self.reader.clone(), self.scan(request.clone())))
+    }
+
     /// From the largest file.
     fn estimate_rows(&self) -> Option<u64> {
         let largest = self.files.iter().max_by_key(|file| file.size())?;
@@ -154,18 +170,12 @@ impl Source for FileSource {
         self.notes.clone()
     }
 
+    fn divisible(&self) -> Option<&dyn Divisible> {
+        self.is_stored().then_some(self)
+    }
+
     fn read(&self, request: &Request) -> Result<Units> {
-        let mut files = Vec::with_capacity(self.files.len());
-        for (index, file) in self.files.iter().enumerate() {
-            let Some(constants) = self.partitions.constants(index, file, request)? else { continue };
-            let mut file = file.clone();
-            (file.constants, file.meter) = (constants, Meter::default());
-            if let Some(column) = self.file_column {
-                file.constants.push((column, Arc::new(StringViewArray::from_iter_values([file.name()]))));
-            }
-            files.push(file);
-        }
-        Ok(cut(files, self.reader.clone(), self.scan(request.clone())))
+        self.read_files(self.files.iter().cloned().enumerate(), request)
     }
 }
 

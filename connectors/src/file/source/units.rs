@@ -9,7 +9,7 @@ use crate::file::input::{Content, Input};
 use crate::format::{Reader, Scan};
 use crate::{Block, Error, Result, Unit, Units};
 
-const SMALL_FILE_BYTES: u64 = 512 << 10;
+pub const SMALL_FILE_BYTES: u64 = 512 << 10;
 const PACK_BYTES: u64 = 8 << 20;
 const PACK_FILES: usize = 512;
 /// The objects of a pack are fetched all at once.
@@ -50,7 +50,9 @@ struct Reading {
 impl Reading {
     fn large(&self, file: Input) -> Units {
         let units = flatten(self.reader.read(&file, &self.scan));
-        let file = Arc::new(Watched { uncounted: file.stored_size().unwrap_or_default().into(), file });
+        let size = file.stored_size().unwrap_or_default();
+        let bytes = file.slice().map_or(size, |slice| slice.end.unwrap_or(size) - slice.start);
+        let file = Arc::new(Watched { uncounted: bytes.into(), file });
         Box::new(units.map(move |unit| {
             let (file, at_end) = (file.clone(), file.clone());
             let blocks = unit.map_err(|error| file.explain(error))?.map(move |block| file.pass(block));

@@ -78,6 +78,12 @@ impl Object {
         self.meta.size
     }
 
+    /// What [`is_same`] goes by, besides the size.
+    pub fn version(&self) -> String {
+        let tag = self.meta.e_tag.as_ref().map(|tag| tag.trim_matches('"').to_owned());
+        tag.unwrap_or_else(|| self.meta.last_modified.timestamp().to_string())
+    }
+
     pub fn fetch(self: &Arc<Self>, range: Range<u64>) -> Pending<Bytes> {
         let object = self.clone();
         Pending::start(async move { object.get(range).await })
@@ -135,8 +141,9 @@ pub struct ReadAhead {
 }
 
 impl ReadAhead {
-    /// `at` lies within the object.
-    pub fn read(&mut self, object: &Arc<Object>, at: u64, buffer: &mut [u8]) -> io::Result<usize> {
+    /// `rest` is what the reader may still want of the object, and is not empty.
+    pub fn read(&mut self, object: &Arc<Object>, rest: Range<u64>, buffer: &mut [u8]) -> io::Result<usize> {
+        let at = rest.start;
         if !(self.start..self.start + self.current.len() as u64).contains(&at) {
             if at != self.start + self.current.len() as u64 {
                 *self = Self::default();
@@ -144,8 +151,8 @@ impl ReadAhead {
             self.streak += 1;
             let bytes = (FIRST_REQUEST_BYTES << (self.streak - 1).min(8)).min(REQUEST_BYTES);
             let mut next = self.requests.back().map_or(at, |(range, _)| range.end);
-            while self.requests.len() < self.streak.min(PARALLEL_REQUESTS) && next < object.size() {
-                let range = next..object.size().min(next + bytes);
+            while self.requests.len() < self.streak.min(PARALLEL_REQUESTS) && next < rest.end {
+                let range = next..rest.end.min(next + bytes);
                 next = range.end;
                 self.requests.push_back((range.clone(), object.fetch(range)));
             }

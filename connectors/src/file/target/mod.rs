@@ -5,6 +5,7 @@ pub(super) mod additions;
 mod dealer;
 mod folder;
 mod local;
+mod packer;
 mod partitions;
 mod stage;
 mod table;
@@ -15,11 +16,13 @@ use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use bytes::Bytes;
 use thalweg_dsl::flow::Mode;
 use thalweg_dsl::{Column, Format, FormatType};
 
 use self::folder::Folder;
 use self::local::LocalFile;
+use self::packer::FilePacker;
 use self::partitions::Partitioning;
 use self::stage::{Spooled, Stage, Staging};
 pub use self::table::FileTable;
@@ -29,7 +32,7 @@ use super::input::{Content, Input, Stamp};
 use super::location::{Location, Suffix, mismatch, shown};
 use super::store::{Address, Store, Upload};
 use crate::format::{self, Layout, Writer};
-use crate::{Encoder, Error, Load, Result, Target};
+use crate::{Encoder, Error, Load, Packer, Result, Target};
 
 const GATHERED_BYTES: usize = 16 << 10;
 
@@ -140,6 +143,13 @@ impl Target for FileTarget {
         let old = old.filter(|_| self.mode == Mode::Append).and_then(|old| self.files.old(old));
         Ok(Box::new(self.files.begin(stage, old)?))
     }
+
+    /// Added rows follow the old file's layout, which only the load knows.
+    fn packer(&self) -> Option<Box<dyn Packer>> {
+        let joins_parts = matches!(self.files.writer, Writer::Text(_)) || self.kind == FormatType::Parquet;
+        let is_one_new_file = self.mode == Mode::Replace && self.partitioning.is_none();
+        (joins_parts && is_one_new_file).then(|| Box::new(FilePacker::new(self.files.clone())) as _)
+    }
 }
 
 /// How a target's files are written.
@@ -186,6 +196,10 @@ struct FileLoad {
 impl Load for FileLoad {
     fn encoder(&self) -> Result<Box<dyn Encoder>> {
         self.load.encoder()
+    }
+
+    fn add_packed(&self, part: Bytes) -> Result<()> {
+        self.load.add_packed(part)
     }
 
     fn write_gathered(&self) -> Result<()> {

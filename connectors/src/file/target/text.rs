@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use arrow::array::RecordBatch;
+use bytes::Bytes;
 use parking_lot::Mutex;
 
 use super::stage::Handle;
@@ -76,8 +77,12 @@ pub fn begin(
             file.add(&[mark.as_bytes(), &writer.header()].concat())?;
         }
     }
-    file.separator = file.encode(writer.separator().as_bytes())?;
-    Ok(Box::new(TextLoad { writer, file: Arc::new(file) }))
+    file.load(writer)
+}
+
+/// Without a header.
+pub fn rows_alone(writer: Arc<dyn TextWriter>, packing: Packing, out: Handle) -> Result<Box<dyn Load>> {
+    TextFile { out, packing, separator: Vec::new(), has_rows: false.into() }.load(writer)
 }
 
 /// An archive or a byte-order mark may hold no text at all.
@@ -94,6 +99,19 @@ struct TextFile {
 }
 
 impl TextFile {
+    fn load(mut self, writer: Arc<dyn TextWriter>) -> Result<Box<dyn Load>> {
+        self.separator = self.encode(writer.separator().as_bytes())?;
+        Ok(Box::new(TextLoad { writer, file: Arc::new(self) }))
+    }
+
+    /// `rows` are encoded and compressed.
+    fn add_rows(&self, rows: &[u8]) -> Result<()> {
+        if self.has_rows.swap(true, Ordering::Relaxed) && !self.separator.is_empty() {
+            self.add_encoded(self.separator.clone())?;
+        }
+        self.out.add(rows)
+    }
+
     fn utf8<'a>(&self, text: &'a [u8]) -> Result<&'a str> {
         simdutf8::basic::from_utf8(text).map_err(|cause| self.out.failed(io::Error::other(cause)))
     }
@@ -169,6 +187,10 @@ impl Load for TextLoad {
     fn encoder(&self) -> Result<Box<dyn Encoder>> {
         let (format, file) = (self.writer.encoder(), self.file.clone());
         Ok(Box::new(Lane { format, file, bytes: Vec::new(), text: Vec::new() }))
+    }
+
+    fn add_packed(&self, part: Bytes) -> Result<()> {
+        if part.is_empty() { Ok(()) } else { self.file.add_rows(&part) }
     }
 
     fn commit(self: Box<Self>) -> Result<()> {
@@ -248,10 +270,7 @@ impl Encoder for Lane {
         let file = self.file.clone();
         let bytes = file.packing.compress(mem::take(&mut self.bytes)).map_err(|cause| file.out.failed(cause))?;
         Ok(Box::new(move || {
-            if file.has_rows.swap(true, Ordering::Relaxed) && !file.separator.is_empty() {
-                file.add_encoded(file.separator.clone())?;
-            }
-            file.out.add(&bytes)?;
+            file.add_rows(&bytes)?;
             if file.packing.compression.is_none() {
                 file.packing.recycle(bytes);
             }

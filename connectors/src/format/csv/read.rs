@@ -70,6 +70,10 @@ impl Reader for CsvReader {
         }
     }
 
+    fn reads_slices(&self) -> bool {
+        true
+    }
+
     fn read(&self, input: &Input, scan: &Arc<Scan>) -> Result<Units> {
         match self.start(input, scan.declared(), |columns, _| Conversion::new(columns, scan, input))? {
             Some((_, header, _)) if header.names.is_empty() => text::no_table(scan, input),

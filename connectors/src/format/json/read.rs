@@ -109,6 +109,10 @@ impl Reader for JsonReader {
         Ok(description)
     }
 
+    fn reads_slices(&self) -> bool {
+        self.named_lines
+    }
+
     fn read(&self, input: &Input, scan: &Arc<Scan>) -> Result<Units> {
         self.units(input, scan, None)
     }
@@ -170,6 +174,10 @@ impl Rows for File {
 
     fn last_end(&self, text: &[u8]) -> Option<usize> {
         self.framing.last_end(text)
+    }
+
+    fn can_be_sliced(&self) -> bool {
+        self.framing == Framing::Lines && self.missing.is_settled()
     }
 
     fn columns(&self) -> usize {

@@ -10,6 +10,7 @@ use super::line_breaks;
 use super::piece::{Rows, blocks, not_utf8};
 use crate::format::{Input, Stream};
 use crate::limits::ROW_BYTES;
+use crate::share::{Seam, Slice};
 use crate::{Error, Place, Result, Unit, Units};
 
 /// In bytes. No result depends on `unit` or `block`.
@@ -61,8 +62,11 @@ pub struct Cutter {
     buffer: Vec<u8>,
     len: usize,
     line: u64,
+    skipped: u64,
     dealt: u64,
     at_end: bool,
+    /// Set if the stream ends before the file does, and so within a row.
+    ends_early: Option<Slice>,
     pool: Pool,
 }
 
@@ -76,8 +80,10 @@ impl Cutter {
             buffer: Vec::new(),
             len: 0,
             line: 1,
+            skipped: 0,
             dealt: 0,
             at_end: false,
+            ends_early: None,
             pool,
         })
     }
@@ -115,16 +121,39 @@ impl Cutter {
         self.line += line_breaks(&self.buffer[..bytes]);
         self.buffer.copy_within(bytes..self.len, 0);
         self.len -= bytes;
+        self.skipped += bytes as u64;
     }
 
-    pub fn units<R: Rows>(self, rows: R) -> Units {
+    /// Keeps to a slice of the file, and tells whether that has rows. What cannot be sliced is all in the first slice.
+    fn enter(&mut self, slice: Slice, rows: &impl Rows) -> Result<bool> {
+        let Some(text) = self.input.plain_text()?.filter(|_| rows.can_be_sliced()) else { return Ok(slice.start == 0) };
+        let mut start = self.skipped.min(text.size());
+        if slice.start > 0 {
+            let near = slice.start.clamp(start, text.size());
+            let before = near.saturating_sub(self.sizes.sample as u64).max(start);
+            let window = text.get(before..near).map_err(|cause| self.input.failed(cause))?;
+            start = slice.share.first_row.unwrap_or(before + rows.last_end(&window).unwrap_or(0) as u64);
+            (self.line, self.dealt) = (1, start.saturating_sub(self.skipped));
+            slice.share.seams.lock().start = Some(Seam { file: self.input.name().clone(), offset: start, line: 1 });
+        }
+        let end = slice.end.unwrap_or(u64::MAX).max(start).min(text.size());
+        self.stream = Box::new(text.up_to(end).skip(start).reader());
+        (self.len, self.at_end, self.ends_early) = (0, false, slice.end.is_some().then_some(slice));
+        Ok(true)
+    }
+
+    pub fn units<R: Rows>(mut self, rows: R) -> Units {
+        match self.input.slice().cloned().map_or(Ok(true), |slice| self.enter(slice, &rows)) {
+            Ok(true) => {}
+            outcome => return Box::new(outcome.err().map(Err).into_iter()),
+        }
         // Each column of a block has a fixed cost, which a wide file spreads over more bytes.
         let block_bytes = self.sizes.block * (rows.columns() / 32).clamp(1, 8);
         let (rows, file) = (Arc::new(rows), self.input.name().clone());
         let mut cutter = Some(self);
         Box::new(std::iter::from_fn(move || {
             let chunk = cutter.as_mut()?.cut(&*rows);
-            if chunk.as_ref().map_or(true, |chunk| chunk.last) {
+            if chunk.is_err() || cutter.as_ref()?.at_end {
                 cutter = None;
             }
             Some(chunk.map(|chunk| Box::new(blocks(rows.clone(), chunk, file.clone(), block_bytes)) as Unit))
@@ -136,7 +165,8 @@ impl Cutter {
         let end = loop {
             self.fill(wanted)?;
             if self.at_end {
-                break self.len;
+                let whole_rows = |_| rows.last_end(&self.buffer[..self.len]).unwrap_or(0);
+                break self.ends_early.as_ref().map_or(self.len, whole_rows);
             }
             match rows.last_end(&self.buffer[..self.len]) {
                 Some(end) => break end,
@@ -148,11 +178,15 @@ impl Cutter {
         let rest = self.buffer[end..self.len].to_vec();
         self.len = rest.len();
         let buffer = mem::replace(&mut self.buffer, rest);
-        let chunk =
-            Chunk { buffer, len: end, pool: self.pool.clone(), line: self.line, offset: self.dealt, last: self.at_end };
+        let last = self.at_end && self.ends_early.is_none();
+        let chunk = Chunk { buffer, len: end, pool: self.pool.clone(), line: self.line, offset: self.dealt, last };
         self.dealt += end as u64;
         if !chunk.last {
             self.line += line_breaks(chunk.text());
+        }
+        if let Some(slice) = &self.ends_early {
+            let (file, offset) = (self.input.name().clone(), self.skipped + self.dealt);
+            slice.share.seams.lock().end = Some(Seam { file, offset, line: self.line });
         }
         Ok(chunk)
     }
@@ -167,7 +201,8 @@ impl Cutter {
             match self.stream.read(&mut self.buffer[self.len..end]) {
                 Ok(0) => {
                     self.at_end = true;
-                    if !matches!(self.buffer[..self.len].last(), None | Some(b'\n' | b'\r')) {
+                    let is_open = !matches!(self.buffer[..self.len].last(), None | Some(b'\n' | b'\r'));
+                    if is_open && self.ends_early.is_none() {
                         self.buffer[self.len] = b'\n';
                         self.len += 1;
                     }

@@ -27,6 +27,11 @@ impl Missing {
         Self { keys, progress: Mutex::new(Progress { unseen, ..Progress::default() }) }
     }
 
+    /// Whether each declared name was seen.
+    pub fn is_settled(&self) -> bool {
+        !self.progress.lock().unseen.contains(&true)
+    }
+
     /// Pieces are read in any order, and the one that completes the file finds what is missing.
     /// `names` and `seen` are by field.
     pub fn check(&self, names: &[String], seen: &[bool], piece: &Piece, taken: usize, has_rows: bool) -> Result<()> {

@@ -15,6 +15,11 @@ pub trait Rows: Send + Sync + 'static {
     /// Where the last whole row of `text` ends. `text` starts with a row. Runs while other lanes wait.
     fn last_end(&self, text: &[u8]) -> Option<usize>;
 
+    /// Whether a reader that starts at a row's end, and never sees the whole file, judges each row as any other would.
+    fn can_be_sliced(&self) -> bool {
+        true
+    }
+
     /// How many columns a block has.
     fn columns(&self) -> usize;
 

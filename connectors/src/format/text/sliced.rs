@@ -93,6 +93,10 @@ impl<S: Slicer> Reader for SlicedReader<S> {
         Ok(found.map(|(_, _, description)| description).unwrap_or_default())
     }
 
+    fn reads_slices(&self) -> bool {
+        true
+    }
+
     fn read(&self, input: &Input, scan: &Arc<Scan>) -> Result<Units> {
         let found = self.start(input, scan.declared(), |columns, _| Conversion::new(columns, scan, input))?;
         let Some((mut cutter, Start { slicer, names, end }, conversion)) = found else {

@@ -38,8 +38,12 @@ impl Reader for ParquetReader {
 
     fn read(&self, input: &Input, scan: &Arc<Scan>) -> Result<Units> {
         let footer = Footer::read(input)?;
-        let groups = 0..footer.groups();
+        let groups = input.slice().map_or(0..footer.groups(), |slice| slice.of(footer.groups(), footer.ranges.size()));
         units(footer, scan, groups)
+    }
+
+    fn reads_slices(&self) -> bool {
+        true
     }
 }
 

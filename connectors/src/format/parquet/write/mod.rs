@@ -16,6 +16,7 @@ use std::{io, mem};
 
 use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::datatypes::{DataType, Schema, SchemaRef};
+use bytes::Bytes;
 use parking_lot::Mutex;
 use parquet::arrow::ArrowSchemaConverter;
 use parquet::basic::Compression as Codec;
@@ -90,7 +91,7 @@ impl BinaryWriter for ParquetWriter {
         if let Some(old) = old {
             appender.carry_over(old, &arrangement)?;
         }
-        Ok(Box::new(ParquetLoad { plan, appender: Arc::new(Mutex::new(appender)) }))
+        Ok(Box::new(ParquetLoad { plan, arrangement, appender: Arc::new(Mutex::new(appender)) }))
     }
 }
 
@@ -119,6 +120,7 @@ impl Plan {
 
 struct ParquetLoad {
     plan: Arc<Plan>,
+    arrangement: Arrangement,
     appender: Arc<Mutex<Appender>>,
 }
 
@@ -126,6 +128,11 @@ impl Load for ParquetLoad {
     fn encoder(&self) -> Result<Box<dyn Encoder>> {
         let (plan, appender) = (self.plan.clone(), self.appender.clone());
         Ok(Box::new(Lane { plan, appender, builder: None, done: Vec::new(), few: Few::default() }))
+    }
+
+    fn add_packed(&self, part: Bytes) -> Result<()> {
+        let part = Footer::read(&Input::in_memory(self.plan.file.clone(), part))?;
+        self.appender.lock().carry_over(part, &self.arrangement)
     }
 
     fn write_gathered(&self) -> Result<()> {
@@ -251,6 +258,7 @@ impl Appender {
             all => all,
         };
         for group in copied {
+            self.end_gathered().map_err(|cause| self.plan.failed(cause))?;
             for metadata in group.columns() {
                 let bytes = old.ranges.get(Footer::range(metadata)).map_err(|cause| old.input.failed(cause))?;
                 let chunk = Chunk { bytes, metadata: metadata.clone() };
