@@ -3,7 +3,7 @@
 use std::num::NonZero;
 use std::path::PathBuf;
 
-use thalweg_engine::{Options, Project};
+use thalweg_engine::{Cluster, Options, Project};
 
 const MAX_THREADS: usize = 1024;
 
@@ -38,6 +38,19 @@ pub struct Resources {
 impl Resources {
     pub fn limit(self, options: Options) -> Options {
         Options { threads: self.threads, memory: self.memory, ..options }
+    }
+}
+
+#[derive(Debug, clap::Args)]
+pub struct OnCluster {
+    /// Have the executors of the scheduler at this address do what they can of each flow
+    #[arg(long, value_name = "URL")]
+    cluster: Option<Cluster>,
+}
+
+impl OnCluster {
+    pub fn spread(self, options: Options) -> Options {
+        Options { cluster: self.cluster, ..options }
     }
 }
 

@@ -3,7 +3,6 @@
 use std::fmt::Debug;
 
 use arrow::array::RecordBatch;
-use bytes::Bytes;
 
 use crate::{Error, Refusal, Result};
 
@@ -24,7 +23,7 @@ pub trait Load: Send {
     fn encoder(&self) -> Result<Box<dyn Encoder>>;
 
     /// Appends a part that this target's [`Packer`] made.
-    fn add_packed(&self, _part: Bytes) -> Result<()> {
+    fn add_packed(&self, _part: &[u8]) -> Result<()> {
         Err(Error::Failed { action: "write", object: "the target".into(), cause: "it takes no encoded rows".into() })
     }
 

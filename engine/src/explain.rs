@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::cluster::{Placement, placements};
 use crate::compile::{Compiled, Learned, Purpose, compile};
 use crate::operators::scan::Scan;
 use crate::run::StepId;
@@ -23,6 +24,9 @@ pub struct Explanation {
     pub columns: Vec<MappedColumn>,
     /// The columns that reach the target step and fill nothing.
     pub unused: Vec<String>,
+    /// Where each source and step runs, if the options name a cluster.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<Vec<Placement>>,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -88,7 +92,9 @@ pub struct SourceColumn {
 impl Flow {
     /// Checks the flow, and tells what it would do.
     pub fn explain(&self, options: &Options) -> Result<Explanation> {
-        Ok(self.explanation(&compile(self, options, &Learned::default(), Purpose::Check)?))
+        let compiled = compile(self, options, &Learned::default(), Purpose::Check)?;
+        let cluster = options.cluster.is_some().then(|| placements(self, &compiled, options));
+        Ok(Explanation { cluster, ..self.explanation(&compiled) })
     }
 
     pub(crate) fn explanation(&self, compiled: &Compiled) -> Explanation {
@@ -136,6 +142,7 @@ impl Flow {
             scope: load.merge.as_ref().and_then(|merge| merge.scope.as_ref()).map(ToString::to_string),
             columns: load.mapping.clone(),
             unused: load.unused.clone(),
+            cluster: None,
         }
     }
 }

@@ -10,6 +10,7 @@
 
 mod bench;
 mod bind;
+mod cluster;
 mod compile;
 mod datastore;
 mod deploy;
@@ -38,6 +39,7 @@ mod template;
 mod test;
 
 pub use bench::{Benchmark, Spread, StepTime};
+pub use cluster::{Cluster, ClusterEvent, ClusterExecutor, ClusterScheduler, Placement, RunsOn};
 pub use datastore::{Import, ImportOutcome, ImportedObject, Services};
 pub use deploy::{
     Component, ComponentKind, DeployAction, DeployComparison, DeployPlan, DeployRequest, Deployment, Promoted,

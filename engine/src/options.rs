@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use tokio::sync::watch;
 
-use crate::{Event, Input, Target, UserFunction};
+use crate::{Cluster, Event, Input, Target, UserFunction};
 
 /// The settings of a check or a run. Fill it with `..Options::default()`, since it may gain fields.
 #[derive(Clone, Default)]
@@ -26,6 +26,8 @@ pub struct Options {
     /// What takes the rows of a target with `output`.
     pub outputs: Vec<(String, Arc<dyn Target>)>,
     pub functions: Vec<UserFunction>,
+    /// The scheduler of a cluster, whose executors then do what they can of each flow.
+    pub cluster: Option<Cluster>,
     pub cancel: Cancel,
     pub on_event: Option<Arc<dyn Fn(Event) + Send + Sync>>,
 }

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use thalweg_engine::{Explanation, Filling, MappedColumn, Runnable, SourceExplanation, printable};
+use thalweg_engine::{Explanation, Filling, MappedColumn, Placement, Runnable, RunsOn, SourceExplanation, printable};
 
-use crate::arguments::Variables;
+use crate::arguments::{OnCluster, Variables};
 use crate::error::Result;
 use crate::table::{Column, table};
 use crate::terminal::{self, BOLD, DIM};
@@ -17,6 +17,9 @@ pub struct Explain {
     #[command(flatten)]
     variables: Variables,
 
+    #[command(flatten)]
+    cluster: OnCluster,
+
     /// Print one JSON object
     #[arg(long)]
     json: bool,
@@ -28,7 +31,7 @@ pub struct Explain {
 
 impl Explain {
     pub fn execute(self) -> Result {
-        let options = self.variables.options();
+        let options = self.cluster.spread(self.variables.options());
         let explanation = match Runnable::open(&self.file)? {
             Runnable::Flow(flow) => flow.project().callers_variables(&flow).explain(&options)?,
             Runnable::Task(task) if self.json => return terminal::json(&task.explain(&options)?),
@@ -41,7 +44,8 @@ impl Explain {
             terminal::data(&explanation.mermaid())
         } else {
             let sources = explanation.sources.iter().map(source);
-            terminal::show(sources.chain([steps(&explanation), target(&explanation)]).collect::<Vec<_>>().join("\n\n"))
+            let steps = [steps(&explanation)].into_iter().chain(explanation.cluster.as_deref().map(placements));
+            terminal::show(sources.chain(steps).chain([target(&explanation)]).collect::<Vec<_>>().join("\n\n"))
         }
     }
 }
@@ -60,6 +64,19 @@ fn steps(Explanation { steps, .. }: &Explanation) -> String {
         Column::new("step", steps.iter().map(|step| &step.name)),
         Column::new("kind", steps.iter().map(|step| step.kind)),
         Column::new("reads", steps.iter().map(|step| step.inputs.join(", "))),
+    ])
+}
+
+fn placements(placements: &[Placement]) -> String {
+    let place = |placement: &Placement| match placement.runs_on {
+        RunsOn::Executors => "executors",
+        RunsOn::Both => "executors, then client",
+        RunsOn::Client => "client",
+    };
+    table([
+        Column::new("on a cluster", placements.iter().map(|placement| &placement.name)),
+        Column::new("runs on", placements.iter().map(place)),
+        Column::new("note", placements.iter().map(|placement| placement.detail.as_deref().unwrap_or_default())),
     ])
 }
 

@@ -2,6 +2,7 @@
 
 mod bench;
 mod check;
+mod cluster;
 mod deploy;
 mod duplicate;
 mod eval;
@@ -45,6 +46,9 @@ pub enum Command {
     Test(test::Test),
     /// Time repeated runs of a flow, without touching its target
     Bench(bench::Bench),
+    /// Start a scheduler or an executor, for `run --cluster`
+    #[command(subcommand)]
+    Cluster(cluster::Role),
     /// Copy a flow or a task under another name, with its comments
     Duplicate(duplicate::Duplicate),
     /// Start a project with a flow that runs
@@ -74,6 +78,7 @@ impl Command {
             Command::Man(man) => man.execute(),
             Command::Test(test) => test.execute(),
             Command::Bench(bench) => bench.execute(),
+            Command::Cluster(role) => role.execute(),
             Command::Duplicate(duplicate) => duplicate.execute(),
             Command::Init(init) => init.execute(),
             Command::Schema => terminal::json(&thalweg_engine::flow_schema()),

@@ -6,7 +6,7 @@ use serde::Serialize;
 use thalweg_engine::history::{NewRun, Recorder, RunKind, Trigger};
 use thalweg_engine::{Diagnostic, Flow, Options, Project, Report, Runnable, Task};
 
-use crate::arguments::{Resources, Variables};
+use crate::arguments::{OnCluster, Resources, Variables};
 use crate::error::{Error, Result};
 use crate::progress::Progress;
 use crate::{runtime, summary, task, terminal};
@@ -21,6 +21,9 @@ pub struct Run {
 
     #[command(flatten)]
     resources: Resources,
+
+    #[command(flatten)]
+    cluster: OnCluster,
 }
 
 #[derive(Debug, clap::Args)]
@@ -47,7 +50,7 @@ struct Outcome<'a, R> {
 
 impl Run {
     pub fn execute(self) -> Result {
-        let (call, options) = (self.call, self.resources.limit(self.variables.options()));
+        let (call, options) = (self.call, self.cluster.spread(self.resources.limit(self.variables.options())));
         match Runnable::open(&call.file) {
             Ok(Runnable::Task(task)) => call.task(&task, options),
             Ok(Runnable::Flow(_)) if call.resume => call.end(&Report::default(), Some(Error::FlowResumed)),

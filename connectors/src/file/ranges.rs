@@ -122,7 +122,11 @@ impl Read for Cursor {
         match &self.ranges.storage {
             _ if count == 0 => {}
             Storage::Object(object) => {
-                count = self.ahead.read(object, self.ranges.start + self.at..self.ranges.start + self.ranges.len, &mut buffer[..count])?;
+                count = self.ahead.read(
+                    object,
+                    self.ranges.start + self.at..self.ranges.start + self.ranges.len,
+                    &mut buffer[..count],
+                )?;
                 self.ranges.meter.add(count as u64);
             }
             _ => self.ranges.read_at(self.at, &mut buffer[..count])?,

@@ -23,6 +23,11 @@ impl Learned {
         self.widened.iter().filter(|(step, _)| *step == source).map(|(_, column)| column.clone()).collect()
     }
 
+    pub fn widen(&mut self, source: StepId, wider: Column) {
+        self.widened.retain(|(step, known)| *step != source || !same_name(&known.name, &wider.name));
+        self.widened.push((source, wider));
+    }
+
     /// Whether another attempt can get past this error.
     pub fn learn_from(&mut self, error: &Error, options: &Options) -> bool {
         let Error::Source { step, cause } = error else { return false };
@@ -31,8 +36,7 @@ impl Learned {
         if self.widened.contains(&entry) {
             return false;
         }
-        self.widened.retain(|(source, known)| *source != entry.0 || !same_name(&known.name, column));
-        self.widened.push(entry);
+        self.widen(entry.0, entry.1);
         self.last_cause = Some(cause.to_string());
         options.tell(Event::Restarted { reason: cause.to_string() });
         true

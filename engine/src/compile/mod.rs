@@ -4,6 +4,7 @@ mod caller;
 mod learned;
 mod mistakes;
 mod nested;
+mod part;
 mod variables;
 
 use std::sync::Arc;
@@ -16,6 +17,7 @@ use thalweg_dsl::{Code, Diagnostic, Name, Severity, Text, same_name};
 pub use caller::{Caller, Made, MadePlace, deferred};
 pub use learned::Learned;
 pub use mistakes::{Checked, Mistakes, all, both};
+pub use part::{Part, Spelled, Surroundings, compile_part};
 pub use variables::Value;
 
 use crate::bind::{Scope, with_deep_stack};
@@ -49,6 +51,7 @@ pub struct Compiled {
     pub imports: Vec<(Catalog, Object)>,
     /// Their values as text.
     pub variables: Vec<(String, Option<String>)>,
+    pub surroundings: Surroundings,
     known: Vec<Known>,
 }
 
@@ -107,6 +110,7 @@ pub fn compile(flow: &Flow, options: &Options, learned: &Learned, purpose: Purpo
     let mut compiler = Compiler::new(flow, options, learned, purpose);
     let parts = flow.syntax.as_ref().and_then(|syntax| with_deep_stack(|| compiler.compile(syntax)));
     let variables = compiler.variables_as_text();
+    let surroundings = compiler.surroundings();
     let Compiler { steps, sources, failure, known, imports, mut diagnostics, .. } = compiler;
     let source_names = || steps.iter().filter(|step| step.is_source()).map(|step| step.name.as_str());
     for name in flow.fixtures.iter().map(|fixture| &fixture.source) {
@@ -122,7 +126,17 @@ pub fn compile(flow: &Flow, options: &Options, learned: &Learned, purpose: Purpo
     match (parts, failure) {
         (_, Some(failure)) if sound => Err(failure),
         (Some((load, rejects)), _) if sound => {
-            let compiled = Compiled { steps, sources, load, rejects, warnings: diagnostics, imports, variables, known };
+            let compiled = Compiled {
+                steps,
+                sources,
+                load,
+                rejects,
+                warnings: diagnostics,
+                imports,
+                variables,
+                surroundings,
+                known,
+            };
             crate::embed::settle(&compiled, options, learned).map(|()| compiled)
         }
         _ => Err(learned.blame(diagnostics)),

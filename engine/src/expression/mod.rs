@@ -65,6 +65,9 @@ pub enum Operation {
 }
 
 impl Expression {
+    /// Ends the `Debug` form of one that gives another value each time.
+    pub const VOLATILE: &str = " (volatile)";
+
     fn new(ty: Type, form: impl Into<Arc<Form>>) -> Self {
         Self { ty, form: form.into(), ratio: None }
     }
@@ -238,6 +241,8 @@ impl fmt::Display for Expression {
 
 impl fmt::Debug for Expression {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
+        let is_volatile =
+            |part: &Self| matches!(part.form(), Form::Apply(Operation::Kernel(kernel), _) if kernel.volatile);
+        write!(f, "{self}: {}{}", self.ty, if self.parts().any(is_volatile) { Self::VOLATILE } else { "" })
     }
 }

@@ -22,7 +22,7 @@ use super::window::Window;
 use crate::Result;
 use crate::expression::Expression;
 use crate::plan::lanes::{self, Exec};
-use crate::plan::{self, Demand, Operator, Plan, Slot, Slots, order};
+use crate::plan::{self, Demand, Operator, Plan, Slot, Slots, Spread, order};
 use crate::run::{Run, StepId};
 
 /// Aggregates that give another result when their rows come in another order.
@@ -147,6 +147,13 @@ impl Operator for Aggregate {
 
     fn minds_order(&self, _: bool) -> bool {
         self.measures.iter().any(|(_, measure)| measure.minds_order())
+    }
+
+    fn spread(&self) -> Spread {
+        let keys = self.keys.iter().map(|(slot, _)| (slot.clone(), Expression::column(slot))).collect();
+        let measures = self.measures.iter().map(|(slot, measure)| Some((slot.clone(), measure.combining(slot)?)));
+        let second = |measures| Spread::Twice(Some(Arc::new(Self { step: self.step, keys, measures })));
+        measures.collect::<Option<_>>().map_or(Spread::Whole, second)
     }
 
     fn build(&self, inputs: Vec<Exec>, demand: &Demand, run: &Arc<Run>) -> Result<Exec> {

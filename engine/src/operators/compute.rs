@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::Result;
 use crate::expression::{Evaluator, Expression};
 use crate::plan::lanes::{self, Exec};
-use crate::plan::{self, Demand, Operator, Plan, Slot, Slots};
+use crate::plan::{self, Demand, Operator, Plan, Slot, Slots, Spread};
 use crate::run::{Run, StepId};
 
 #[derive(Debug)]
@@ -77,6 +77,10 @@ impl Operator for Compute {
 
     fn origin(&self, slot: &Slot, _: usize) -> Option<Expression> {
         self.columns.get(slot).cloned()
+    }
+
+    fn spread(&self) -> Spread {
+        Spread::Rows
     }
 
     fn build(&self, inputs: Vec<Exec>, demand: &Demand, run: &Arc<Run>) -> Result<Exec> {

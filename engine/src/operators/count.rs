@@ -9,7 +9,7 @@ use futures::{StreamExt, stream};
 use crate::Result;
 use crate::expression::Expression;
 use crate::plan::lanes::{self, Exec};
-use crate::plan::{Demand, Operator, Plan, Slots};
+use crate::plan::{Demand, Operator, Plan, Slots, Spread};
 use crate::run::{Run, StepId};
 
 #[derive(Debug, Clone, Copy)]
@@ -35,6 +35,10 @@ impl Operator for Count {
 
     fn hints(&self, reader: &[Expression]) -> Vec<Expression> {
         reader.to_vec()
+    }
+
+    fn spread(&self) -> Spread {
+        Spread::Rows
     }
 
     fn build(&self, inputs: Vec<Exec>, _: &Demand, run: &Arc<Run>) -> Result<Exec> {

@@ -8,7 +8,7 @@ use arrow::compute::filter_record_batch;
 use crate::Result;
 use crate::expression::{Evaluator, Expression};
 use crate::plan::lanes::{self, Exec};
-use crate::plan::{self, Demand, Operator, Plan, Slot, Slots};
+use crate::plan::{self, Demand, Operator, Plan, Slot, Slots, Spread};
 use crate::run::{Run, StepId};
 
 #[derive(Debug)]
@@ -48,6 +48,10 @@ impl Operator for Filter {
 
     fn hints(&self, reader: &[Expression]) -> Vec<Expression> {
         if self.condition.can_fail() { Vec::new() } else { [reader, &self.condition.conjuncts()].concat() }
+    }
+
+    fn spread(&self) -> Spread {
+        Spread::Rows
     }
 
     fn build(&self, inputs: Vec<Exec>, demand: &Demand, run: &Arc<Run>) -> Result<Exec> {

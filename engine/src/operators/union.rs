@@ -8,7 +8,7 @@ use crate::Result;
 use crate::expression::Expression;
 use crate::plan::lanes::{self, Exec, Lane};
 use crate::plan::order::Turn;
-use crate::plan::{self, Demand, Operator, Plan, Slot, Slots};
+use crate::plan::{self, Demand, Operator, Plan, Slot, Slots, Spread};
 use crate::run::{Run, StepId};
 
 #[derive(Debug)]
@@ -34,6 +34,10 @@ impl Operator for Union {
 
     fn hints(&self, reader: &[Expression]) -> Vec<Expression> {
         reader.to_vec()
+    }
+
+    fn spread(&self) -> Spread {
+        Spread::Stack
     }
 
     fn build(&self, inputs: Vec<Exec>, demand: &Demand, run: &Arc<Run>) -> Result<Exec> {

@@ -12,7 +12,7 @@ use crate::Result;
 use crate::expression::{Evaluator, Expression};
 use crate::plan::lanes::{self, Exec};
 use crate::plan::order::{BATCH_ROWS, pieces};
-use crate::plan::{self, Demand, Operator, Plan, Slot, Slots};
+use crate::plan::{self, Demand, Operator, Plan, Slot, Slots, Spread};
 use crate::run::{Run, StepId};
 
 /// How many items a list is taken to have, for planning joins.
@@ -49,6 +49,10 @@ impl Operator for Unnest {
 
     fn minds_order(&self, reader_does: bool) -> bool {
         reader_does
+    }
+
+    fn spread(&self) -> Spread {
+        Spread::Rows
     }
 
     fn build(&self, inputs: Vec<Exec>, demand: &Demand, run: &Arc<Run>) -> Result<Exec> {

@@ -11,7 +11,7 @@ use crate::Result;
 use crate::expression::Expression;
 use crate::plan::lanes::{self, Exec};
 use crate::plan::order::{BATCH_ROWS, pieces};
-use crate::plan::{self, Demand, Operator, Plan, Slot, Slots};
+use crate::plan::{self, Demand, Operator, Plan, Slot, Slots, Spread};
 use crate::run::{Run, StepId};
 
 #[derive(Debug)]
@@ -45,6 +45,10 @@ impl Operator for Unpivot {
 
     fn minds_order(&self, reader_does: bool) -> bool {
         reader_does
+    }
+
+    fn spread(&self) -> Spread {
+        Spread::Rows
     }
 
     fn build(&self, inputs: Vec<Exec>, demand: &Demand, _: &Arc<Run>) -> Result<Exec> {

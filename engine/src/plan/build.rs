@@ -27,12 +27,12 @@ enum Built {
 }
 
 impl Plan {
-    fn address(&self) -> *const Node {
+    pub fn address(&self) -> *const Node {
         Arc::as_ptr(&self.0)
     }
 
     /// Every node, each after its inputs.
-    fn nodes(&self) -> Vec<&Plan> {
+    pub fn nodes(&self) -> Vec<&Plan> {
         let (mut nodes, mut seen, mut stack) = (Vec::new(), HashSet::new(), vec![(self, false)]);
         while let Some((plan, inputs_done)) = stack.pop() {
             if inputs_done {
@@ -45,9 +45,24 @@ impl Plan {
         nodes
     }
 
+    /// The same plan with other nodes in the place of those at these addresses.
+    pub fn swapping(&self, mut swapped: HashMap<*const Node, Plan>) -> Plan {
+        for plan in self.nodes() {
+            if !swapped.contains_key(&plan.address()) {
+                let inputs = plan.inputs.iter().map(|input| swapped[&input.address()].clone()).collect();
+                swapped.insert(plan.address(), plan.rebuilt(plan.operator.clone(), inputs));
+            }
+        }
+        swapped[&self.address()].clone()
+    }
+
     /// Every node with what is asked of it when this one gives `wanted`, each after its inputs.
     pub fn demands(&self, wanted: Slots) -> Vec<(&Plan, Demand)> {
-        let mut asked = HashMap::from([(self.address(), Demand { slots: wanted, readers: 1, ..Demand::default() })]);
+        self.demands_for(Demand { slots: wanted, ..Demand::default() })
+    }
+
+    fn demands_for(&self, own: Demand) -> Vec<(&Plan, Demand)> {
+        let mut asked = HashMap::from([(self.address(), Demand { readers: 1, ..own })]);
         let mut demands = Vec::new();
         for plan in self.nodes().into_iter().rev() {
             let demand = asked.remove(&plan.address()).unwrap_or_default();
@@ -66,12 +81,16 @@ impl Plan {
     }
 
     pub fn build(&self, wanted: Slots, run: &Arc<Run>) -> Result<Exec> {
+        self.build_for(Demand { slots: wanted, ..Demand::default() }, run)
+    }
+
+    pub fn build_for(&self, own: Demand, run: &Arc<Run>) -> Result<Exec> {
         let mut built: HashMap<*const Node, Built> = HashMap::new();
         let read = |built: &HashMap<_, _>, plan: &Plan| match &built[&plan.address()] {
             Built::Once(exec) => exec.clone(),
             Built::Shared(spool) => spool.reader(run),
         };
-        for (plan, demand) in self.demands(wanted) {
+        for (plan, demand) in self.demands_for(own) {
             let inputs = plan.inputs.iter().map(|input| read(&built, input)).collect();
             let exec = plan.operator.build(inputs, &demand, run)?;
             let exec = if demand.readers > 1 { Built::Shared(Spool::new(exec)) } else { Built::Once(exec) };

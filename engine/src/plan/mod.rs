@@ -52,10 +52,26 @@ pub trait Operator: Any + Debug + Send + Sync {
         None
     }
 
+    /// How it can work on shares of its first input, on a cluster.
+    fn spread(&self) -> Spread {
+        Spread::Whole
+    }
+
     /// The same plan with the step's condition applied further down, if that is cheaper and gives the same rows.
     fn absorb(&self, _plan: &Plan, _step: StepId, _condition: &Expression) -> Option<Plan> {
         None
     }
+}
+
+pub enum Spread {
+    /// It cannot.
+    Whole,
+    /// What it gives for a row does not depend on the others. It reads its other inputs to their end first.
+    Rows,
+    /// It passes on the rows of each input in turn.
+    Stack,
+    /// It reduces each share, and then this operator, or else itself, reduces their results.
+    Twice(Option<Arc<dyn Operator>>),
 }
 
 #[derive(Debug)]
@@ -92,13 +108,13 @@ impl Plan {
 
     /// The same operator over another input, which has at least the columns of its first.
     pub fn over(&self, input: Plan) -> Self {
-        Self(Arc::new(Node {
-            operator: self.operator.clone(),
-            depth: 1 + input.depth,
-            inputs: vec![input],
-            slots: self.slots.clone(),
-            rows: self.rows,
-        }))
+        self.rebuilt(self.operator.clone(), vec![input])
+    }
+
+    /// The same columns, made another way.
+    pub fn rebuilt(&self, operator: Arc<dyn Operator>, inputs: Vec<Plan>) -> Self {
+        let depth = 1 + inputs.iter().map(|input| input.depth).max().unwrap_or(0);
+        Self(Arc::new(Node { operator, inputs, slots: self.slots.clone(), rows: self.rows, depth }))
     }
 
     pub fn has(&self, expression: &Expression) -> bool {

@@ -40,7 +40,7 @@ impl Clock {
         Duration::from_nanos(self.0.load(Relaxed)).as_secs_f64()
     }
 
-    fn add(&self, time: Duration) {
+    pub fn add(&self, time: Duration) {
         self.0.fetch_add(time.as_nanos() as u64, Relaxed);
     }
 }

@@ -58,6 +58,13 @@ pub struct Tally {
     pub clock: Clock,
 }
 
+impl Tally {
+    /// Those that a cluster's executors report. Rejects are counted where they are kept.
+    pub fn counters(&self) -> [&Counter; 6] {
+        [&self.rows_in, &self.filtered, &self.rows_out, &self.empty, &self.pruned, &self.bytes]
+    }
+}
+
 impl Report {
     pub(super) fn count<'a>(&mut self, steps: impl Iterator<Item = (&'a StepInfo, &'a Tally)>) {
         let (mut handed_on, mut taken) = (0, 0);

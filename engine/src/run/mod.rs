@@ -16,18 +16,17 @@ use std::time::{Duration, Instant};
 pub use ledger::{StepId, StepInfo};
 pub use memory::Memory;
 pub use preview::{Preview, Sample};
-pub use rejects::RejectSettings;
+pub use rejects::{RejectSettings, Rejects};
 pub use report::{Changes, Extraction, Report, SourceReport, Status, StepReport};
-pub use state::Run;
+pub use state::{OnRefusal, Run};
 
+use crate::cluster::Session;
 use crate::compile::{Compiled, Learned, Purpose, compile};
 use crate::steps::target::Place;
 use crate::task::Receipt;
 use crate::{Error, Event, Failure, Flow, Options, Result};
 use ledger::{Counter, Tally};
 use load::Staged;
-use rejects::Rejects;
-use state::OnRefusal;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -72,7 +71,7 @@ impl Flow {
     }
 
     async fn attempt(&self, options: &Options, learned: &Learned, report: &mut Report) -> Result<()> {
-        let compiled = self.compile_to_run(options, learned).await?;
+        let mut compiled = self.compile_to_run(options, learned).await?;
         options.tell_with(|| Event::Variables(compiled.variables.clone()));
         options.tell_with(|| Event::Planned(Arc::new(self.explanation(&compiled))));
         report.target.clone_from(&compiled.load.place.shown);
@@ -86,6 +85,7 @@ impl Flow {
             None => OnRefusal::SetAside(Box::new(Rejects::new(settings, &report.run))),
             Some(_) => OnRefusal::OnlyCount,
         };
+        let cluster = Session::open(self, &mut compiled, learned, options, report).await?;
         let run = Run::new(&compiled.steps, compiled.rejects.clone().map_or(OnRefusal::Fail, set_aside), options)?;
         if self.rehearsal.is_none() {
             run.calls.allow();
@@ -97,6 +97,7 @@ impl Flow {
             staged = load::stage(&compiled, &run, options) => staged,
             never = tell_progress(&compiled, &run, options) => match never {},
         };
+        cluster.close().await;
         let (staged, accepted) = match staged {
             Ok(staged) if staged.load.is_sent_in_parts() => {
                 let sent = send(staged, &compiled, &run, options, report).await;

@@ -98,7 +98,9 @@ impl Flow {
         let mut report = Report::default();
         report.count(run.tallies());
         let rejected = match &run.on_refusal {
-            OnRefusal::SetAside(rejects) => rejects.check_share(report.rows_read).and_then(|()| rejects.take())?,
+            OnRefusal::SetAside(rejects) => {
+                rejects.check_share(report.rows_read).and_then(|()| rejects.drain()?.collect::<Result<Vec<_>>>())?
+            }
             _ => Vec::new(),
         };
         Ok((

@@ -85,14 +85,15 @@ impl Rejects {
     }
 
     /// Gives the rows back, in place of publishing them.
-    pub fn take(&self) -> Result<Vec<RefusedRow>> {
-        let Some(held) = self.held.lock().take() else { return Ok(Vec::new()) };
-        let read = |lines: BufWriter<File>| {
-            let mut lines = lines.into_inner()?;
+    pub fn drain(&self) -> Result<impl Iterator<Item = Result<RefusedRow>> + use<>> {
+        let failed = |cause| Error::io("read rejected rows from", &std::env::temp_dir(), cause);
+        let read = |held: Held| {
+            let mut lines = held.lines.into_inner()?;
             lines.rewind()?;
-            Ok(serde_json::Deserializer::from_reader(BufReader::new(lines)).into_iter().collect::<Result<_, _>>()?)
+            Ok(serde_json::Deserializer::from_reader(BufReader::new(lines)).into_iter())
         };
-        read(held.lines).map_err(|cause| Error::io("read rejected rows from", &std::env::temp_dir(), cause))
+        let rows = self.held.lock().take().map(read).transpose().map_err(failed)?;
+        Ok(rows.into_iter().flatten().map(move |row| row.map_err(|cause| failed(cause.into()))))
     }
 
     fn append(&self, lines: BufWriter<File>) -> io::Result<()> {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, Date32Array, Int64Array, RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{ArrowPrimitiveType, Date32Type, Int64Type};
 use chrono::{Datelike, Months, NaiveDate};
+use thalweg_connectors::share::{Divisible, Share};
 use thalweg_connectors::{Block, Error, Request, Size, Source, Unit, Units, types};
 use thalweg_dsl::flow::{DatesSource, Period, RowsSource, Stride};
 use thalweg_dsl::{Code, Column, Diagnostic, Name, Text, Type};
@@ -115,7 +116,25 @@ impl Source for Generated {
         Size { rows: Some(self.count as u64), bytes: None }
     }
 
+    fn divisible(&self) -> Option<&dyn Divisible> {
+        Some(self)
+    }
+
     fn read(&self, request: &Request) -> thalweg_connectors::Result<Units> {
+        self.read_share(request, &Share { positions: 0..self.extent(), ..Share::default() })
+    }
+}
+
+impl Divisible for Generated {
+    fn identity(&self) -> String {
+        format!("{self:?}")
+    }
+
+    fn extent(&self) -> u64 {
+        self.count as u64
+    }
+
+    fn read_share(&self, request: &Request, share: &Share) -> thalweg_connectors::Result<Units> {
         let (schema, series) = (types::schema(request.columns.iter().map(|at| &self.column[*at])), self.series);
         let block = move |positions: Range<usize>| {
             let options = RecordBatchOptions::new().with_row_count(Some(positions.len()));
@@ -128,6 +147,8 @@ impl Source for Generated {
             })
         };
         let unit = move |positions| Ok(Box::new(pieces(positions, BATCH_ROWS).map(block.clone())) as Unit);
-        Ok(Box::new(pieces(0..self.count, UNIT_ROWS).map(unit)))
+        Ok(Box::new(
+            pieces(share.positions.start as usize..self.count.min(share.positions.end as usize), UNIT_ROWS).map(unit),
+        ))
     }
 }

@@ -16,7 +16,6 @@ use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use bytes::Bytes;
 use thalweg_dsl::flow::Mode;
 use thalweg_dsl::{Column, Format, FormatType};
 
@@ -198,7 +197,7 @@ impl Load for FileLoad {
         self.load.encoder()
     }
 
-    fn add_packed(&self, part: Bytes) -> Result<()> {
+    fn add_packed(&self, part: &[u8]) -> Result<()> {
         self.load.add_packed(part)
     }
 

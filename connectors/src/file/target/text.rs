@@ -6,7 +6,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use arrow::array::RecordBatch;
-use bytes::Bytes;
 use parking_lot::Mutex;
 
 use super::stage::Handle;
@@ -189,8 +188,8 @@ impl Load for TextLoad {
         Ok(Box::new(Lane { format, file, bytes: Vec::new(), text: Vec::new() }))
     }
 
-    fn add_packed(&self, part: Bytes) -> Result<()> {
-        if part.is_empty() { Ok(()) } else { self.file.add_rows(&part) }
+    fn add_packed(&self, part: &[u8]) -> Result<()> {
+        if part.is_empty() { Ok(()) } else { self.file.add_rows(part) }
     }
 
     fn commit(self: Box<Self>) -> Result<()> {

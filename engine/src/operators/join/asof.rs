@@ -20,7 +20,7 @@ use crate::operators::divide::{self, Divisible};
 use crate::operators::shares::Depth;
 use crate::plan::lanes::{self, Exec, Once};
 use crate::plan::order::{self, Turn};
-use crate::plan::{Demand, Operator, Plan, Slot, Slots};
+use crate::plan::{Demand, Operator, Plan, Slot, Slots, Spread};
 use crate::run::{Run, StepId};
 
 #[derive(Debug, Clone)]
@@ -69,6 +69,10 @@ impl Plan {
 impl Operator for Asof {
     fn reads(&self, wanted: &Slots) -> Slots {
         wanted.iter().chain(&self.pairing.slots()).chain(&self.left.slots()).chain([&self.right]).cloned().collect()
+    }
+
+    fn spread(&self) -> Spread {
+        Spread::Rows
     }
 
     fn build(&self, inputs: Vec<Exec>, demand: &Demand, run: &Arc<Run>) -> Result<Exec> {

@@ -14,7 +14,7 @@ use super::shares::Depth;
 use crate::Result;
 use crate::expression::Expression;
 use crate::plan::lanes::Exec;
-use crate::plan::{Demand, Operator, Plan, Slots};
+use crate::plan::{Demand, Operator, Plan, Slots, Spread};
 use crate::run::{Run, StepId};
 use matcher::Pairing;
 
@@ -112,6 +112,11 @@ impl Operator for Sided {
         } else {
             None
         }
+    }
+
+    fn spread(&self) -> Spread {
+        // Only all rows together show which of the held ones have no partner.
+        if self.holds_left || self.join.outer[1] { Spread::Whole } else { Spread::Rows }
     }
 
     fn build(&self, mut inputs: Vec<Exec>, demand: &Demand, run: &Arc<Run>) -> Result<Exec> {

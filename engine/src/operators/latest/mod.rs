@@ -19,7 +19,7 @@ use crate::Result;
 use crate::expression::Expression;
 use crate::plan::lanes::{self, Exec};
 use crate::plan::order::{self, Collector, Turn, UNIT_ROWS};
-use crate::plan::{self, Demand, Operator, Plan, Slot, Slots};
+use crate::plan::{self, Demand, Operator, Plan, Slot, Slots, Spread};
 use crate::run::{Run, StepId};
 use chunk::Chunk;
 use winners::Winners;
@@ -51,6 +51,10 @@ impl Plan {
 impl Operator for Latest {
     fn reads(&self, wanted: &Slots) -> Slots {
         wanted.iter().chain(&self.key).chain(&self.by).cloned().collect()
+    }
+
+    fn spread(&self) -> Spread {
+        Spread::Twice(None)
     }
 
     fn build(&self, inputs: Vec<Exec>, demand: &Demand, run: &Arc<Run>) -> Result<Exec> {

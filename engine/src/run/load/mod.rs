@@ -7,6 +7,7 @@ mod edit;
 mod input;
 mod merge;
 mod old;
+mod packed;
 mod rewrite;
 mod send;
 mod spared;
@@ -109,6 +110,9 @@ impl Loader {
 
     /// Inserts the flow's rows as they come, and tells how many.
     fn write_flow(&self, load: &dyn Load) -> Result<u64> {
+        if self.is_packed() {
+            return self.write_packed(load);
+        }
         let (rows, step) = (self.flow_rows(None)?, self.loading.step);
         let positions = Slot::positions(&self.loading.written, &rows.schema())?;
         let run = self.run.clone();

@@ -10,6 +10,7 @@ mod table;
 
 use std::sync::Arc;
 
+use thalweg_connectors::Packer;
 use thalweg_connectors::datastore::Destination;
 use thalweg_connectors::file::is_local;
 use thalweg_dsl::flow::{self as syntax, Mode};
@@ -39,6 +40,13 @@ pub struct Loading {
     pub mapping: Vec<MappedColumn>,
     /// The input's columns that fill nothing.
     pub unused: Vec<String>,
+}
+
+impl Loading {
+    /// For a target whose rows another machine can encode.
+    pub fn packer(&self) -> Option<Box<dyn Packer>> {
+        if let Some(Destination::Stream(target)) = &self.place.destination { target.packer() } else { None }
+    }
 }
 
 #[derive(Clone)]

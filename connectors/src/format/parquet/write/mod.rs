@@ -16,7 +16,6 @@ use std::{io, mem};
 
 use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::datatypes::{DataType, Schema, SchemaRef};
-use bytes::Bytes;
 use parking_lot::Mutex;
 use parquet::arrow::ArrowSchemaConverter;
 use parquet::basic::Compression as Codec;
@@ -130,8 +129,8 @@ impl Load for ParquetLoad {
         Ok(Box::new(Lane { plan, appender, builder: None, done: Vec::new(), few: Few::default() }))
     }
 
-    fn add_packed(&self, part: Bytes) -> Result<()> {
-        let part = Footer::read(&Input::in_memory(self.plan.file.clone(), part))?;
+    fn add_packed(&self, part: &[u8]) -> Result<()> {
+        let part = Footer::read(&Input::in_memory(self.plan.file.clone(), part.to_vec().into()))?;
         self.appender.lock().carry_over(part, &self.arrangement)
     }
 
