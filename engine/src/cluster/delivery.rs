@@ -57,9 +57,7 @@ pub fn parts(assignments: Vec<Assignment>, link: Arc<Link>, run: Arc<Run>) -> Bo
         let Some(next) = fetched.next().await else { return Ok::<_, Error>(None) };
         let mut next = next??.following(before.as_ref(), &link, &run).await?;
         let seam = next.settle(before.as_ref(), &run)?;
-        let parts = (0..next.kinds.len()).filter_map(move |at| {
-            (next.kinds[at] == Kind::Part).then(|| next.message(at).map(|message| message.bytes))
-        });
+        let parts = next.positions(Kind::Part).into_iter().map(move |at| next.message(at).map(|part| part.bytes));
         Ok(Some((stream::iter(parts), (fetched, seam, link, run))))
     });
     shares.try_flatten().boxed()
@@ -81,7 +79,7 @@ impl Assignment {
     }
 
     async fn fetch_once(&self, job: &Job, run: &Run) -> Result<Fetched> {
-        let (mut messages, mut kinds) = (Store::new(run), Vec::new());
+        let (mut messages, mut kinds) = (Store::new(run.memory.clone()), Vec::new());
         let mut arriving = job.fetch().await?;
         while let Some(message) = arriving.try_next().await? {
             if message.kind == Kind::Receipt {
@@ -95,6 +93,10 @@ impl Assignment {
 }
 
 impl Fetched {
+    fn positions(&self, kind: Kind) -> Vec<usize> {
+        (0..self.kinds.len()).filter(|at| self.kinds[*at] == kind).collect()
+    }
+
     fn message(&self, at: usize) -> Result<Message> {
         Message::of(&self.messages.read(at)?[0])
     }
@@ -129,7 +131,7 @@ impl Fetched {
             row.line = row.file.as_ref().zip(row.line).map(|(file, counted)| line(file, counted));
             run.reject(StepId(step(&row.step)), &row)
         };
-        for at in (0..self.kinds.len()).filter(|at| self.kinds[*at] == Kind::Rejects) {
+        for at in self.positions(Kind::Rejects) {
             self.message(at)?.parse::<Vec<RefusedRow>>()?.into_iter().try_for_each(reject)?;
         }
         match fault {

@@ -81,11 +81,11 @@ impl Flow {
             let unsaved = compiled.imports.iter().filter_map(|(catalog, object)| catalog.save(object).err());
             report.notes.extend(unsaved.map(load::not_imported));
         }
+        let cluster = Session::open(self, &mut compiled, learned, options, report).await?;
         let set_aside = |settings| match self.rehearsal {
             None => OnRefusal::SetAside(Box::new(Rejects::new(settings, &report.run))),
             Some(_) => OnRefusal::OnlyCount,
         };
-        let cluster = Session::open(self, &mut compiled, learned, options, report).await?;
         let run = Run::new(&compiled.steps, compiled.rejects.clone().map_or(OnRefusal::Fail, set_aside), options)?;
         if self.rehearsal.is_none() {
             run.calls.allow();
