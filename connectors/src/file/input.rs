@@ -33,7 +33,7 @@ pub struct Input {
     /// By position in the source's columns.
     pub(super) constants: Vec<(usize, ArrayRef)>,
     pub(super) meter: Meter,
-    pub(super) slice: Option<Slice>,
+    slice: Option<Slice>,
 }
 
 #[derive(Debug, Clone)]
@@ -73,6 +73,10 @@ impl Input {
 
     pub(crate) fn in_memory(name: Arc<str>, bytes: Bytes) -> Self {
         Self::new(name, Content::Memory(bytes))
+    }
+
+    pub(crate) fn sliced(&self, slice: Option<Slice>) -> Self {
+        Self { slice, ..self.clone() }
     }
 
     /// The part of it that is to be read, unless that is all.

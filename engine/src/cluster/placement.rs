@@ -68,7 +68,7 @@ pub fn placements(flow: &Flow, compiled: &Compiled, options: &Options) -> Vec<Pl
         });
         let own = match tracks_held_rows {
             true => "its join keeps or counts the held rows that no share matches",
-            false => "it needs all rows in one place, or an input that is read twice",
+            false => "it needs all rows in one place, or an input that cannot be read again for each share",
         };
         let detail = detail.or(portable.why_not(StepId(at))).map(str::to_owned).or_else(late_input);
         let detail = detail.or_else(|| (runs_on != RunsOn::Executors).then(|| own.to_owned()));

@@ -50,13 +50,12 @@ impl Divisible for FileSource {
         let (from, to) = (share.positions.start, share.positions.end);
         let touched = self.laid_out().enumerate().filter(|(_, (_, start, end))| *start < to && from < *end);
         let files = touched.map(|(index, (file, start, end))| {
-            let mut file = file.clone();
-            file.slice = (start < from || to < end).then(|| Slice {
+            let slice = (start < from || to < end).then(|| Slice {
                 start: from.saturating_sub(start),
                 end: (to < end).then_some(to - start),
                 share: share.clone(),
             });
-            (index, file)
+            (index, file.sliced(slice))
         });
         self.read_files(files, request)
     }

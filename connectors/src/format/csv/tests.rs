@@ -8,6 +8,7 @@ use super::{CsvReader, CsvWriter};
 use crate::format::text::Sizes;
 use crate::format::text::testing::{Outcome, columns, outcome, read, saved, seeded, sizes, soup, written};
 use crate::format::{Origin, TextWriter, testing};
+use crate::share::{Seam, Share, Slice};
 use crate::{Error, limits, types};
 
 fn reader(format: &Format, sizes: Sizes) -> CsvReader {
@@ -118,6 +119,38 @@ proptest! {
             Err(error) => panic!("{error}"),
         };
         prop_assert_eq!(found, plain_twin(&body, delimiter, width));
+    }
+
+    #[test]
+    fn slices_that_meet_at_their_seams_give_the_whole_file(
+        (width, body) in (1..4usize).prop_flat_map(|width| (Just(width), body(width))),
+        step in 1..60usize,
+        sizes in sizes(),
+    ) {
+        let names = ["a", "b", "c"][..width].join(",");
+        let text = format!("\u{feff}{}{body}", format!("{names}\n").repeat(21));
+        let ((_file, input), columns) = (saved(&text), columns(&names.replace(',', ", ")));
+        let reader = reader(&Format { delimiter: Some(','), ..Format::default() }, sizes);
+        let in_slices = || {
+            let (mut whole, mut before) = (Outcome::default(), None::<Seam>);
+            for start in (0..text.len()).step_by(step) {
+                let read = |first_row| {
+                    let share = Share { first_row, ..Share::default() };
+                    let end = Some((start + step) as u64).filter(|end| *end < text.len() as u64);
+                    let input = input.sliced(Some(Slice { start: start as u64, end, share: share.clone() }));
+                    (outcome(&reader, &input, &columns, Origin::Declared), share.seams.lock().clone())
+                };
+                let (first_row, lines) = before.map_or((None, 0), |seam| (Some(seam.offset), seam.line - 1));
+                let guessed = Some(read(None)).filter(|(_, seams)| seams.start.as_ref().map(|seam| seam.offset) == first_row);
+                let (found, seams) = guessed.unwrap_or_else(|| read(first_row));
+                let (found, _) = found.ok()?;
+                whole.rows.extend(found.rows.into_iter().map(|(line, values)| (line + lines, values)));
+                whole.empty_rows += found.empty_rows;
+                before = seams.end.map(|seam| Seam { line: seam.line + lines, ..seam });
+            }
+            Some(whole)
+        };
+        prop_assert_eq!(in_slices(), outcome(&reader, &input, &columns, Origin::Declared).ok().map(|(whole, _)| whole));
     }
 
     #[test]
