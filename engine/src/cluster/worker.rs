@@ -7,6 +7,7 @@ use arrow::buffer::Buffer;
 use futures::TryStreamExt;
 use futures::stream::BoxStream;
 use parking_lot::Mutex;
+use thalweg_connectors::Scope;
 use thalweg_dsl::flow::RejectLimit;
 use tokio::sync::mpsc;
 
@@ -30,12 +31,14 @@ pub struct Worker {
     options: Options,
     on_event: Arc<dyn Fn(ClusterEvent) + Send + Sync>,
     compiled: Mutex<VecDeque<(Recipe, Arc<Part>)>>,
+    /// The sources that are kept need their connections, and their secrets hidden.
+    _scope: Scope,
 }
 
 impl Worker {
     pub fn new(options: &Options, on_event: Arc<dyn Fn(ClusterEvent) + Send + Sync>) -> Self {
         let options = Options { threads: options.threads, memory: options.memory, ..Options::default() };
-        Self { options, on_event, compiled: Mutex::default() }
+        Self { options, on_event, compiled: Mutex::default(), _scope: Scope::default() }
     }
 
     pub fn tell(&self, event: ClusterEvent) {
