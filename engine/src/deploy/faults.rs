@@ -8,7 +8,7 @@ use thalweg_dsl::{Code, Diagnostic, Severity, Span, fold};
 use super::definition::{ComponentKind, Definition};
 use super::inventory::{Inventory, varies};
 use crate::datastore::read_object;
-use crate::{Error, Flow, Options, Project, Result};
+use crate::{Error, Flow, Options, Project, Result, Task};
 
 /// By the path from the root of the file that has to be mended.
 #[derive(Debug, Default)]
@@ -20,16 +20,13 @@ pub struct Faults {
 
 impl Faults {
     /// Checks these roots, and with them all that they use.
-    pub fn in_roots<'a>(version: &Inventory, roots: impl IntoIterator<Item = &'a PathBuf>, options: &Options) -> Self {
+    fn in_roots<'a>(version: &Inventory, roots: impl IntoIterator<Item = &'a PathBuf>, options: &Options) -> Self {
         let mut faults = Self::default();
         faults.extend(version, Path::new(Project::FILE), version.project.diagnostics.iter().cloned());
         for (root, file) in roots.into_iter().filter_map(|root| version.files.get_key_value(root)) {
             let (document, project) = (file.document.clone(), version.project.clone());
             let outcome = match file.kind {
-                ComponentKind::Task => match thalweg_dsl::task::parse_task(document, &project.settings).1 {
-                    found if found.is_empty() => Ok(found),
-                    found => Err(Error::Mistakes(found)),
-                },
+                ComponentKind::Task => Task::new(document, project).check(options),
                 _ => Flow::new(document, project).check(options),
             };
             match outcome {

@@ -11,7 +11,7 @@ use thalweg_dsl::outline::{Named, Use};
 
 use super::definition::{ComponentKind, Definition};
 use crate::datastore::Catalog;
-use crate::project::{Files, Texts};
+use crate::project::Texts;
 use crate::{Error, Project, Result};
 
 /// Paths are from the root.
@@ -36,6 +36,8 @@ impl Inventory {
         for (path, key) in paths.iter().map(|path| (path, project.files.key(path))) {
             let Some(document) = inventory.read(path, known(&key).is_some())? else { continue };
             let kind = ComponentKind::of(&key, &document.text).or_else(|| known(&key));
+            // A version holds nothing but definitions.
+            let kind = kind.or(project.files.is_closed().then_some(ComponentKind::Flow));
             inventory.files.extend(kind.map(|kind| (key, Definition::new(kind, document))));
         }
         let mut open: Vec<PathBuf> = inventory.files.keys().cloned().collect();
@@ -59,7 +61,7 @@ impl Inventory {
 
     /// A version that has these texts.
     pub fn holding(project: &Project, texts: Texts) -> Result<Self> {
-        Self::of(&project.over(Files::only(&project.root, texts), None), None)
+        Self::of(&project.only(texts, None), None)
     }
 
     fn read(&self, path: &Path, is_needed: bool) -> Result<Option<Arc<Document>>> {

@@ -26,16 +26,21 @@ use store::Store;
 impl Project {
     /// The version that the scheduler runs: the last deployment or, before the first, the working files.
     pub fn deployed(&self) -> Result<Self> {
-        match Store::existing(&self.root)?.map(|store| store.latest()).transpose()?.flatten() {
-            Some(version) => self.at_version(version),
-            None => Ok(self.over(Files::in_folder(&self.root), None)),
-        }
+        let Some((store, last)) = Store::in_force(&self.root)? else {
+            return Ok(self.over(Files::in_folder(&self.root), None));
+        };
+        last.carry_windows(self)?;
+        Ok(self.only(store.texts(last.version)?, Some(last.version)))
     }
 
     /// A deployment, whatever has been deployed since.
     pub fn at_version(&self, version: u32) -> Result<Self> {
         let texts = Store::holding(&self.root, version)?.texts(version)?;
-        Ok(self.over(Files::only(&self.root, texts), Some(version)))
+        Ok(self.only(texts, Some(version)))
+    }
+
+    fn only(&self, texts: Texts, version: Option<u32>) -> Self {
+        self.over(Files::only(&self.root, texts), version)
     }
 }
 
@@ -47,12 +52,10 @@ struct Current {
 
 impl Current {
     fn of(project: &Project) -> Result<Self> {
-        let (mut last, mut texts) = (None, Texts::new());
-        if let Some(store) = Store::existing(&project.root)?
-            && let Some(version) = store.latest()?
-        {
-            (last, texts) = (Some(store.deployment(version)?), store.texts(version)?);
-        }
+        let (last, texts) = match Store::in_force(&project.root)? {
+            Some((store, last)) => (Some(last.clone()), store.texts(last.version)?),
+            None => (None, Texts::new()),
+        };
         Ok(Self { last, inventory: Inventory::holding(project, texts)? })
     }
 

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use chrono::{DateTime, SubsecRound, Utc};
 use serde::{Deserialize, Serialize};
+use thalweg_connectors::crash_point;
 use thalweg_dsl::{Code, Diagnostic, Text};
 
 use super::faults::Faults;
@@ -53,6 +54,15 @@ pub struct Deployment {
     pub changes: Vec<Promoted>,
     /// The files that are deployed again only by name.
     pub withdrawn: BTreeSet<PathBuf>,
+    /// The old and the new name of each task that has another.
+    pub renamed_tasks: Vec<(String, String)>,
+}
+
+impl Deployment {
+    /// Lets renamed tasks keep their windows. Whoever runs the deployment repeats it, so no kill can come between.
+    pub(super) fn carry_windows(&self, project: &Project) -> Result<()> {
+        self.renamed_tasks.iter().try_for_each(|(old, new)| crate::task::renamed(project, old, new))
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -68,10 +78,8 @@ pub struct Promoted {
 #[derive(Debug)]
 pub struct DeployPlan {
     pub deployment: Deployment,
-    root: PathBuf,
+    project: Project,
     texts: Texts,
-    /// The old and the new name of each task that has another.
-    renamed_tasks: Vec<(String, String)>,
 }
 
 impl Project {
@@ -105,7 +113,7 @@ impl Project {
                 (DeployAction::Rollback, Some(version), store.texts(version)?)
             }
         };
-        let next = Inventory::holding(self, texts)?;
+        let next = Inventory::of(&self.only(texts, None), Some(deployed))?;
         withdrawn.retain(|key| !next.files.contains_key(key));
         let changed = next.differing(deployed);
         let mut faults = Faults::of(&next, Some(&changed), options);
@@ -119,12 +127,12 @@ impl Project {
         };
         let mut changes: Vec<Promoted> = pair.differing().map(|key| pair.component(key).into()).collect();
         changes.sort_by_key(|change| change.kind);
+        let renamed_tasks = pair.differing().filter_map(task_names).filter(|(old, new)| old != new).collect();
         let (version, at) = (current.last.as_ref().map_or(1, |last| last.version + 1), Utc::now().trunc_subsecs(0));
         Ok(DeployPlan {
-            deployment: Deployment { version, at, action, restores, message: None, changes, withdrawn },
-            root: self.root.clone(),
+            deployment: Deployment { version, at, action, restores, message: None, changes, withdrawn, renamed_tasks },
+            project: self.clone(),
             texts: next.texts(),
-            renamed_tasks: pair.differing().filter_map(task_names).filter(|(old, new)| old != new).collect(),
         })
     }
 
@@ -140,7 +148,9 @@ impl DeployPlan {
         if self.deployment.changes.is_empty() {
             return Ok(None);
         }
-        Store::create(&self.root)?.add(&self.deployment, &self.texts)?;
+        Store::create(&self.project.root)?.add(&self.deployment, &self.texts)?;
+        crash_point("deploy-committed");
+        self.deployment.carry_windows(&self.project)?;
         Ok(Some(self.deployment))
     }
 }

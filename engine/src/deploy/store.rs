@@ -36,6 +36,12 @@ impl Store {
         Ok((store.format()? > 0).then_some(store))
     }
 
+    /// The store and its last deployment.
+    pub fn in_force(root: &Path) -> Result<Option<(Self, Deployment)>> {
+        let Some(store) = Self::existing(root)? else { return Ok(None) };
+        Ok(store.latest()?.map(|version| store.deployment(version)).transpose()?.map(|last| (store, last)))
+    }
+
     /// The store, if it has this version.
     pub fn holding(root: &Path, version: u32) -> Result<Self> {
         let store = Self::existing(root)?;
@@ -72,7 +78,7 @@ impl Store {
         Ok(format)
     }
 
-    pub fn latest(&self) -> Result<Option<u32>> {
+    fn latest(&self) -> Result<Option<u32>> {
         self.ask(|database| database.query_row("SELECT max(version) FROM deployments", [], |row| row.get(0)))
     }
 

@@ -110,10 +110,11 @@ impl Lock {
 
     /// The template, and its path there, of the object that the project has or had at a path.
     pub fn owner(&self, place: &Path) -> Option<(usize, &PathBuf)> {
-        self.taken
-            .iter()
-            .enumerate()
-            .find_map(|(at, taken)| Some((at, taken.objects.keys().find(|key| taken.place(key) == place)?)))
+        self.taken.iter().enumerate().find_map(|(at, taken)| {
+            let unmoved = taken.objects.get_key_value(place).filter(|(_, original)| original.renamed.is_none());
+            let moved = || taken.objects.iter().find(|(_, original)| original.renamed.as_deref() == Some(place));
+            Some((at, unmoved.or_else(moved)?.0))
+        })
     }
 
     /// All Default objects as the templates gave them, under the paths that the project has for them.
