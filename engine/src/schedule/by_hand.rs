@@ -31,8 +31,11 @@ impl Scheduler {
         };
         match unfinished(&self.store, history)?.ok_or_else(over)? {
             (id, Some(call)) => {
-                let project =
-                    if call.is_deployed { self.project.in_force() } else { Project::find(&self.project.root) };
+                let project = if call.is_deployed {
+                    self.version_for(id, &self.project.root.join(&call.file))
+                } else {
+                    Project::find(&self.project.root)
+                };
                 self.start_in(&project?, &call.file, Vec::new(), Start::Resume(Some(id)))
             }
             (window, None) => {

@@ -9,7 +9,7 @@ use thalweg_connectors::datastore::without_secrets;
 
 use super::{News, Scheduler, Window, WindowState};
 use crate::history::{NewRun, Recorder, RunKind, Trigger};
-use crate::task::point::Point;
+use crate::task::point::{Point, kept_deployment};
 use crate::task::{Start, WINDOW};
 use crate::{Cancel, Error, Options, Project, Result, Task, TaskReport};
 
@@ -36,6 +36,16 @@ impl Project {
 }
 
 impl Scheduler {
+    /// The version with which a run was interrupted, unless its task has been renamed since; or else the one in force.
+    pub(super) fn version_for(&self, run: i64, file: &Path) -> Result<Project> {
+        let in_force = self.project.in_force()?;
+        let kept =
+            kept_deployment(&self.store, run)?.filter(|kept| in_force.version().is_some_and(|last| *kept < last));
+        let name = |project: &Project| project.task(file).ok().map(|task| task.name().to_owned());
+        let kept = kept.map(|version| in_force.at_version(version)).transpose()?;
+        Ok(kept.filter(|kept| name(kept) == name(&in_force)).unwrap_or(in_force))
+    }
+
     pub(super) fn launch(&self, project: &Project, run: NewRun, variables: Vec<(String, String)>) -> Launch {
         let variables = [self.options.variables.clone(), variables].concat();
         let mut options = Options { variables, cancel: Cancel::default(), ..self.options.clone() };
@@ -77,12 +87,19 @@ impl Scheduler {
 
     pub(super) async fn run_window(&self, file: PathBuf, mut window: Window) -> Attempt {
         (window.state, window.attempts, window.error) = (WindowState::Running, window.attempts + 1, None);
-        let (point, task) =
-            (Point::of_window(&self.store, window.id), self.project.in_force().and_then(|project| project.task(&file)));
+        let (point, task) = (
+            Point::of_window(&self.store, window.id),
+            self.version_for(window.id, &file).and_then(|project| project.task(&file)),
+        );
         let (report, error) = match &task {
             Ok(task) => self.attempt(task, &file, &mut window, point).await,
             Err(error) => (Box::default(), point.end(Some(error)).err().or(Some(error.clone()))),
         };
+        if let (Ok(task), Some(Error::Cancelled), true) = (&task, &error, self.options.cancel.is_cancelled())
+            && let Err(trouble) = Point::of_window(&self.store, window.id).interrupted(task)
+        {
+            self.tell(News::Trouble(trouble));
+        }
         window.state = if error.is_none() { WindowState::Succeeded } else { WindowState::Failed };
         window.error = error.as_ref().map(|error| without_secrets(&error.to_string()));
         Attempt { task: task.ok(), window, report, error }

@@ -139,7 +139,7 @@ impl Ledger {
             .ok_or_else(|| declined(&format!("no window of `{}` that has run holds {moment}", self.task), listed))?;
         let is_reset = self.store.write(Survives::PowerCut, |db| {
             let reset =
-                "UPDATE runs SET state = 'waiting', has_acted = 0 WHERE id = ? AND NOT (state = 'running' AND ?)";
+                "UPDATE runs SET state = 'waiting', has_acted = 0, deployment = NULL WHERE id = ? AND NOT (state = 'running' AND ?)";
             let is_reset = db.execute(reset, (window.id, may_be_running))? == 1;
             db.execute("DELETE FROM notes WHERE run = ? AND ?", (window.id, is_reset)).map(|_| is_reset)
         })?;

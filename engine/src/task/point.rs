@@ -144,8 +144,15 @@ impl Point {
     /// Counts an attempt. A run by hand keeps its values for the next one.
     pub fn attempt(&self, task: &Task, history: Option<i64>, options: &Options) -> Result<()> {
         let call = self.lock.is_some().then(|| serde_json::json!(Call::new(task, options)).to_string());
-        let update = "UPDATE runs SET state = 'running', attempts = attempts + 1, history = ?, error = NULL, call = ? WHERE id = ?";
-        self.store.write(Survives::Kill, |db| db.execute(update, (history, call, self.id)).map(drop))
+        let update = "UPDATE runs SET state = 'running', attempts = attempts + 1, history = ?, error = NULL, call = ?, deployment = ? WHERE id = ?";
+        self.store
+            .write(Survives::Kill, |db| db.execute(update, (history, call, task.project.version(), self.id)).map(drop))
+    }
+
+    /// Lets the next attempt keep this one's version, as after a kill.
+    pub fn interrupted(&self, task: &Task) -> Result<()> {
+        let update = "UPDATE runs SET deployment = ? WHERE id = ?";
+        self.store.write(Survives::PowerCut, |db| db.execute(update, (task.project.version(), self.id)).map(drop))
     }
 
     /// In one step with the notes, so that no kill leaves a finished run looking new.
@@ -156,7 +163,11 @@ impl Point {
         );
         self.store.write(Survives::PowerCut, |db| {
             db.execute("DELETE FROM notes WHERE run = ? AND ?", (self.id, error.is_none()))?;
-            db.execute("UPDATE runs SET state = ?, error = ? WHERE id = ?", (state, message, self.id)).map(drop)
+            db.execute(
+                "UPDATE runs SET state = ?, error = ?, deployment = NULL WHERE id = ?",
+                (state, message, self.id),
+            )
+            .map(drop)
         })
     }
 }
@@ -184,6 +195,12 @@ fn by_hand(store: &Store, task: &str) -> Result<Vec<ByHand>> {
         };
         db.prepare(query)?.query_map([fold(task)], read)?.collect()
     })
+}
+
+/// The deployment with which a run was interrupted. One that failed has none, so that it takes a deployed fix.
+pub fn kept_deployment(store: &Store, id: i64) -> Result<Option<u32>> {
+    let query = "SELECT deployment FROM runs WHERE id = ?";
+    Ok(store.read(|db| db.query_row(query, [id], |row| row.get(0)).optional())?.flatten())
 }
 
 /// The unfinished run whose latest attempt has this number in the history, with its call unless it is a window.

@@ -15,6 +15,8 @@ CREATE TABLE runs (
     error TEXT,
     -- JSON: the file, the configuration and the values that a run by hand was started with.
     call TEXT,
+    -- The deployment of an attempt that is under way or was interrupted, which the next one keeps.
+    deployment INTEGER,
     -- Whether a finished step may have changed anything.
     has_acted INTEGER NOT NULL DEFAULT 0,
     UNIQUE (task, window_start)
