@@ -35,6 +35,7 @@
 //! |---|---|
 //! | load a flow | [`Flow::open`], [`Flow::parse`], [`Flow::builder`] |
 //! | check, run or try it | [`Flow::check`], [`Flow::run`], [`Flow::stream`], [`Flow::preview`] |
+//! | run a task | [`Task`] |
 //! | give it values and rows | [`Options`], [`Input`] |
 //! | follow or stop it | [`Event`], [`Cancel`], or drop the future |
 //! | learn what happened | [`Report`], [`Failure`], [`Error`], [`Diagnostic`] |
@@ -62,5 +63,5 @@ pub use arrow;
 pub use thalweg_engine::{
     Batches, BoxError, Cancel, Changes, Code, Column, ConnectorError, Diagnostic, Error, Event, Failure, Flow,
     FlowBuilder, Input, Keys, Load, Options, Output, Preview, Project, RefusedRow, Report, Severity, Source,
-    SourceReport, Span, Status, StepReport, Target, Task, TaskFailure, TaskReport, Type, UserFunction,
+    SourceReport, Span, Status, StepReport, Target, Task, TaskFailure, TaskReport, TaskStep, Type, UserFunction,
 };

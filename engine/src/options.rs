@@ -4,6 +4,7 @@ use std::fmt;
 use std::num::NonZero;
 use std::sync::Arc;
 
+use futures::FutureExt;
 use tokio::sync::watch;
 
 use crate::{Cluster, Event, Input, Target, UserFunction};
@@ -52,19 +53,41 @@ impl fmt::Debug for Options {
 
 /// Stops a run from outside, unless its commit has begun. Clones share one switch.
 #[derive(Debug, Clone, Default)]
-pub struct Cancel(watch::Sender<bool>);
+pub struct Cancel {
+    switch: watch::Sender<bool>,
+    /// Those of the callers, which stop the run too.
+    outer: Vec<watch::Sender<bool>>,
+}
 
 impl Cancel {
     pub fn cancel(&self) {
-        self.0.send_replace(true);
+        self.switch.send_replace(true);
     }
 
     pub(crate) fn is_cancelled(&self) -> bool {
-        *self.0.borrow()
+        self.switches().any(|switch| *switch.borrow())
     }
 
     pub(crate) async fn cancelled(&self) {
-        // The sender lives in `self`, so the wait ends only when the switch is set.
-        let _ = self.0.subscribe().wait_for(|cancelled| *cancelled).await;
+        // The senders live in `self`, so a wait ends only when its switch is set.
+        let mut switches: Vec<_> = self.switches().map(watch::Sender::subscribe).collect();
+        let waits = switches.iter_mut().map(|switch| switch.wait_for(|cancelled| *cancelled).map(drop).boxed());
+        futures::future::select_all(waits).await;
+    }
+
+    /// For work on other threads, which must also stop when the future that holds the guard is dropped.
+    pub(crate) fn or_dropped(&self) -> (Self, impl Drop + use<>) {
+        struct Guard(Cancel);
+        impl Drop for Guard {
+            fn drop(&mut self) {
+                self.0.cancel();
+            }
+        }
+        let inner = Self { switch: watch::Sender::default(), outer: self.switches().cloned().collect() };
+        (inner.clone(), Guard(inner))
+    }
+
+    fn switches(&self) -> impl Iterator<Item = &watch::Sender<bool>> {
+        self.outer.iter().chain([&self.switch])
     }
 }

@@ -71,6 +71,24 @@ async fn events_tell_a_run_from_start_to_end() {
     assert!(matches!(heard.last(), Some(Event::FlowEnded { report, error: None }) if report.rows_loaded == 5));
 }
 
+#[tokio::test]
+async fn a_task_that_is_dropped_stops_its_script() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("task.yaml");
+    std::fs::write(&file, "task: t\nsteps:\n  - script: while (1 = 1) begin print('again'); end").unwrap();
+    let lines = Arc::new(AtomicUsize::new(0));
+    let count = lines.clone();
+    let options = Options::default().on_event(move |event| {
+        count.fetch_add(matches!(event, Event::Within { .. }).into(), SeqCst);
+    });
+    let run = tokio::spawn(async move { thalweg::Task::open(file).unwrap().run(&options).await.unwrap() });
+    eventually("the script runs", || lines.load(SeqCst) > 10 || run.is_finished()).await;
+    run.abort();
+    assert!(run.await.unwrap_err().is_cancelled());
+    eventually("the script ends", || Arc::strong_count(&lines) == 1).await;
+    assert_eq!(entries(&folder), ["task.yaml"]);
+}
+
 async fn eight_at_once() {
     let steps = [
         "{query: q, from: a, join: [{inner: b, on: a.n % 10 = b.n}], where: a.n >= $FROM, select: [a.n, {k: b.n}]}",

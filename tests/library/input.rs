@@ -68,7 +68,7 @@ fn a_check_finds_what_does_not_match() {
     says(mistakes("a: {input: a, schema: {m: int}}", given(numbers(0..1))), "the input has no column `m`");
     says(mistakes("a: {input: a, schema: {n: date}}", given(numbers(0..1))), "holds bigint, which cannot become date");
     assert_eq!(codes(&mistakes(A, Options::default())), [Code::NoValue]);
-    says(mistakes("a: {rows: 3}", given(numbers(0..1))), "the flow has no source with `input: a`");
+    says(mistakes("a: {rows: 3}", given(numbers(0..1))), "there is no source with `input: a`");
     assert_eq!(flow("a: {input: a, schema: {n: int}}", &[]).check(&Options::default()).unwrap(), []);
 }
 

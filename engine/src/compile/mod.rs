@@ -137,7 +137,7 @@ pub fn compile(flow: &Flow, options: &Options, learned: &Learned, purpose: Purpo
                 surroundings,
                 known,
             };
-            crate::embed::settle(&compiled, options, learned).map(|()| compiled)
+            crate::embed::settle(flow, &compiled, options, learned).map(|()| compiled)
         }
         _ => Err(learned.blame(diagnostics)),
     }

@@ -24,26 +24,33 @@ pub use target::{Load, Target, open as open_output};
 use crate::compile::{Compiled, Learned};
 use crate::plan::spool::Store;
 use crate::run::Memory;
-use crate::{Error, Options, Result};
+use crate::{Error, Flow, Options, Result};
 
 /// Any error of the embedding program.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
 /// For when the plan is whole.
-pub fn settle(compiled: &Compiled, options: &Options, learned: &Learned) -> Result<()> {
+pub fn settle(flow: &Flow, compiled: &Compiled, options: &Options, learned: &Learned) -> Result<()> {
     learned.replays.prepare(compiled, options);
-    let unused = unused(compiled, options);
+    // A task answers for all of its flows.
+    let unused =
+        if flow.caller.is_none() { unused(&places(compiled).collect::<Vec<_>>(), options) } else { Vec::new() };
     if unused.is_empty() { Ok(()) } else { Err(Error::Mistakes(unused)) }
 }
 
-/// An input or output that the flow does not name. It would otherwise work on other data than the program believes.
-fn unused(compiled: &Compiled, options: &Options) -> Vec<Diagnostic> {
-    let places = || compiled.sources.iter().map(|opened| &opened.shown).chain([&compiled.load.place.shown]);
+/// Where a flow's rows come from and go.
+pub fn places(compiled: &Compiled) -> impl Iterator<Item = String> {
+    compiled.sources.iter().map(|opened| &opened.shown).chain([&compiled.load.place.shown]).cloned()
+}
+
+/// The inputs and outputs that are none of these places. A flow would work on other data than the program believes.
+pub fn unused(places: &[String], options: &Options) -> Vec<Diagnostic> {
     let inputs = options.inputs.iter().map(|(name, _)| (INPUT, "source", name));
     let outputs = options.outputs.iter().map(|(name, _)| (OUTPUT, "target", name));
-    let unnamed = inputs.chain(outputs).filter(|(key, _, name)| !places().any(|at| same_name(at, &shown(key, name))));
+    let unnamed =
+        inputs.chain(outputs).filter(|(key, _, name)| !places.iter().any(|at| same_name(at, &shown(key, name))));
     let mistake = |(key, owner, name): (&str, &str, &String)| {
-        let message = format!("the flow has no {owner} with `{key}: {name}`");
+        let message = format!("there is no {owner} with `{key}: {name}`");
         Diagnostic::error(Code::UnknownInput, &Text::detached(key, name).span, message)
             .help(format!("name it in the flow, or leave this {key} out"))
     };

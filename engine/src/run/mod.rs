@@ -123,11 +123,8 @@ async fn send(
     options: &Options,
     report: &mut Report,
 ) -> Result<Staged> {
-    let (step, shared, cancel) = (compiled.load.step, run.clone(), options.cancel.clone());
-    // A caller that drops the run cancels it too.
-    let (caller, _waits) = tokio::sync::watch::channel(());
-    let is_cancelled = move || cancel.is_cancelled() || caller.is_closed();
-    let send = move || load::send(&mut *staged.load, step, &shared, &is_cancelled).map(|note| (staged, note));
+    let (step, shared, (cancel, _until_dropped)) = (compiled.load.step, run.clone(), options.cancel.or_dropped());
+    let send = move || load::send(&mut *staged.load, step, &shared, &cancel).map(|note| (staged, note));
     let (staged, note) = tokio::select! {
         sent = tokio::task::spawn_blocking(send) => sent??,
         never = tell_progress(compiled, run, options) => match never {},

@@ -4,11 +4,11 @@ use serde_json::value::RawValue;
 use thalweg_connectors::Load;
 
 use crate::run::{Run, StepId};
-use crate::{Error, RefusedRow, Result};
+use crate::{Cancel, Error, RefusedRow, Result};
 
 /// Gives a note if an earlier run had sent some of the rows. A cancellation waits for the request in hand, whose rows
 /// would otherwise be in doubt.
-pub fn send(load: &mut dyn Load, step: StepId, run: &Run, is_cancelled: &dyn Fn() -> bool) -> Result<Option<String>> {
+pub fn send(load: &mut dyn Load, step: StepId, run: &Run, cancel: &Cancel) -> Result<Option<String>> {
     let (tally, mut earlier) = (run.tally(step), 0);
     tally.rows_out.reset();
     run.check_rejected_share()?;
@@ -24,7 +24,7 @@ pub fn send(load: &mut dyn Load, step: StepId, run: &Run, is_cancelled: &dyn Fn(
             )?;
             run.check_rejected_share()?;
         }
-        if is_cancelled() {
+        if cancel.is_cancelled() {
             return Err(Error::Cancelled);
         }
     }

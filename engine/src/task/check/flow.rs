@@ -33,6 +33,7 @@ impl Checker<'_> {
         flow.caller.iter_mut().for_each(|caller| caller.made = self.made.clone());
         let columns = match compile(&flow, &options, &Learned::default(), Purpose::Check) {
             Ok(compiled) => {
+                self.places.iter_mut().for_each(|places| places.extend(crate::embed::places(&compiled)));
                 self.diagnostics
                     .extend(compiled.warnings.into_iter().filter(|warning| warning.code != Code::CheckedLater));
                 Some(compiled.load.rows.slots().map(|slot| Column::new(slot.name(), slot.ty().clone())).collect())
@@ -59,6 +60,7 @@ impl Checker<'_> {
                 None
             }
         };
+        self.places.take_if(|_| columns.is_none());
         let place = target_of(&flow, &options);
         match &mut self.calls {
             Some(calls) if calls.iter().all(|(known, _)| known.file != flow.file) => calls.push((flow, options)),

@@ -39,6 +39,8 @@ pub struct Checker<'a> {
     created: BTreeSet<String>,
     /// Of all files, to tell a slip in `--set`.
     variables: BTreeSet<String>,
+    /// Of all flows, to tell an input that none takes. `None` once a flow could not be planned.
+    places: Option<Vec<String>>,
     assignments: Vec<Assignment>,
     /// The workflows that lead here.
     open: Vec<(PathBuf, String)>,
@@ -60,6 +62,7 @@ impl<'a> Checker<'a> {
             made: Arc::default(),
             created: BTreeSet::new(),
             variables: BTreeSet::new(),
+            places: Some(Vec::new()),
             assignments: Vec::new(),
             open: Vec::new(),
             depth: 0,
@@ -76,6 +79,7 @@ impl<'a> Checker<'a> {
         // A file that could not be read may declare it.
         if is_sound(&found) {
             found.extend(self.options.variables.iter().filter_map(|(name, value)| self.unknown(name, value)));
+            found.extend(self.places.iter().flat_map(|places| crate::embed::unused(places, self.options)));
         }
         found.sort_by_cached_key(|found| {
             (found.span.document.name.clone(), found.span.range.start, found.message.clone())

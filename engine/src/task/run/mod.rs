@@ -54,6 +54,8 @@ struct At<'a> {
 impl Task {
     pub(crate) async fn attempt(&self, start: Start, options: &Options) -> Result<TaskReport, TaskFailure> {
         let (started, mut report, mut point) = (Instant::now(), TaskReport::default(), None);
+        let ((cancel, _until_dropped), _secrets) = (options.cancel.or_dropped(), thalweg_connectors::Scope::default());
+        let options = &Options { cancel, ..options.clone() };
         let mut outcome = self.check_and_run(start, options, &mut point, &mut report).await;
         if let Some(point) = point {
             let error = outcome.as_ref().err().cloned();
