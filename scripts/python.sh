@@ -8,3 +8,5 @@ if ! cmp -s tests/requirements.txt "$cache/python/requirements.txt"; then
   cp tests/requirements.txt "$cache/python/"
 fi
 export PATH=$cache/python/bin:$PATH
+# As maturin does: the module takes Python's symbols from the process that imports it.
+export PYO3_BUILD_EXTENSION_MODULE=1

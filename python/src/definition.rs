@@ -1,0 +1,137 @@
+//! A flow or a task, as Python holds it.
+
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use serde_json::json;
+use thalweg_engine::{Document, Error, Flow, Project, Runnable};
+
+use crate::error::{diagnostics, failed, raised, to_json, with_report};
+use crate::session::{Interrupted, Session, Settings};
+use crate::stream::Reader;
+use crate::table::{Collected, Table};
+use crate::threads::Threads;
+
+#[pyclass(frozen, module = "thalweg._thalweg")]
+pub struct Definition {
+    runnable: Runnable,
+    /// Those of the last run, for the next.
+    idle: Mutex<Option<Threads>>,
+}
+
+impl Definition {
+    fn flow(&self) -> PyResult<&Flow> {
+        let Runnable::Flow(flow) = &self.runnable else { return Err(PyTypeError::new_err("a task has no rows")) };
+        Ok(flow)
+    }
+
+    fn session(&self, settings: Settings<'_>) -> PyResult<Session> {
+        Session::new(settings, self.swap_idle(None))
+    }
+
+    /// After a failure the threads are ended instead, which waits for them to clear what they staged.
+    fn keep(&self, session: Session) {
+        self.swap_idle(Some(session.threads));
+    }
+
+    fn swap_idle(&self, threads: Option<Threads>) -> Option<Threads> {
+        std::mem::replace(&mut *self.idle.lock().unwrap_or_else(PoisonError::into_inner), threads)
+    }
+}
+
+#[pymethods]
+impl Definition {
+    #[staticmethod]
+    fn open(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
+        let runnable = py.detach(|| Runnable::open(path)).map_err(|error| raised(&error))?;
+        Ok(Self { runnable, idle: Mutex::default() })
+    }
+
+    #[staticmethod]
+    fn parse(py: Python<'_>, text: String, folder: PathBuf) -> PyResult<Self> {
+        let parse = |project| Runnable::new(Document::new("<text>", text), project);
+        let runnable = py.detach(|| Project::find(&folder).map(parse));
+        Ok(Self { runnable: runnable.map_err(|error| raised(&error))?, idle: Mutex::default() })
+    }
+
+    #[getter]
+    fn name(&self) -> &str {
+        match &self.runnable {
+            Runnable::Flow(flow) => flow.name(),
+            Runnable::Task(task) => task.name(),
+        }
+    }
+
+    #[getter]
+    fn is_task(&self) -> bool {
+        matches!(self.runnable, Runnable::Task(_))
+    }
+
+    fn check(&self, py: Python<'_>, settings: Settings<'_>) -> PyResult<String> {
+        let mut session = self.session(settings)?;
+        let (runnable, options) = (self.runnable.clone(), session.options.clone());
+        let check = move || match runnable {
+            Runnable::Flow(flow) => flow.check(&options),
+            Runnable::Task(task) => task.check(&options),
+        };
+        let check = async { tokio::task::spawn_blocking(check).await? };
+        let warnings = session.wait(py, Interrupted::Leave, check)?.map_err(|error: Error| raised(&error))?;
+        self.keep(session);
+        to_json(diagnostics(&warnings))
+    }
+
+    #[pyo3(signature = (settings, resumable = false, resume = false))]
+    fn run(
+        &self,
+        py: Python<'_>,
+        settings: Settings<'_>,
+        resumable: bool,
+        resume: bool,
+    ) -> PyResult<(String, Option<Table>)> {
+        let (mut session, collected) = (self.session(settings)?, Collected::default());
+        session.look_up(py, None)?;
+        let mut options = session.options.clone();
+        let report = match &self.runnable {
+            Runnable::Flow(flow) => {
+                if let Some(name) = flow.output() {
+                    options = options.output(name, collected.clone());
+                }
+                to_json(session.wait(py, Interrupted::AwaitTheEnd, flow.run(&options))?.map_err(failed)?)
+            }
+            Runnable::Task(task) => {
+                let task = if resumable || resume { &task.resumable(None) } else { &**task };
+                let run = async { if resume { task.resume(&options).await } else { task.run(&options).await } };
+                let outcome = session.wait(py, Interrupted::AwaitTheEnd, run)?;
+                to_json(outcome.map_err(|failure| with_report(&failure.error, Some(failure.report)))?)
+            }
+        };
+        self.keep(session);
+        Ok((report?, collected.table()))
+    }
+
+    fn stream(&self, py: Python<'_>, settings: Settings<'_>) -> PyResult<Reader> {
+        let mut session = self.session(settings)?;
+        let options = session.options.clone();
+        let output = session.wait(py, Interrupted::Leave, self.flow()?.stream(&options))?.map_err(failed)?;
+        Ok(Reader::new(output, session))
+    }
+
+    fn preview(
+        &self,
+        py: Python<'_>,
+        settings: Settings<'_>,
+        step: Option<&str>,
+        rows: usize,
+    ) -> PyResult<(String, Table)> {
+        let mut session = self.session(settings)?;
+        let options = session.options.clone();
+        let preview = session.wait(py, Interrupted::Leave, self.flow()?.preview(&options, step, rows))?;
+        let preview = preview.map_err(|error| raised(&error))?;
+        self.keep(session);
+        let columns: Vec<_> = preview.columns.iter().map(|column| (&column.name, column.ty.to_string())).collect();
+        let parts = json!({"columns": columns, "rows_rejected": preview.rows_rejected, "notes": preview.notes});
+        Ok((parts.to_string(), preview.batch.into()))
+    }
+}
