@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -115,7 +116,10 @@ def race(name: str, job: Job, options: argparse.Namespace) -> dict[str, Cost]:
     data.mkdir(parents=True, exist_ok=True)
     for each in job.inputs:
         make(each, data, options.rows)
-    commands = {"Thalweg": [str(options.thalweg.resolve()), "run", "flow.yaml"]}
+    thalweg = str(options.thalweg.resolve())
+    commands = {
+        "Thalweg": [*options.through, "flow", "flow.yaml"] if options.through else [thalweg, "run", "flow.yaml"]
+    }
     for peer in job.peers:
         if peer.lower() not in options.without:
             commands[peer] = [sys.executable, "-B", str(HERE / "peer.py"), peer, name, str(data), str(options.rows)]
@@ -137,8 +141,9 @@ def race(name: str, job: Job, options: argparse.Namespace) -> dict[str, Cost]:
                     os.sync()
                 elif job.old and engine == "Thalweg":
                     outputs[engine].hardlink_to(data / job.old.file)
-                costs[engine].append(measure(command, outputs[engine].parent, times_itself=engine != "Thalweg"))
-        ours, *theirs = (readable(output, commands["Thalweg"][0]) for output in outputs.values())
+                times_itself = engine != "Thalweg" or bool(options.through)
+                costs[engine].append(measure(command, outputs[engine].parent, times_itself))
+        ours, *theirs = (readable(output, thalweg) for output in outputs.values())
         for output in theirs:
             compare(job, ours, output)
     return {engine: min(turns) for engine, turns in costs.items()}
@@ -156,6 +161,9 @@ def main() -> int:
     parser = argparse.ArgumentParser("benches/peers/run", description=__doc__, epilog="Jobs: " + ", ".join(jobs))
     parser.add_argument("jobs", nargs="*", metavar="JOB", help="a job or a family; by default all")
     parser.add_argument("--thalweg", type=Path, required=True, metavar="BINARY", help="a release build")
+    parser.add_argument(
+        "--through", type=shlex.split, metavar="PROGRAM", help="one of benches/embedded, by its whole path"
+    )
     parser.add_argument("--rows", type=int, default=5_000_000, help="the size of the main input")
     parser.add_argument("--turns", type=int, default=3, help="the best of so many runs counts")
     parser.add_argument("--without", type=str.lower, action="append", default=[], metavar="PEER", help="skips a peer")
