@@ -17,6 +17,7 @@ const RETRIES: u32 = 2;
 
 /// Connects to nothing. `None` in a check that lacks a value.
 pub fn open_webhook(webhook: &Webhook, scope: &Scope) -> Checked<Option<Client>> {
+    let _secrets = thalweg_connectors::Scope::default();
     let filled = |text: &Text| {
         let value = if let Value::Set(value) = scope.written(text, &Type::Text)? { value.spelling() } else { None };
         Ok(value.map(|value| Text { value, span: text.span.clone() }))
@@ -41,6 +42,8 @@ pub fn tell_failure(task: &Task, window: &Window, options: &Options) -> Result<(
     else {
         return Ok(());
     };
+    // The address stays a secret until the reply's error is made.
+    let _secrets = thalweg_connectors::Scope::default();
     let (scope, _) = Scope::outermost(&task.project, Purpose::Run, true).enter(syntax, &[], options);
     let Some(client) = open_webhook(webhook, &scope)? else { return Ok(()) };
     let error = window.error.as_deref().unwrap_or_default();
