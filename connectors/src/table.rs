@@ -53,12 +53,6 @@ pub trait Transaction: Load {
     fn screen(&self) -> Result<Box<dyn Encoder>> {
         self.encoder()
     }
-
-    /// The number that the last commit carried for this subscription.
-    fn checkpoint(&mut self, subscription: &str) -> Result<Option<u64>>;
-
-    /// Makes the commit carry this number, atomically with the rows, and even if no row changes.
-    fn carry(&mut self, subscription: &str, checkpoint: u64) -> Result<()>;
 }
 
 /// Changes rows in place, in bulk. Each call brings at most some 100,000 rows, and tells how many it found, which the

@@ -27,6 +27,32 @@ pub trait Load: Send {
         Err(Error::Failed { action: "write", object: "the target".into(), cause: "it takes no encoded rows".into() })
     }
 
+    /// For a keyed target that only takes rows: an encoder whose rows delete their keys.
+    fn deleter(&self) -> Option<Box<dyn Encoder>> {
+        None
+    }
+
+    /// Whether its commit can carry a number. What goes into a pipe cannot.
+    fn can_carry(&self) -> bool {
+        false
+    }
+
+    /// The number that the last commit carried under this name. It is asked before any row is read or written.
+    fn checkpoint(&mut self, _name: &str) -> Result<Option<u64>> {
+        Ok(None)
+    }
+
+    /// If it [can](Self::can_carry): makes the commit carry this number, atomically with the rows, and even if no row
+    /// changes.
+    fn carry(&mut self, _name: &str, _number: u64) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether the target has no rows, as far as that is quick to tell. It is asked before any is read or written.
+    fn is_known_empty(&mut self) -> Result<bool> {
+        Ok(false)
+    }
+
     /// Writes out the rows that were kept in memory for want of more. A target of many files calls this.
     fn write_gathered(&self) -> Result<()> {
         Ok(())
@@ -52,8 +78,8 @@ pub struct Sent {
     pub accepted: u64,
     /// Left out, because a failed run had got them accepted.
     pub earlier: u64,
-    /// Each as a JSON object, with the reason.
-    pub refused: Vec<(String, String)>,
+    /// Each with its number among the appended rows, as a JSON object, and with the reason.
+    pub refused: Vec<(usize, String, String)>,
 }
 
 /// Does the costly part of writing, on the thread that produced the rows.

@@ -53,6 +53,8 @@ pub enum Code {
     Dangling = 902,
     WrittenSecret = 903,
     BadTemplate = 904,
+    BadChanges = 520,
+    WrongOnChanges = 521,
 }
 
 impl fmt::Display for Code {

@@ -190,7 +190,7 @@ class Service(BaseHTTPRequestHandler):
             self.reply(200, text, is_cut=is_later and fault("cut", once=True))
 
     def do_POST(self) -> None:
-        body = self.rfile.read(int(self.headers["Content-Length"]))
+        body = self.rfile.read(int(self.headers["Content-Length"] or 0))
         path = self.path.partition("?")[0].removeprefix(f"{ROOT}/")
         if not self.admits():
             return
@@ -203,7 +203,7 @@ class Service(BaseHTTPRequestHandler):
         else:
             self.reply(*self.change(self.command, path, body.decode()))
 
-    do_PATCH = do_POST
+    do_PATCH = do_DELETE = do_POST
 
     def batch(self, body: bytes) -> None:
         message = email.message_from_bytes(f"Content-Type: {self.headers['Content-Type']}\r\n\r\n".encode() + body)
@@ -226,13 +226,13 @@ class Service(BaseHTTPRequestHandler):
             self.reply(202, "".join(parts) + "--reply--\r\n", {"Content-Type": "multipart/mixed; boundary=reply"})
 
     def change(self, method: str, path: str, text: str) -> tuple[int, str]:
-        row = json.loads(text)
+        row = json.loads(text or "{}")
         key = row.get("Id") if method == "POST" else unquote(path).split("'")[1]
         if row.get("Customer") == "Nobody":
             return 400, error("Z/001", "Customer Nobody does not exist")
         if (method == "POST") == (key in known):
             return (409, error("Z/409", "It exists")) if method == "POST" else (404, error("Z/404", "Not found"))
-        known.add(key)
+        (known.discard if method == "DELETE" else known.add)(key)
         note("changes.log", f"{method} {unquote(path)} {text}")
         return 201 if method == "POST" else 200, "{}"
 

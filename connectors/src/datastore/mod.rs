@@ -60,6 +60,14 @@ pub fn open(settings: &Settings, context: &Context) -> Result<Arc<dyn Datastore>
 /// Connects only when it is asked something, and changes nothing before a load begins. Every method may block, and is
 /// called on a thread where it may.
 pub trait Datastore: Debug + Send + Sync {
+    /// Where it is, whatever its name in the project and whoever logs on: a URL without secrets, or a path.
+    fn address(&self) -> String;
+
+    /// For a database that tells of its open transactions.
+    fn activity(&self) -> Result<Option<Activity>> {
+        Ok(None)
+    }
+
     /// The full names of the user's objects that [`Pattern::matches`].
     fn list(&self, pattern: &Pattern) -> Result<Vec<String>>;
 
@@ -119,6 +127,16 @@ pub trait Datastore: Debug + Send + Sync {
     fn has_partitions(&self) -> bool {
         false
     }
+}
+
+/// A database's open transactions. Times are microseconds on its own clock.
+#[derive(Debug, Clone, Copy)]
+pub struct Activity {
+    pub now: i64,
+    /// When the oldest began.
+    pub oldest: Option<i64>,
+    /// Whether one has written whose start this user cannot see.
+    pub has_unseen: bool,
 }
 
 /// A service that a server lists.

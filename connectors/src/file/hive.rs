@@ -1,6 +1,7 @@
 //! Hive's layout, in which a folder named `column=value` holds the rows with that value.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::path::Path;
 
@@ -8,6 +9,7 @@ use thalweg_dsl::Type;
 
 const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 const MARKER: &str = ".thalweg-v1.";
+const CARRIED: &str = ".thalweg-carried-v1.";
 const FILE: &str = "thalweg-";
 /// What Hive escapes, and what Windows or a shell would take amiss.
 const ESCAPED: &str = " \"#%'*+/:<=>?[\\]^{|}";
@@ -54,7 +56,22 @@ pub fn marked_types(folder: &Path) -> Option<Vec<Type>> {
 }
 
 pub fn is_marker(name: &str) -> bool {
-    name.starts_with(MARKER)
+    name.starts_with(MARKER) || name.starts_with(CARRIED)
+}
+
+/// How the name of the empty file starts that keeps a checkpoint. The number follows.
+pub fn carrier(name: &str) -> String {
+    format!("{CARRIED}{}.", &blake3::hash(name.as_bytes()).to_hex()[..16])
+}
+
+/// Each checkpoint in a folder, by its [`carrier`].
+pub fn carried(folder: &Path) -> BTreeMap<String, u64> {
+    let names = folder.read_dir().into_iter().flatten().filter_map(|entry| entry.ok()?.file_name().into_string().ok());
+    let split = |name: String| {
+        let (carrier, number) = name.split_at(name.rfind('.')? + 1);
+        Some((carrier.to_owned(), number.parse().ok()?))
+    };
+    names.filter(|name| name.starts_with(CARRIED)).filter_map(split).collect()
 }
 
 /// The name of the files that one load writes. It tells them from those of others.

@@ -58,6 +58,12 @@ impl From<&Metadata> for Stamp {
     }
 }
 
+impl std::fmt::Display for Stamp {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} {} {}.{}", self.inode, self.size, self.modified.0, self.modified.1)
+    }
+}
+
 impl Input {
     /// A file on this machine, with no options.
     pub fn local(path: &Path) -> Result<Self> {

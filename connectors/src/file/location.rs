@@ -1,6 +1,6 @@
 //! What the text after `file:` points at, and what a file's name says of its content.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use super::compression::Compression;
@@ -49,6 +49,25 @@ pub fn shown(location: &str) -> String {
         _ => rest,
     };
     format!("{scheme}://{rest}")
+}
+
+/// One spelling for all that lead to a location, which stays the same when the project's folder moves.
+pub fn resolved(root: &Path, location: &str) -> String {
+    if !is_local(location) {
+        return shown(location).trim_end_matches('/').to_owned();
+    }
+    let plain = |path: PathBuf| {
+        let mut plain = PathBuf::new();
+        for step in std::path::absolute(Path::new(".").join(&path)).unwrap_or(path).components() {
+            match step {
+                Component::ParentDir => _ = plain.pop(),
+                step => plain.push(step),
+            }
+        }
+        plain
+    };
+    let path = plain(root.join(location));
+    path.strip_prefix(plain(root.to_owned())).unwrap_or(&path).display().to_string()
 }
 
 /// Whether the text before an `@` starts as `user:password`, and not as `host:port/`.

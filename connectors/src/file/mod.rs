@@ -16,9 +16,9 @@ mod target;
 #[cfg(test)]
 mod tests;
 
-pub use location::{is_local, shown};
+pub use location::{is_local, resolved, shown};
 pub use pipe::Pipes;
-pub use source::{FileSource, SourceSettings};
+pub use source::{FileSource, Listed, SourceSettings};
 pub(crate) use store::{Network, Pending};
 pub(crate) use target::turn::{Turn, sync_folder};
 pub use target::{FileTable, FileTarget, TargetSettings};

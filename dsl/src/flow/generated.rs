@@ -1,6 +1,6 @@
 //! Sources that make their own rows.
 
-use super::Empty;
+use super::{Changes, Empty};
 use crate::read::{mapping, words};
 use crate::{Name, Text};
 
@@ -16,6 +16,8 @@ mapping! {
         pub column: Option<Name>,
         /// Whether it may empty the target by having no rows.
         pub empty: Empty => or_default(),
+        /// Delivers only what changed since the last successful run.
+        pub changes: Option<Changes>,
     }
 }
 
@@ -29,6 +31,8 @@ mapping! {
         pub column: Option<Name>,
         /// Whether it may empty the target by having no rows.
         pub empty: Empty => or_default(),
+        /// Delivers only what changed since the last successful run.
+        pub changes: Option<Changes>,
     }
 }
 

@@ -14,5 +14,7 @@ mapping! {
         pub schema: Schema => or_default().not_empty(),
         /// Whether having no rows may empty the target.
         pub empty: Empty => or_default(),
+        /// Delivers only what changed since the last successful run.
+        pub changes: Option<super::Changes>,
     }
 }

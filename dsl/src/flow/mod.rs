@@ -2,6 +2,7 @@
 
 mod abap;
 mod call;
+mod changes;
 mod deduplicate;
 mod generated;
 mod hierarchy;
@@ -28,6 +29,7 @@ use std::sync::Arc;
 
 pub use abap::{Abap, ForAllEntries, RangeLine, RangeOption, Sign};
 pub use call::Call;
+pub use changes::{Capture, Changes, LookBack, Start};
 pub use deduplicate::Deduplicate;
 pub use generated::{DatesSource, Period, RowsSource, Stride};
 pub use hierarchy::{Hierarchy, Layout};

@@ -1,6 +1,6 @@
 //! A flow as another's source.
 
-use super::{Empty, Entries};
+use super::{Changes, Empty, Entries};
 use crate::read::mapping;
 use crate::{Name, Text};
 
@@ -16,5 +16,7 @@ mapping! {
         pub set: Entries<Text>,
         /// Whether having no rows may empty the target.
         pub empty: Empty => or_default(),
+        /// Delivers only what changed since the last successful run.
+        pub changes: Option<Changes>,
     }
 }

@@ -1,6 +1,8 @@
 //! Where a flow's rows come from.
 
-use super::{DatesSource, Empty, Entries, FlowSource, InputSource, ObjectSource, RowsSource, Schema, SqlSource};
+use super::{
+    Changes, DatesSource, Empty, Entries, FlowSource, InputSource, ObjectSource, RowsSource, Schema, SqlSource,
+};
 use crate::read::{JsonSchema, Kind, Previous, Read, Reader, json_schema, kind, mapping};
 use crate::yaml::Node;
 use crate::{Code, Diagnostic, Format, Name, Text, nearest};
@@ -17,6 +19,18 @@ pub enum Source {
 }
 
 impl Source {
+    pub fn changes(&self) -> Option<&Changes> {
+        match self {
+            Self::File(FileSource { changes, .. })
+            | Self::Flow(FlowSource { changes, .. })
+            | Self::Object(ObjectSource { changes, .. })
+            | Self::Sql(SqlSource { changes, .. })
+            | Self::Input(InputSource { changes, .. })
+            | Self::Rows(RowsSource { changes, .. })
+            | Self::Dates(DatesSource { changes, .. }) => changes.as_ref(),
+        }
+    }
+
     /// Whether it may empty the target by having no rows.
     pub fn may_be_empty(&self) -> bool {
         matches!(
@@ -73,6 +87,8 @@ mapping! {
         pub line_column: Option<Name>,
         /// Whether having no rows may empty the target.
         pub empty: Empty => or_default(),
+        /// Delivers only what changed since the last successful run.
+        pub changes: Option<Changes>,
     }
 }
 

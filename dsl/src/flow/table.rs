@@ -1,6 +1,6 @@
 //! Sources in a datastore.
 
-use super::{Entries, Paging};
+use super::{Changes, Entries, Paging};
 use crate::read::{mapping, words};
 use crate::{Name, Text};
 
@@ -22,6 +22,8 @@ mapping! {
         pub paging: Option<Paging>,
         /// Whether having no rows may empty the target.
         pub empty: Empty => or_default(),
+        /// Delivers only what changed since the last successful run.
+        pub changes: Option<Changes>,
     }
 }
 
@@ -37,6 +39,8 @@ mapping! {
         pub rename: Entries<Name>,
         /// Whether having no rows may empty the target.
         pub empty: Empty => or_default(),
+        /// Delivers only what changed since the last successful run.
+        pub changes: Option<Changes>,
     }
 }
 

@@ -112,6 +112,7 @@ impl Fixture {
             file_column: None,
             line_column: None,
             empty: Default::default(),
+            changes: None,
         };
         let given = steps::source::open(compiler, name, Some(&syntax::Source::File(files)))?;
         let mut missing = Vec::new();

@@ -113,6 +113,26 @@ impl Load for DeltaLoad {
         Ok(Box::new(Screen { rules: self.layout.rules.clone(), encoder }))
     }
 
+    fn can_carry(&self) -> bool {
+        true
+    }
+
+    fn checkpoint(&mut self, subscription: &str) -> Result<Option<u64>> {
+        let Some(base) = &self.base else { return Ok(None) };
+        Ok(self.log.carried(base.version(), application(subscription))?.map(i64::cast_unsigned))
+    }
+
+    fn carry(&mut self, subscription: &str, checkpoint: u64) -> Result<()> {
+        // Without a time, the entry never expires.
+        let (app_id, version) = (application(subscription), checkpoint.cast_signed());
+        self.actions.push(Action::Txn(kernel::Transaction { app_id, version, last_updated: None }));
+        Ok(())
+    }
+
+    fn is_known_empty(&mut self) -> Result<bool> {
+        Ok(self.old.is_empty())
+    }
+
     fn commit(mut self: Box<Self>) -> Result<()> {
         let Self { log, base, layout, operation, old, kept, removes, actions, additions, turn } = &mut *self;
         let removed = old.iter().filter(|_| *removes).collect();
@@ -166,18 +186,6 @@ impl Transaction for DeltaLoad {
 
     fn screen(&self) -> Result<Box<dyn Encoder>> {
         Ok(Box::new(Screen { rules: self.layout.rules.clone(), encoder: None }))
-    }
-
-    fn checkpoint(&mut self, subscription: &str) -> Result<Option<u64>> {
-        let Some(base) = &self.base else { return Ok(None) };
-        Ok(self.log.carried(base.version(), application(subscription))?.map(i64::cast_unsigned))
-    }
-
-    fn carry(&mut self, subscription: &str, checkpoint: u64) -> Result<()> {
-        // Without a time, the entry never expires.
-        let (app_id, version) = (application(subscription), checkpoint.cast_signed());
-        self.actions.push(Action::Txn(kernel::Transaction { app_id, version, last_updated: None }));
-        Ok(())
     }
 }
 

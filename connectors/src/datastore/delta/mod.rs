@@ -70,6 +70,10 @@ impl Lake {
 }
 
 impl Datastore for Lake {
+    fn address(&self) -> String {
+        self.shelf.name().to_string()
+    }
+
     fn list(&self, pattern: &Pattern) -> Result<Vec<String>> {
         let folders: Vec<String> = self.folders()?.into_iter().filter(|folder| pattern.matches(folder)).collect();
         let tables = parallel::map(&folders, WAITING_THREADS, |name| {

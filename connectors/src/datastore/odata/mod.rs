@@ -60,6 +60,10 @@ impl Odata {
 }
 
 impl Datastore for Odata {
+    fn address(&self) -> String {
+        self.service.client.identity()
+    }
+
     fn list(&self, pattern: &Pattern) -> Result<Vec<String>> {
         Ok(self.metadata()?.names().filter(|name| pattern.matches(name)).map(str::to_owned).collect())
     }

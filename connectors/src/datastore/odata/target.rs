@@ -22,6 +22,8 @@ use crate::{Error, Refusal, Result};
 
 /// In an upsert, the member of a spooled row that says where it is.
 const PATH: &str = "@id";
+/// The only member of a spooled delete, with the same meaning.
+const GONE: &str = "@removed";
 
 #[derive(Debug)]
 pub struct Writer {
@@ -87,17 +89,25 @@ impl Writer {
     }
 
     fn update(&self, row: &str) -> Change {
-        let path = members(row).get(PATH).and_then(|path| serde_json::from_str(path.get()).ok()).unwrap_or_default();
+        let members = members(row);
+        let path = |name: &str| members.get(name).and_then(|path| serde_json::from_str::<String>(path.get()).ok());
+        if let Some(path) = path(GONE) {
+            return Change { method: Method::DELETE, path, json: String::new() };
+        }
+        let path = path(PATH).unwrap_or_default();
         Change { method: Method::PATCH, path, json: keeping(row, |name, _| !self.fixed.contains(name)) }
     }
 
-    /// Updates each row, and then inserts those that were not found.
+    /// Updates or deletes each row, and then inserts those that were not found.
     fn upsert(&self, rows: &[&str]) -> Result<Vec<Verdict>, Verdict> {
-        let updates = self.send(&rows.iter().map(|row| self.update(row)).collect::<Vec<_>>())?;
+        let changes: Vec<Change> = rows.iter().map(|row| self.update(row)).collect();
+        let updates = self.send(&changes)?;
         let is_missing =
             |outcome: &Outcome| [StatusCode::NOT_FOUND, StatusCode::PRECONDITION_FAILED].contains(&outcome.status);
-        let missing: Vec<usize> = (0..updates.len()).filter(|at| is_missing(&updates[*at])).collect();
+        let missing = (0..updates.len()).filter(|at| is_missing(&updates[*at]));
+        let (gone, missing): (Vec<usize>, Vec<usize>) = missing.partition(|at| changes[*at].method == Method::DELETE);
         let mut verdicts: Vec<Verdict> = updates.iter().map(verdict).collect();
+        gone.into_iter().for_each(|at| verdicts[at] = Verdict::Accepted);
         let mut open = &missing[..];
         while !open.is_empty() {
             let inserted = match self.send(&open.iter().map(|at| self.insert(rows[*at])).collect::<Vec<_>>()) {
@@ -177,6 +187,11 @@ fn keeping(row: &str, keeps: impl Fn(&String, &RawValue) -> bool) -> String {
     serde_json::to_string(&members).unwrap_or_default()
 }
 
+fn unaddressed(row: usize) -> Refusal {
+    let reason = "its key is NULL, or no GUID where the service has one".to_owned();
+    Refusal { row, column: None, value: None, reason, place: None }
+}
+
 fn verdict(Outcome { status, body }: &Outcome) -> Verdict {
     Verdict::of(*status, format!("the service answered {status}: {}", fault::explain(body).as_ref().unwrap_or(body)))
 }
@@ -192,8 +207,7 @@ impl Courier for Writer {
                 columns.iter().map(|(name, values)| ((*name).clone(), values.at(row))).collect();
             if !key.is_empty() {
                 let Some(path) = self.path(&key, row) else {
-                    let reason = "its key is NULL, or no GUID where the service has one".to_owned();
-                    refused.push(Refusal { row, column: None, value: None, reason, place: None });
+                    refused.push(unaddressed(row));
                     continue;
                 };
                 members.insert(PATH.to_owned(), path.into());
@@ -201,6 +215,22 @@ impl Courier for Writer {
             out.extend(Value::from(members).to_string().bytes().chain([b'\n']));
         }
         Ok(refused)
+    }
+
+    fn encode_deletes(&self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<Vec<Refusal>> {
+        let key: Vec<Printer> = self.key.iter().map(|at| Printer::plain(batch.column(*at))).collect();
+        let mut refused = Vec::new();
+        for row in 0..batch.num_rows() {
+            match self.path(&key, row) {
+                Some(path) => out.extend(serde_json::json!({GONE: path}).to_string().bytes().chain([b'\n'])),
+                None => refused.push(unaddressed(row)),
+            }
+        }
+        Ok(refused)
+    }
+
+    fn takes_deletes(&self) -> bool {
+        !self.key.is_empty()
     }
 
     fn batch_rows(&self) -> usize {

@@ -34,6 +34,7 @@ impl Reader {
     /// The user's tables and views, without their columns.
     pub fn list(&self) -> Answer<Vec<Object>> {
         let is_own = |object: &Object| match place_of(object) {
+            (_, super::checkpoints::TABLE) => false,
             (Some(schema), _) => !SYSTEM_SCHEMAS.iter().any(|system| same_name(system, schema)),
             (None, table) => !table.starts_with("sqlite_"),
         };

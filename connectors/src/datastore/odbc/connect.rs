@@ -63,6 +63,18 @@ impl Database {
         })
     }
 
+    /// The attributes that say where the database is.
+    pub fn address(&self) -> String {
+        const PLACES: [&str; 10] =
+            ["dsn", "filedsn", "server", "servername", "servernode", "host", "port", "database", "databasename", "dbq"];
+        let attributes = self.attributes.expose().split(';').filter_map(|attribute| attribute.split_once('='));
+        let attributes = attributes.map(|(name, value)| (name.trim().to_lowercase(), value.trim()));
+        let places = attributes.filter(|(name, _)| PLACES.contains(&name.as_str()));
+        let places: std::collections::BTreeSet<String> =
+            places.map(|(name, value)| format!("{name}={value};")).collect();
+        format!("odbc://{}", String::from_iter(places))
+    }
+
     /// The SQL of this database, as far as it is known without a connection.
     pub fn sql(&self) -> Sql {
         let product = self.product.get().copied().unwrap_or_default();

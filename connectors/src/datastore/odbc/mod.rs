@@ -1,6 +1,7 @@
 //! Any database that has an ODBC driver.
 
 mod catalog;
+mod checkpoints;
 mod command;
 mod connect;
 mod dialect;
@@ -46,6 +47,10 @@ impl Odbc {
 }
 
 impl Datastore for Odbc {
+    fn address(&self) -> String {
+        self.0.address()
+    }
+
     fn list(&self, pattern: &Pattern) -> Result<Vec<String>> {
         Ok(self.matching(&self.reader()?, pattern)?.into_iter().map(|object| object.name).collect())
     }

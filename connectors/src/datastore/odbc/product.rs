@@ -91,6 +91,15 @@ impl Product {
         }
     }
 
+    /// What ends a SELECT that reads no table.
+    pub fn one_row(self) -> &'static str {
+        match self {
+            Self::Hana => " FROM DUMMY",
+            Self::Oracle => " FROM DUAL",
+            _ => "",
+        }
+    }
+
     pub fn rolls_back_create(self) -> bool {
         matches!(self, Self::Postgres | Self::Sqlite | Self::SqlServer)
     }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use arrow::array::RecordBatch;
 
 use super::catalog::{self, Reader};
+use super::checkpoints;
 use super::connect::{Database, Session};
 use super::dialect::located;
 use super::driver::{Answer, Fault};
@@ -35,7 +36,8 @@ impl crate::Table for Table {
             if self.settings.create { self.create(&session)? } else { (self.settings.object.clone(), false) };
         let columns = self.settings.written.iter().map(|column| object.columns[*column].clone()).collect();
         let is_left_behind = is_new && !session.sql.product.rolls_back_create();
-        let open = Open { loading: Arc::new(Loading { session, object, columns }), is_left_behind };
+        let loading = Arc::new(Loading { session, object, columns });
+        let open = Open { loading, database: self.database.clone(), is_new, is_left_behind };
         lock(&open.loading, waiting).map_err(failed)?;
         Ok(Box::new(open))
     }
@@ -165,6 +167,8 @@ impl Encoder for Pieces {
 
 struct Open {
     loading: Arc<Loading>,
+    database: Arc<Database>,
+    is_new: bool,
     /// The table was made here, and a rollback does not remove it.
     is_left_behind: bool,
 }
@@ -190,6 +194,35 @@ impl Load for Open {
         Ok(Box::new(Pieces { loading: Arc::downgrade(&self.loading), pieces: Vec::new() }))
     }
 
+    fn can_carry(&self) -> bool {
+        true
+    }
+
+    fn checkpoint(&mut self, name: &str) -> Result<Option<u64>> {
+        let Loading { session, object, .. } = &*self.loading;
+        // What a dropped table of this name carried does not count.
+        let has_any = !self.is_new && checkpoints::exist(session).map_err(self.loading.failed())?;
+        if has_any { checkpoints::get(session, object, name).map_err(self.loading.failed()) } else { Ok(None) }
+    }
+
+    fn carry(&mut self, name: &str, number: u64) -> Result<()> {
+        let (Loading { session, object, .. }, failed) = (&*self.loading, self.loading.failed());
+        if !checkpoints::exist(session).map_err(&failed)? {
+            // Elsewhere CREATE would commit the rows.
+            let apart = (!session.sql.product.rolls_back_create()).then(|| self.database.connect()).transpose()?;
+            checkpoints::create(apart.as_ref().unwrap_or(session)).map_err(&failed)?;
+            apart.map_or(Ok(()), |apart| apart.connection.end(true)).map_err(&failed)?;
+        }
+        checkpoints::set(session, object, name, number).map_err(failed)
+    }
+
+    fn is_known_empty(&mut self) -> Result<bool> {
+        let (session, table) = (&self.loading.session, self.loading.table());
+        let from = session.sql.product.one_row();
+        let sql = format!("SELECT CASE WHEN EXISTS (SELECT 1 FROM {table}) THEN 'y' ELSE 'n' END{from}");
+        Ok(session.value(&sql).map_err(self.loading.failed())? == "n")
+    }
+
     fn commit(mut self: Box<Self>) -> Result<()> {
         self.loading.session.connection.end(true).map_err(self.loading.failed())?;
         self.is_left_behind = false;
@@ -212,18 +245,6 @@ impl Transaction for Open {
 
     fn editor(&mut self) -> Option<&mut dyn Editor> {
         Some(self)
-    }
-
-    fn checkpoint(&mut self, _: &str) -> Result<Option<u64>> {
-        Err(Error::Mismatch {
-            file: self.loading.object.name.as_str().into(),
-            cause: "a table behind ODBC cannot keep the position of a subscription".to_owned(),
-            fix: "load it from a source without one, or use another kind of target".to_owned(),
-        })
-    }
-
-    fn carry(&mut self, subscription: &str, _: u64) -> Result<()> {
-        self.checkpoint(subscription).map(drop)
     }
 }
 

@@ -95,6 +95,10 @@ impl Server {
         self.idle.lock().take();
     }
 
+    pub fn address(&self) -> String {
+        format!("postgresql://{}/{}", self.hosts(), self.config.get_dbname().or(self.config.get_user()).unwrap_or(""))
+    }
+
     fn hosts(&self) -> String {
         let ports = self.config.get_ports();
         let host = |(at, host): (usize, &Host)| {

@@ -1,5 +1,6 @@
 //! PostgreSQL. Rows travel by COPY, both ways.
 
+mod activity;
 mod address;
 mod command;
 mod connect;
@@ -47,6 +48,14 @@ impl Postgres {
 }
 
 impl Datastore for Postgres {
+    fn address(&self) -> String {
+        self.0.address()
+    }
+
+    fn activity(&self) -> Result<Option<super::Activity>> {
+        self.0.ask(activity::now)
+    }
+
     fn list(&self, pattern: &Pattern) -> Result<Vec<String>> {
         let relations = self.0.ask(|connection| describe::relations(connection, pattern))?;
         Ok(relations.into_iter().map(|(_, object)| object.name).collect())

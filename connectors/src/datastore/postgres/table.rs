@@ -194,6 +194,37 @@ impl Load for Open {
         Ok(Box::new(Encoded { inserter: self.inserter.clone(), rows: Vec::new() }))
     }
 
+    fn can_carry(&self) -> bool {
+        true
+    }
+
+    fn checkpoint(&mut self, subscription: &str) -> Result<Option<u64>> {
+        let (checkpoints, true) = self.checkpoints()? else { return Ok(None) };
+        let sql = format!("SELECT checkpoint FROM {checkpoints} WHERE target = $1::regclass AND subscription = $2");
+        Ok(self.connection.value(&sql, &[Some(&self.name), Some(subscription)])?.map(i64::cast_unsigned))
+    }
+
+    fn carry(&mut self, subscription: &str, checkpoint: u64) -> Result<()> {
+        self.inserter.finish()?;
+        let (checkpoints, exists) = self.checkpoints()?;
+        if !exists {
+            self.connection.execute(&format!(
+                "SELECT pg_advisory_xact_lock(hashtextextended({}, 0)); CREATE TABLE IF NOT EXISTS {checkpoints} \
+                 (target regclass, subscription text, checkpoint bigint NOT NULL, PRIMARY KEY (target, subscription))",
+                text(&checkpoints)
+            ))?;
+        }
+        let sql = format!(
+            "INSERT INTO {checkpoints} VALUES ($1::regclass, $2, {}) ON CONFLICT (target, subscription) DO UPDATE SET checkpoint = excluded.checkpoint",
+            checkpoint.cast_signed()
+        );
+        self.connection.query(&sql, &[Some(&self.name), Some(subscription)], |_| Ok(())).map(drop)
+    }
+
+    fn is_known_empty(&mut self) -> Result<bool> {
+        Ok(self.connection.value::<bool>(&format!("SELECT true FROM {} LIMIT 1", self.name), &[])?.is_none())
+    }
+
     fn commit(self: Box<Self>) -> Result<()> {
         self.inserter.finish()?;
         // This fails in a transaction that had an error, where COMMIT would roll back without one.
@@ -243,29 +274,6 @@ impl Transaction for Open {
 
     fn editor(&mut self) -> Option<&mut dyn Editor> {
         Some(self)
-    }
-
-    fn checkpoint(&mut self, subscription: &str) -> Result<Option<u64>> {
-        let (checkpoints, true) = self.checkpoints()? else { return Ok(None) };
-        let sql = format!("SELECT checkpoint FROM {checkpoints} WHERE target = $1::regclass AND subscription = $2");
-        Ok(self.connection.value(&sql, &[Some(&self.name), Some(subscription)])?.map(i64::cast_unsigned))
-    }
-
-    fn carry(&mut self, subscription: &str, checkpoint: u64) -> Result<()> {
-        self.inserter.finish()?;
-        let (checkpoints, exists) = self.checkpoints()?;
-        if !exists {
-            self.connection.execute(&format!(
-                "SELECT pg_advisory_xact_lock(hashtextextended({}, 0)); CREATE TABLE IF NOT EXISTS {checkpoints} \
-                 (target regclass, subscription text, checkpoint bigint NOT NULL, PRIMARY KEY (target, subscription))",
-                text(&checkpoints)
-            ))?;
-        }
-        let sql = format!(
-            "INSERT INTO {checkpoints} VALUES ($1::regclass, $2, {}) ON CONFLICT (target, subscription) DO UPDATE SET checkpoint = excluded.checkpoint",
-            checkpoint.cast_signed()
-        );
-        self.connection.query(&sql, &[Some(&self.name), Some(subscription)], |_| Ok(())).map(drop)
     }
 }
 

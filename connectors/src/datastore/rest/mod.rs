@@ -78,6 +78,10 @@ fn mismatch(client: &Client, object: &str, cause: impl Into<String>, fix: impl I
 }
 
 impl Datastore for Rest {
+    fn address(&self) -> String {
+        self.client.identity()
+    }
+
     fn list(&self, pattern: &Pattern) -> Result<Vec<String>> {
         let document = self.document()?;
         let wanted = document.entries().iter().filter(|entry| pattern.matches(&entry.name));

@@ -33,6 +33,10 @@ impl Sqlite {
 }
 
 impl Datastore for Sqlite {
+    fn address(&self) -> String {
+        std::path::absolute(&self.0.path).as_ref().unwrap_or(&self.0.path).display().to_string()
+    }
+
     fn list(&self, pattern: &Pattern) -> Result<Vec<String>> {
         let names = describe::names(&self.0.reader()?).map_err(self.0.failed("list the tables of"))?;
         Ok(names.into_iter().filter(|name| pattern.matches(name)).collect())

@@ -213,6 +213,42 @@ impl Load for Open {
         Ok(Box::new(Batches { inserter: self.inserter.clone(), batches: Vec::new() }))
     }
 
+    fn can_carry(&self) -> bool {
+        true
+    }
+
+    fn checkpoint(&mut self, subscription: &str) -> Result<Option<u64>> {
+        if !self.is_marked()? {
+            return Ok(None);
+        }
+        let sql = format!("SELECT checkpoint FROM {CHECKPOINTS} WHERE target = ?1 AND subscription = ?2");
+        let found = self.inserter.with(|connection| {
+            connection.query_row(&sql, [&self.table().name, subscription], |row| row.get(0)).optional()
+        });
+        Ok(found?.map(i64::cast_unsigned))
+    }
+
+    fn carry(&mut self, subscription: &str, checkpoint: u64) -> Result<()> {
+        let (is_marked, name) = (self.is_marked()?, &self.table().name);
+        let (marker, table) = (self.dialect().name(&self.marker()), self.dialect().name(name));
+        self.inserter.with(|connection| {
+            if !is_marked {
+                connection.execute_batch(&format!(
+                    "CREATE TABLE IF NOT EXISTS {CHECKPOINTS} (target text, subscription text, checkpoint integer NOT NULL, \
+                     PRIMARY KEY (target, subscription)); DROP INDEX IF EXISTS {marker}; CREATE INDEX {marker} ON {table} ((0)) WHERE 0"
+                ))?;
+                connection.execute(&format!("DELETE FROM {CHECKPOINTS} WHERE target = ?1"), [name])?;
+            }
+            let sql = format!("INSERT OR REPLACE INTO {CHECKPOINTS} VALUES (?1, ?2, ?3)");
+            connection.execute(&sql, (name, subscription, checkpoint.cast_signed())).map(drop)
+        })
+    }
+
+    fn is_known_empty(&mut self) -> Result<bool> {
+        let sql = format!("SELECT 1 FROM {}", self.dialect().table(self.table()));
+        Ok(!self.inserter.with(|connection| connection.prepare(&sql)?.exists([]))?)
+    }
+
     fn commit(self: Box<Self>) -> Result<()> {
         self.inserter.catch_up()?;
         crash_point("sqlite_before_commit");
@@ -243,33 +279,6 @@ impl Transaction for Open {
 
     fn editor(&mut self) -> Option<&mut dyn Editor> {
         Some(self)
-    }
-
-    fn checkpoint(&mut self, subscription: &str) -> Result<Option<u64>> {
-        if !self.is_marked()? {
-            return Ok(None);
-        }
-        let sql = format!("SELECT checkpoint FROM {CHECKPOINTS} WHERE target = ?1 AND subscription = ?2");
-        let found = self.inserter.with(|connection| {
-            connection.query_row(&sql, [&self.table().name, subscription], |row| row.get(0)).optional()
-        });
-        Ok(found?.map(i64::cast_unsigned))
-    }
-
-    fn carry(&mut self, subscription: &str, checkpoint: u64) -> Result<()> {
-        let (is_marked, name) = (self.is_marked()?, &self.table().name);
-        let (marker, table) = (self.dialect().name(&self.marker()), self.dialect().name(name));
-        self.inserter.with(|connection| {
-            if !is_marked {
-                connection.execute_batch(&format!(
-                    "CREATE TABLE IF NOT EXISTS {CHECKPOINTS} (target text, subscription text, checkpoint integer NOT NULL, \
-                     PRIMARY KEY (target, subscription)); DROP INDEX IF EXISTS {marker}; CREATE INDEX {marker} ON {table} ((0)) WHERE 0"
-                ))?;
-                connection.execute(&format!("DELETE FROM {CHECKPOINTS} WHERE target = ?1"), [name])?;
-            }
-            let sql = format!("INSERT OR REPLACE INTO {CHECKPOINTS} VALUES (?1, ?2, ?3)");
-            connection.execute(&sql, (name, subscription, checkpoint.cast_signed())).map(drop)
-        })
     }
 }
 

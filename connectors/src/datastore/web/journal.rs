@@ -16,6 +16,9 @@ use crate::{Error, Result};
 
 const FIRST_LINE: &str = "thalweg journal 1\n";
 const JOURNAL: &str = "journal";
+/// The checkpoints that a service cannot keep. While they have their second name, the journal is over.
+const CARRIED: &str = "carried-1.json";
+const CLOSING: &str = "closing-1.json";
 const UNSURE: &str = "unsure.jsonl";
 const ARRIVED: &str = "arrived.jsonl";
 
@@ -46,6 +49,10 @@ impl Journal {
                 waiting();
             }
             turn.lock()?;
+            if folder.join(CLOSING).exists() {
+                File::create(folder.join(JOURNAL))?.sync_all()?;
+                fs::rename(folder.join(CLOSING), folder.join(CARRIED))?;
+            }
             let file = File::options().read(true).append(true).create(true).open(folder.join(JOURNAL))?;
             folder.ancestors().take(3).try_for_each(|folder| File::open(folder)?.sync_all())?;
             let (object, folder) = (format!("{}.{object}", client.name()).into(), folder.clone());
@@ -205,6 +212,32 @@ impl Journal {
             );
         }
         Error::Failed { action: "send to", object: self.object.clone(), cause }
+    }
+
+    pub fn carried(&self) -> Result<BTreeMap<String, u64>> {
+        match fs::read(self.folder.join(CARRIED)) {
+            Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(BTreeMap::new()),
+            text => text.and_then(|text| Ok(serde_json::from_slice(&text)?)).map_err(|cause| self.failed(cause)),
+        }
+    }
+
+    /// Closes it, and in the same step keeps these checkpoints.
+    pub fn close_carrying(self, more: Vec<(String, u64)>) -> Result<()> {
+        if !more.is_empty() {
+            let carried: BTreeMap<String, u64> = self.carried()?.into_iter().chain(more).collect();
+            let keep = || {
+                let mut draft = tempfile::NamedTempFile::new_in(&self.folder)?;
+                draft.write_all(&serde_json::to_vec(&carried)?)?;
+                draft.as_file().sync_all()?;
+                draft.persist(self.folder.join(CLOSING))?;
+                File::open(&self.folder)?.sync_all()?;
+                crate::crash_point("web-closing");
+                self.file.set_len(0).and_then(|()| self.file.sync_all())?;
+                fs::rename(self.folder.join(CLOSING), self.folder.join(CARRIED))
+            };
+            keep().map_err(|cause| self.failed(cause))?;
+        }
+        self.close()
     }
 
     /// The run has succeeded, so the next one sends all of its rows.

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::fmt::Debug;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Lines, Seek, Write};
+use std::iter::Enumerate;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
@@ -19,6 +20,15 @@ const BATCH_BYTES: usize = 4 << 20;
 pub trait Courier: Debug + Send + Sync {
     /// Appends a JSON object and a line feed for each row, but for those that it refuses.
     fn encode(&self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<Vec<Refusal>>;
+
+    /// As [`Self::encode`], for rows that delete their keys. It is asked only if it [`Self::takes_deletes`].
+    fn encode_deletes(&self, _batch: &RecordBatch, _out: &mut Vec<u8>) -> Result<Vec<Refusal>> {
+        Ok(Vec::new())
+    }
+
+    fn takes_deletes(&self) -> bool {
+        false
+    }
 
     fn batch_rows(&self) -> usize;
 
@@ -63,6 +73,7 @@ impl Target for WebTarget {
             unread: None,
             batches: VecDeque::new(),
             failure: None,
+            carried: Vec::new(),
         }))
     }
 }
@@ -72,44 +83,50 @@ struct Outbox {
     courier: Arc<dyn Courier>,
     spool: Arc<File>,
     /// From the first request on.
-    unread: Option<Lines<BufReader<Arc<File>>>>,
-    /// What is left of the batch in hand.
-    batches: VecDeque<Vec<String>>,
+    unread: Option<Enumerate<Lines<BufReader<Arc<File>>>>>,
+    /// What is left of the batch in hand, each row with its number.
+    batches: VecDeque<Vec<(usize, String)>>,
     /// Told after the rows that the same request got accepted.
     failure: Option<String>,
+    carried: Vec<(String, u64)>,
 }
 
 impl Outbox {
+    fn spooler(&self, deletes: bool) -> Box<dyn Encoder> {
+        Box::new(Spooler { courier: self.courier.clone(), spool: self.spool.clone(), lines: Vec::new(), deletes })
+    }
+
     fn spooled(&self) -> Result<Lines<BufReader<Arc<File>>>> {
         (&*self.spool).rewind().map_err(unspooled)?;
         Ok(BufReader::new(self.spool.clone()).lines())
     }
 
     /// Counts the rows that it passes for having been accepted before.
-    fn next_batch(&mut self, sent: &mut Sent) -> Result<Vec<String>> {
+    fn next_batch(&mut self, sent: &mut Sent) -> Result<Vec<(usize, String)>> {
         if self.unread.is_none() {
             self.journal.expect(self.spooled()?)?;
-            self.unread = Some(self.spooled()?);
+            self.unread = Some(self.spooled()?.enumerate());
             self.courier.prepare()?;
         }
         let (mut rows, mut bytes) = (Vec::new(), 0);
         while rows.len() < self.courier.batch_rows()
             && bytes < BATCH_BYTES
-            && let Some(row) = self.unread.as_mut().and_then(Iterator::next).transpose().map_err(unspooled)?
+            && let Some((number, row)) = self.unread.as_mut().and_then(Iterator::next)
         {
+            let row = row.map_err(unspooled)?;
             match self.journal.recall(&row)? {
                 Some(_) => sent.earlier += 1,
                 None => {
                     bytes += row.len();
-                    rows.push(row);
+                    rows.push((number, row));
                 }
             }
         }
         Ok(rows)
     }
 
-    fn send(&mut self, mut rows: Vec<String>, sent: &mut Sent) -> Result<()> {
-        let texts: Vec<&str> = rows.iter().map(String::as_str).collect();
+    fn send(&mut self, mut rows: Vec<(usize, String)>, sent: &mut Sent) -> Result<()> {
+        let texts: Vec<&str> = rows.iter().map(|(_, row)| row.as_str()).collect();
         let numbers = self.journal.announce(&texts)?;
         let verdicts = match self.courier.deliver(&texts) {
             Answer::All(Verdict::Refused(_)) if rows.len() > 1 => {
@@ -130,10 +147,10 @@ impl Outbox {
         if rows.len() > verdicts.len() {
             self.batches.push_front(rows.split_off(verdicts.len()));
         }
-        for (row, verdict) in rows.into_iter().zip(verdicts) {
+        for ((number, row), verdict) in rows.into_iter().zip(verdicts) {
             match verdict {
                 Verdict::Accepted => sent.accepted += 1,
-                Verdict::Refused(why) => sent.refused.push((row, without_secrets(&why))),
+                Verdict::Refused(why) => sent.refused.push((number, row, without_secrets(&why))),
                 Verdict::Failed(why) | Verdict::Unsure(why) => drop(self.failure.get_or_insert(why)),
             }
         }
@@ -143,7 +160,24 @@ impl Outbox {
 
 impl Load for Outbox {
     fn encoder(&self) -> Result<Box<dyn Encoder>> {
-        Ok(Box::new(Spooler { courier: self.courier.clone(), spool: self.spool.clone(), lines: Vec::new() }))
+        Ok(self.spooler(false))
+    }
+
+    fn deleter(&self) -> Option<Box<dyn Encoder>> {
+        self.courier.takes_deletes().then(|| self.spooler(true))
+    }
+
+    fn can_carry(&self) -> bool {
+        true
+    }
+
+    fn checkpoint(&mut self, name: &str) -> Result<Option<u64>> {
+        Ok(self.journal.carried()?.get(name).copied())
+    }
+
+    fn carry(&mut self, name: &str, number: u64) -> Result<()> {
+        self.carried.push((name.to_owned(), number));
+        Ok(())
     }
 
     fn is_sent_in_parts(&self) -> bool {
@@ -166,7 +200,7 @@ impl Load for Outbox {
     }
 
     fn commit(self: Box<Self>) -> Result<()> {
-        self.journal.close()
+        self.journal.close_carrying(self.carried)
     }
 }
 
@@ -174,11 +208,15 @@ struct Spooler {
     courier: Arc<dyn Courier>,
     spool: Arc<File>,
     lines: Vec<u8>,
+    deletes: bool,
 }
 
 impl Encoder for Spooler {
     fn write(&mut self, batch: &RecordBatch) -> Result<Vec<Refusal>> {
-        self.courier.encode(batch, &mut self.lines)
+        match self.deletes {
+            true => self.courier.encode_deletes(batch, &mut self.lines),
+            false => self.courier.encode(batch, &mut self.lines),
+        }
     }
 
     fn finish(&mut self) -> Result<Part> {

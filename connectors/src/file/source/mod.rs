@@ -1,6 +1,7 @@
 //! Files as a source.
 
 mod columns;
+mod contents;
 mod listing;
 mod partitions;
 mod shares;
@@ -13,6 +14,7 @@ use arrow::array::StringViewArray;
 use thalweg_dsl::flow::Rest;
 use thalweg_dsl::{Column, Format, FormatType, Type, same_name};
 
+pub use self::contents::Listed;
 use self::listing::Listing;
 use self::partitions::Partitions;
 pub(crate) use self::units::cut;

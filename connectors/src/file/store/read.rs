@@ -14,6 +14,7 @@ use object_store::{GetOptions, OBJECT_STORE_COALESCE_DEFAULT, ObjectMeta, Object
 use url::Url;
 
 use super::connect::web_options;
+use super::upload::SIGNATURE;
 use super::{Change, Pending, Store, explain};
 use crate::file::input::Stream;
 
@@ -82,6 +83,26 @@ impl Object {
     pub fn version(&self) -> String {
         let tag = self.meta.e_tag.as_ref().map(|tag| tag.trim_matches('"').to_owned());
         tag.unwrap_or_else(|| self.meta.last_modified.timestamp().to_string())
+    }
+
+    /// Changes whenever the content does.
+    pub fn stamp(&self) -> Option<String> {
+        self.meta.e_tag.as_ref().map(|tag| format!("{} {tag}", self.meta.size))
+    }
+
+    /// Names the upload that wrote it, or else its content.
+    pub fn signature(self: &Arc<Self>) -> io::Result<String> {
+        let object = self.clone();
+        Pending::start(async move {
+            let head = GetOptions::new().with_head(true);
+            let now = object.store.client.get_opts(&object.meta.location, head).await.map_err(explain)?;
+            let signature = now.attributes.get(&SIGNATURE).map(|signature| signature.to_string());
+            match is_same(&object.meta, &now.meta) {
+                true => Ok(signature.or(object.stamp()).unwrap_or_else(|| now.meta.last_modified.to_string())),
+                false => Err(io::Error::other(Change)),
+            }
+        })
+        .wait()
     }
 
     pub fn fetch(self: &Arc<Self>, range: Range<u64>) -> Pending<Bytes> {

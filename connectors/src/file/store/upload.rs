@@ -19,7 +19,7 @@ const PART_BYTES: usize = 8 << 20;
 const PARTS_PER_SIZE: usize = 1000;
 const PARALLEL_PARTS: usize = 4;
 /// Names the upload in its object's metadata.
-const SIGNATURE: Attribute = Attribute::Metadata(Cow::Borrowed("thalwegload"));
+pub(super) const SIGNATURE: Attribute = Attribute::Metadata(Cow::Borrowed("thalwegload"));
 
 type Multipart = Arc<tokio::sync::Mutex<Box<dyn MultipartUpload>>>;
 
@@ -51,6 +51,11 @@ impl Upload {
             parts: 0,
             sending: VecDeque::new(),
         })
+    }
+
+    /// What [`Object::signature`] will give.
+    pub fn signature(&self) -> String {
+        self.attributes.get(&SIGNATURE).map(|signature| signature.to_string()).unwrap_or_default()
     }
 
     /// Publishes the object, unless another writer has changed it since the upload began.

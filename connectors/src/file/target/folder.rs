@@ -1,6 +1,6 @@
 //! A folder that is staged beside its target and swapped with it whole.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -31,6 +31,9 @@ pub struct Folder {
     load: u64,
     /// The staged folder and all below it.
     folders: BTreeSet<PathBuf>,
+    carried: BTreeMap<String, u64>,
+    /// The numbers that go with the old rows, if those are replaced.
+    outdated: BTreeMap<String, u64>,
 }
 
 impl Tree for Folder {
@@ -39,7 +42,15 @@ impl Tree for Folder {
         Ok(Box::new(Member::create(path)?))
     }
 
+    fn carried(&mut self) -> Option<&mut BTreeMap<String, u64>> {
+        Some(&mut self.carried)
+    }
+
     fn publish(mut self: Box<Self>) -> Result<()> {
+        for (carrier, number) in self.carried.iter().filter(|(name, number)| self.outdated.get(*name) != Some(number)) {
+            File::create_new(self.staged.join(format!("{carrier}{number}")))
+                .map_err(|cause| self.files.failed(cause))?;
+        }
         let sync = |folder: &&PathBuf| sync_folder(folder).map_err(|cause| self.files.failed(cause));
         parallel::map(&Vec::from_iter(&self.folders), WAITING_THREADS, sync)?;
         self.swap().map_err(|cause| self.files.failed(cause))
@@ -59,7 +70,9 @@ impl Folder {
         let turn = Turn::take(path, waiting).map_err(failed)?;
         let staged = turn.staged_folder();
         let folders = BTreeSet::from([staged.clone()]);
-        let mut folder = Self { turn, staged, partitioning, files: files.clone(), load: 0, folders };
+        let carried = hive::carried(&turn.target);
+        let outdated = if mode == Mode::Append { BTreeMap::new() } else { carried.clone() };
+        let mut folder = Self { turn, staged, partitioning, files: files.clone(), load: 0, folders, carried, outdated };
         let old = folder.prepare().map_err(failed)?;
         if mode == Mode::Append {
             folder.check_layout(&old)?;

@@ -4,9 +4,11 @@ use std::fs::{File, Metadata};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::Path;
+use std::time::Duration;
 
 use rustix::fs::Access;
 
+use super::checkpoints::Version;
 use super::stage::Stage;
 use super::turn::Turn;
 use crate::file::input::{Content, Input};
@@ -29,6 +31,11 @@ impl LocalFile {
             inherit(&turn.file, &turn.target, old)?;
         }
         Ok((Self { turn, progress: WriteBack::default() }, old))
+    }
+
+    /// Past any symbolic links.
+    pub fn target(&self) -> &Path {
+        &self.turn.target
     }
 }
 
@@ -64,6 +71,15 @@ impl Stage for LocalFile {
         };
         self.progress.advance(&self.turn.file, copied);
         Ok(copied)
+    }
+
+    fn version(&self) -> io::Result<Version> {
+        let staged = self.turn.staged_file();
+        // A coarse clock can give two versions of one size the same time.
+        if Version::stamp_of(&self.turn.target).ok() == Some(Version::stamp_of(&staged)?) {
+            self.turn.file.set_modified(self.turn.file.metadata()?.modified()? + Duration::from_secs(2))?;
+        }
+        Version::of(&staged)
     }
 
     fn publish(mut self: Box<Self>) -> io::Result<()> {

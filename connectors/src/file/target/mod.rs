@@ -2,11 +2,13 @@
 
 #[cfg(feature = "delta")]
 pub(super) mod additions;
+mod checkpoints;
 mod dealer;
 mod folder;
 mod local;
 mod packer;
 mod partitions;
+mod single;
 mod stage;
 mod table;
 mod text;
@@ -19,10 +21,12 @@ use std::sync::Arc;
 use thalweg_dsl::flow::Mode;
 use thalweg_dsl::{Column, Format, FormatType};
 
+use self::checkpoints::{Checkpoints, Site};
 use self::folder::Folder;
 use self::local::LocalFile;
 use self::packer::FilePacker;
 use self::partitions::Partitioning;
+use self::single::Single;
 use self::stage::{Spooled, Stage, Staging};
 pub use self::table::FileTable;
 use self::text::Packing;
@@ -110,25 +114,30 @@ impl FileTarget {
         Ok(Self { location, kind, mode, files, partitioning: partitioning.map(Arc::new) })
     }
 
-    /// The stage, and the file that it will replace.
-    fn stage(&self, waiting: &dyn Fn()) -> io::Result<(Box<dyn Stage>, Option<Content>)> {
-        Ok(match &self.location {
+    /// Waits for its turn. `keeps_old` tells whether rows of the file that is there may stay.
+    fn single(&self, waiting: &dyn Fn(), keeps_old: bool) -> io::Result<Single> {
+        let (stage, old, site): (Box<dyn Stage>, _, _) = match &self.location {
             Location::Local(path) => match path.metadata() {
                 Ok(found) if found.is_dir() => return Err(io::Error::other("it is a folder; name a file")),
-                Ok(found) if !found.is_file() => (Box::new(Spooled::new(Some(path.clone()))?), None),
+                Ok(found) if !found.is_file() => (Box::new(Spooled::new(Some(path.clone()))?), None, None),
                 _ => {
                     let (stage, old) = LocalFile::begin(path, waiting)?;
-                    (Box::new(stage), old.map(|old| Content::Local(path.as_path().into(), Stamp::from(&old))))
+                    let old = old.map(|old| Content::Local(path.as_path().into(), Stamp::from(&old)));
+                    let site = Site::Local(stage.target().to_owned());
+                    (Box::new(stage), old, Some(site))
                 }
             },
-            Location::Standard => (Box::new(Spooled::new(None)?), None),
+            Location::Standard => (Box::new(Spooled::new(None)?), None, None),
             Location::Store(Address::Bucket { cloud, bucket, key }) => {
                 let store = Store::bucket(*cloud, bucket)?;
                 let old = store.find(key)?;
-                (Box::new(Upload::new(store, key, old.clone())?), old.map(Content::Object))
+                let site = Site::Store { store: store.clone(), key: key.clone(), old: old.clone() };
+                (Box::new(Upload::new(store, key, old.clone())?), old.map(Content::Object), Some(site))
             }
             Location::Store(Address::Web(_)) => return Err(io::ErrorKind::Unsupported.into()),
-        })
+        };
+        let old = old.filter(|_| keeps_old).and_then(|old| self.files.old(old));
+        Ok(Single::new(self.files.clone(), stage, old, site.map(|site| Checkpoints::new(site, keeps_old))))
     }
 }
 
@@ -138,9 +147,7 @@ impl Target for FileTarget {
             let folder = Folder::begin(path, self.mode, partitioning.clone(), self.files.clone(), waiting)?;
             return Ok(partitions::begin(Box::new(folder), partitioning.clone(), self.files.clone()));
         }
-        let (stage, old) = self.stage(waiting).map_err(|cause| self.files.failed(cause))?;
-        let old = old.filter(|_| self.mode == Mode::Append).and_then(|old| self.files.old(old));
-        Ok(Box::new(self.files.begin(stage, old)?))
+        Ok(Box::new(self.single(waiting, self.mode == Mode::Append).map_err(|cause| self.files.failed(cause))?))
     }
 
     /// Added rows follow the old file's layout, which only the load knows.
@@ -192,6 +199,15 @@ struct FileLoad {
     old: Option<Input>,
 }
 
+impl FileLoad {
+    fn publish(self, checkpoints: Option<Checkpoints>) -> Result<()> {
+        self.load.commit()?;
+        // Another program, which takes no turn, may have added rows that the copy lacks.
+        self.old.as_ref().map_or(Ok(()), Input::check_unchanged)?;
+        self.staging.publish(checkpoints)
+    }
+}
+
 impl Load for FileLoad {
     fn encoder(&self) -> Result<Box<dyn Encoder>> {
         self.load.encoder()
@@ -206,9 +222,6 @@ impl Load for FileLoad {
     }
 
     fn commit(self: Box<Self>) -> Result<()> {
-        self.load.commit()?;
-        // Another program, which takes no turn, may have added rows that the copy lacks.
-        self.old.as_ref().map_or(Ok(()), Input::check_unchanged)?;
-        self.staging.publish()
+        self.publish(None)
     }
 }

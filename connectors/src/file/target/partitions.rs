@@ -3,6 +3,7 @@
 //! A binary format needs many rows at once to store them well. So a lane encodes only a partition that has many rows
 //! in its unit. The others are held back until they are many, or until too much is held.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::mem;
 use std::sync::Arc;
@@ -15,6 +16,7 @@ use thalweg_dsl::{Column, Type};
 use super::dealer::Dealer;
 use super::stage::{Stage, ended};
 use super::{FileLoad, Files};
+use crate::file::hive;
 use crate::file::location::mismatch;
 use crate::file::parallel::{self, WAITING_THREADS};
 use crate::{Encoder, Error, Load, Part, Refusal, Result};
@@ -69,6 +71,11 @@ impl Partitioning {
 pub trait Tree: Send {
     /// A stage for this load's file in a partition, given as `a=1/b=2`.
     fn add(&mut self, partition: &str) -> io::Result<Box<dyn Stage>>;
+
+    /// The numbers that it will be published with, by [`hive::carrier`]. At first they are those of the last commit.
+    fn carried(&mut self) -> Option<&mut BTreeMap<String, u64>> {
+        None
+    }
 
     /// Each of those is published before this.
     fn publish(self: Box<Self>) -> Result<()>;
@@ -185,7 +192,26 @@ impl Partitions {
 
 struct PartitionedLoad(Arc<Partitions>);
 
+impl PartitionedLoad {
+    fn with_carried<T>(&self, work: impl FnOnce(&mut BTreeMap<String, u64>) -> T) -> Option<T> {
+        self.0.open.lock().as_mut()?.folder.carried().map(work)
+    }
+}
+
 impl Load for PartitionedLoad {
+    fn can_carry(&self) -> bool {
+        self.with_carried(|_| ()).is_some()
+    }
+
+    fn checkpoint(&mut self, name: &str) -> Result<Option<u64>> {
+        Ok(self.with_carried(|carried| carried.get(&hive::carrier(name)).copied()).flatten())
+    }
+
+    fn carry(&mut self, name: &str, number: u64) -> Result<()> {
+        self.with_carried(|carried| carried.insert(hive::carrier(name), number));
+        Ok(())
+    }
+
     fn encoder(&self) -> Result<Box<dyn Encoder>> {
         Ok(Box::new(Dealer::new(self.0.clone())?))
     }

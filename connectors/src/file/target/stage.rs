@@ -7,10 +7,11 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::checkpoints::{Checkpoints, Version};
 use crate::file::input::Input;
 use crate::file::pipe::{in_temporary_folder, temporary};
 use crate::file::store::Upload;
-use crate::{Error, Result};
+use crate::{Error, Result, crash_point};
 
 /// Dropped unpublished, it leaves nothing behind.
 pub trait Stage: Write + Send {
@@ -19,10 +20,19 @@ pub trait Stage: Write + Send {
         io::copy(&mut old.stored()?.take(bytes), self)
     }
 
+    /// Once all is written: what the file will be known by.
+    fn version(&self) -> io::Result<Version> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
     fn publish(self: Box<Self>) -> io::Result<()>;
 }
 
 impl Stage for Upload {
+    fn version(&self) -> io::Result<Version> {
+        Ok(Version { stamp: self.signature(), digest: None })
+    }
+
     fn publish(self: Box<Self>) -> io::Result<()> {
         self.finish()
     }
@@ -54,7 +64,11 @@ impl Staging {
         self.0.clone()
     }
 
-    pub fn publish(self) -> Result<()> {
+    pub fn publish(self, checkpoints: Option<Checkpoints>) -> Result<()> {
+        if let Some(checkpoints) = checkpoints {
+            self.0.with(|stage| checkpoints.write(Some(stage.version()?))).map_err(|cause| self.0.failed(cause))?;
+            crash_point("file-checkpointed");
+        }
         let stage = self.0.stage.lock().take();
         stage.ok_or_else(ended).and_then(Stage::publish).map_err(|cause| self.0.failed(cause))
     }

@@ -3,12 +3,11 @@
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use thalweg_dsl::{Column, Format};
 
-use super::stage::{Stage, ended};
-use super::{FileLoad, FileTarget, Files, TargetSettings};
-use crate::file::input::{Content, Input};
+use super::single::Single;
+use super::{FileTarget, TargetSettings};
+use crate::file::input::Content;
 use crate::file::location::{Location, mismatch};
 use crate::file::source::cut;
 use crate::file::store::{Address, Store};
@@ -73,56 +72,39 @@ impl FileTable {
 
 impl Table for FileTable {
     fn begin(&self, waiting: &dyn Fn()) -> Result<Box<dyn Transaction>> {
-        let files = self.target.files.clone();
-        let (stage, old) = self.target.stage(waiting).map_err(|cause| files.failed(cause))?;
-        let (old, state) = (old.and_then(|old| files.old(old)), Mutex::new(State::Untouched(stage)));
-        Ok(Box::new(Rewriting { files, reading: self.reading.clone(), old, state }))
+        let file = self.target.single(waiting, true).map_err(|cause| self.target.files.failed(cause))?;
+        Ok(Box::new(Rewriting { file, reading: self.reading.clone() }))
     }
 }
 
 struct Rewriting {
-    files: Arc<Files>,
+    file: Single,
     reading: Reading,
-    old: Option<Input>,
-    state: Mutex<State>,
-}
-
-enum State {
-    Untouched(Box<dyn Stage>),
-    Writing(Box<FileLoad>),
-    Failed,
-}
-
-impl Rewriting {
-    /// The new file, which starts with the `kept` one if it has yet to begin.
-    fn with_load<T>(&self, kept: Option<&Input>, work: impl FnOnce(&FileLoad) -> Result<T>) -> Result<T> {
-        let mut state = self.state.lock();
-        *state = match std::mem::replace(&mut *state, State::Failed) {
-            State::Untouched(stage) => State::Writing(Box::new(self.files.begin(stage, kept.cloned())?)),
-            begun => begun,
-        };
-        if let State::Writing(load) = &*state { work(load) } else { Err(self.files.failed(ended())) }
-    }
-
-    fn no_checkpoints(&self) -> Error {
-        mismatch(&self.files.name, "a file cannot carry a checkpoint", "load a table")
-    }
 }
 
 impl Load for Rewriting {
     fn encoder(&self) -> Result<Box<dyn Encoder>> {
-        self.with_load(self.old.as_ref(), Load::encoder)
+        self.file.encoder()
+    }
+
+    fn can_carry(&self) -> bool {
+        self.file.can_carry()
+    }
+
+    fn checkpoint(&mut self, name: &str) -> Result<Option<u64>> {
+        self.file.checkpoint(name)
+    }
+
+    fn carry(&mut self, name: &str, number: u64) -> Result<()> {
+        self.file.carry(name, number)
+    }
+
+    fn is_known_empty(&mut self) -> Result<bool> {
+        self.file.is_known_empty()
     }
 
     fn commit(self: Box<Self>) -> Result<()> {
-        if self.old.is_none() {
-            self.with_load(None, |_| Ok(()))?;
-        }
-        match self.state.into_inner() {
-            State::Untouched(_) => Ok(()),
-            State::Writing(load) => Box::new(FileLoad { old: self.old, ..*load }).commit(),
-            State::Failed => Err(self.files.failed(ended())),
-        }
+        Box::new(self.file).commit()
     }
 }
 
@@ -137,7 +119,7 @@ impl Transaction for Rewriting {
             }
             error => error,
         };
-        Ok(Box::new(cut(self.old.iter().cloned().collect(), reader, scan).map(move |unit| {
+        Ok(Box::new(cut(self.file.old.iter().cloned().collect(), reader, scan).map(move |unit| {
             let explain = explain.clone();
             Ok(Box::new(unit.map_err(&explain)?.map(move |block| block.map_err(&explain))) as Unit)
         })))
@@ -156,23 +138,15 @@ impl Transaction for Rewriting {
     }
 
     fn rewrite(&mut self) -> Result<()> {
-        self.with_load(None, |_| Ok(()))
+        self.file.rewrite()
     }
 
     /// Appending would need the old file to have the very types of the new rows.
     fn can_append(&self) -> bool {
-        self.old.is_none()
+        self.file.old.is_none()
     }
 
     fn screen(&self) -> Result<Box<dyn Encoder>> {
-        self.files.begin(Box::new(io::sink()), None)?.encoder()
-    }
-
-    fn checkpoint(&mut self, _: &str) -> Result<Option<u64>> {
-        Err(self.no_checkpoints())
-    }
-
-    fn carry(&mut self, _: &str, _: u64) -> Result<()> {
-        Err(self.no_checkpoints())
+        self.file.files.begin(Box::new(io::sink()), None)?.encoder()
     }
 }

@@ -69,6 +69,11 @@ impl Turn {
         }
     }
 
+    /// Where [`Self::file`] is.
+    pub fn staged_file(&self) -> PathBuf {
+        beside(&self.target, "tmp")
+    }
+
     /// Where a folder is staged during this turn.
     pub fn staged_folder(&self) -> PathBuf {
         beside(&self.target, "part")
@@ -129,13 +134,13 @@ fn follow_links(path: &Path) -> io::Result<PathBuf> {
     Err(io::Error::other("its links form a loop"))
 }
 
-fn beside(target: &Path, extension: &str) -> PathBuf {
+pub fn beside(target: &Path, extension: &str) -> PathBuf {
     let name = target.file_name().unwrap_or_default().as_bytes();
     let name = [b".", &name[..name.len().min(NAME_BYTES)], b".thalweg.", extension.as_bytes()].concat();
     folder_of(target).join(OsStr::from_bytes(&name))
 }
 
-fn folder_of(path: &Path) -> &Path {
+pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 

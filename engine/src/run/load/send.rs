@@ -16,7 +16,7 @@ pub fn send(load: &mut dyn Load, step: StepId, run: &Run, cancel: &Cancel) -> Re
         tally.rows_out.add(sent.accepted);
         tally.filtered.add(sent.earlier);
         earlier += sent.earlier;
-        for (row, reason) in sent.refused {
+        for (_, row, reason) in sent.refused {
             let (step_name, row) = (run.name(step).to_owned(), as_text(&row));
             run.reject(
                 step,
