@@ -35,6 +35,10 @@ pub enum Error {
     NotRunning(i64),
     #[error("there is no such run in the history; `thalweg runs` lists those that are kept")]
     NoRuns,
+    #[error("there is no such subscription; `thalweg subscriptions` lists those of this project")]
+    NoSubscription,
+    #[error("several subscriptions match: {}\nName one of them. To change them all, add `--all`.", .0.join(", "))]
+    ManySubscriptions(Vec<String>),
     #[error("cannot read the baseline {}: {cause}\nSave one with `thalweg bench --json FLOW > FILE`.", file.display())]
     BadBaseline { file: std::path::PathBuf, cause: io::Error },
     #[error("the flow has regressed: its {what} is more than {tolerance}% above the baseline's")]
@@ -67,6 +71,7 @@ impl Error {
             | Error::WindowsFailed { first: error, .. } => error.is_mistake(),
             Error::FlowResumed => true,
             Error::NoRuns => true,
+            Error::NoSubscription | Error::ManySubscriptions(_) => true,
             Error::NoFlows | Error::NoTests => true,
             Error::BadBaseline { .. } => true,
             Error::Regression { .. } => false,

@@ -47,14 +47,14 @@ pub enum Code {
     UnknownDatastore = 505,
     UnknownObject = 506,
     Drift = 507,
+    BadChanges = 520,
+    WrongOnChanges = 521,
 
     // Deployments and templates
     UnknownComponent = 901,
     Dangling = 902,
     WrittenSecret = 903,
     BadTemplate = 904,
-    BadChanges = 520,
-    WrongOnChanges = 521,
 }
 
 impl fmt::Display for Code {

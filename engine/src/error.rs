@@ -40,6 +40,9 @@ pub enum Error {
     OutOfMemory(String),
     #[error("cancelled; the target is as it was")]
     Cancelled,
+    /// Going on would lose changes, or repeat them.
+    #[error("the subscription {subscription} cannot go on from its position: {cause}.\n{}", ways_on(.subscription, *.can_keep, *.appends))]
+    PositionLost { subscription: String, cause: String, can_keep: bool, appends: bool },
     /// A web service cannot take rows back.
     #[error("{}\nThe service has accepted {accepted} of this run's rows. The next run sends only the rest.", stopped_by(.cause))]
     PartlyLoaded { cause: Box<Error>, accepted: u64 },
@@ -96,6 +99,17 @@ impl Error {
             _ => false,
         }
     }
+}
+
+fn ways_on(name: &str, can_keep: bool, appends: bool) -> String {
+    let twice = if appends { ", after any rows that the target still has" } else { "" };
+    let keep = match can_keep {
+        true => {
+            format!("`thalweg subscriptions keep {name}` goes on from there, and leaves the target's rows as they are.")
+        }
+        false => "There is no position that `thalweg subscriptions keep` could go on from.".to_owned(),
+    };
+    format!("`thalweg subscriptions reset {name}` loads everything again{twice}.\n{keep}")
 }
 
 /// The cause, without its word that the target is unchanged.

@@ -40,6 +40,8 @@ pub struct SourceExplanation {
     pub conditions: Vec<String>,
     /// What its datastore is asked. A source that the statement of another reads has none.
     pub statement: Option<String>,
+    /// How its changes are found, if only those are loaded.
+    pub changes: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -100,6 +102,10 @@ impl Flow {
     pub(crate) fn explanation(&self, compiled: &Compiled) -> Explanation {
         let name = |step: &StepId| compiled.steps[step.0].name.clone();
         let load = &compiled.load;
+        let changes = |step: StepId| {
+            let capture = &load.replication.as_ref()?.capture;
+            (capture.step == step).then(|| capture.settings.by.value.to_string())
+        };
         let mut sources = Vec::new();
         for (plan, demand) in load.rows.plan.demands(load.rows.slots().cloned().collect()) {
             let Some(scan) = plan.operator::<Scan>() else { continue };
@@ -110,8 +116,10 @@ impl Flow {
                 columns: scan
                     .columns(&demand.slots)
                     .iter()
+                    .filter(|column| !scan.slots[**column].is_hidden())
                     .map(|column| scan.slots[*column].name().to_owned())
                     .collect(),
+                changes: changes(scan.step),
                 conditions: scan.conditions().map(ToString::to_string).collect(),
                 statement: scan.thinned().source.statement(&scan.columns(&demand.slots)),
             });
@@ -125,6 +133,7 @@ impl Flow {
                     columns: Vec::new(),
                     conditions: Vec::new(),
                     statement: None,
+                    changes: None,
                 });
             }
         }

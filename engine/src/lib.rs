@@ -10,6 +10,7 @@
 
 mod bench;
 mod bind;
+mod changes;
 mod cluster;
 mod compile;
 mod datastore;
@@ -39,6 +40,7 @@ mod template;
 mod test;
 
 pub use bench::{Benchmark, Spread, StepTime};
+pub use changes::{Request, RequestKind, Subscription, SubscriptionState};
 pub use cluster::{Cluster, ClusterEvent, ClusterExecutor, ClusterScheduler, Placement, RunsOn};
 pub use datastore::{Import, ImportOutcome, ImportedObject, Services};
 pub use deploy::{

@@ -54,6 +54,7 @@ fn source(source: &SourceExplanation) -> String {
     let columns = if source.columns.is_empty() { "none".to_owned() } else { source.columns.join(", ") };
     let mut lines = vec![format!("{BOLD}Source {}{BOLD:#}", printable(&source.name))];
     lines.extend([detail("reads", &source.location), detail("columns", &columns)]);
+    lines.extend(source.changes.iter().map(|by| detail("changes", &format!("by {by}"))));
     lines.extend(source.conditions.iter().map(|condition| detail("where", condition)));
     lines.extend(source.statement.iter().map(|statement| detail("asks", statement)));
     lines.join("\n")

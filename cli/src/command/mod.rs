@@ -14,6 +14,7 @@ mod preview;
 mod run;
 mod runs;
 mod schedule;
+mod subscriptions;
 mod template;
 mod test;
 
@@ -28,6 +29,8 @@ pub enum Command {
     Schedule(schedule::Schedule),
     /// List past and present runs, or show one
     Runs(runs::Runs),
+    /// List the subscriptions to changes, show what they received, and reset or delete them
+    Subscriptions(subscriptions::Subscriptions),
     /// Find the mistakes in flows and tasks, without touching a target
     Check(check::Check),
     /// Show what runs in each source, and what fills each target column
@@ -67,6 +70,7 @@ impl Command {
             Command::Run(run) => run.execute(),
             Command::Schedule(schedule) => schedule.execute(),
             Command::Runs(runs) => runs.execute(),
+            Command::Subscriptions(subscriptions) => subscriptions.execute(),
             Command::Check(check) => check.execute(),
             Command::Explain(explain) => explain.execute(),
             Command::Preview(preview) => preview.execute(),

@@ -191,7 +191,7 @@ fn unless_zero(rows: u64) -> String {
     if rows == 0 { String::new() } else { number(rows) }
 }
 
-fn local(time: DateTime<Utc>) -> String {
+pub fn local(time: DateTime<Utc>) -> String {
     time.with_timezone(&Local).format("%Y-%m-%d %H:%M:%S").to_string()
 }
 

@@ -184,7 +184,8 @@ impl<'a> Compiler<'a> {
                     Some((fixture, source)) => fixture.open(compiler, name, source),
                     None => steps::source::open(compiler, name, source.as_ref()),
                 };
-                steps::rename::apply(compiler, rows?, source.as_ref())
+                let rows = crate::changes::capture(compiler, rows?, source.as_ref());
+                steps::rename::apply(compiler, rows, source.as_ref())
             });
         }
         for step in &syntax.steps {
@@ -201,7 +202,10 @@ impl<'a> Compiler<'a> {
         if self.known.iter().all(|known| known.rows.is_some() || self.steps[known.step.0].is_source()) {
             self.report_unread();
         }
-        let load = load?;
+        let mut load = load?;
+        if self.outer.is_empty() {
+            self.report(crate::changes::replicate(self, syntax, target, &mut load));
+        }
         steps::table::check_drift(self, &load);
         self.known.push(Known {
             name: target.name.clone(),
@@ -237,6 +241,11 @@ impl<'a> Compiler<'a> {
         let rows = self.report(rows).map(|rows| Relation { plan: rows.plan.count(Count::Leaving(step)), ..rows });
         self.note(|| Note::Gives(rows.iter().flat_map(Relation::slots).map(Slot::seen).collect()));
         self.known.push(Known { name: name.clone(), step, rows, read: false });
+    }
+
+    /// Where one of this flow's own sources and steps is named.
+    pub fn place_of(&self, step: StepId) -> Option<&thalweg_dsl::Span> {
+        self.known.iter().find(|known| known.step == step).map(|known| &known.name.span)
     }
 
     fn report_unread(&mut self) {

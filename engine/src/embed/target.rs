@@ -47,7 +47,12 @@ pub fn open(compiler: &Compiler, name: &Name, columns: &[Column]) -> Place {
         schema: Arc::new(Schema::new(fields.collect::<Vec<_>>())),
         memory: compiler.options.memory,
     };
-    Place { shown: outlet.place.to_string(), destination: Some(Destination::Stream(Arc::new(outlet))), created: None }
+    Place {
+        endpoint: Default::default(),
+        shown: outlet.place.to_string(),
+        destination: Some(Destination::Stream(Arc::new(outlet))),
+        created: None,
+    }
 }
 
 #[derive(Clone)]

@@ -166,6 +166,15 @@ impl Expression {
             || self.arguments().iter().any(Self::can_fail)
     }
 
+    /// Whether it may give another value for the same row.
+    pub fn is_volatile(&self) -> bool {
+        self.parts().any(|part| matches!(part.form(), Form::Apply(Operation::Kernel(kernel), _) if kernel.volatile))
+    }
+
+    pub fn kernel_name(&self) -> Option<&str> {
+        if let Form::Apply(Operation::Kernel(kernel), _) = self.form() { Some(&kernel.name) } else { None }
+    }
+
     /// Swaps the outermost parts for which `swap` has a replacement.
     pub fn replace(&self, swap: &impl Fn(&Expression) -> Option<Expression>) -> Self {
         swap(self).unwrap_or_else(|| match self.form() {

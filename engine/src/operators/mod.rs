@@ -10,7 +10,7 @@ mod groups;
 pub mod hierarchy;
 pub mod join;
 mod keys;
-mod latest;
+pub mod latest;
 mod limit;
 pub mod nest;
 mod number;

@@ -22,7 +22,7 @@ pub struct Rule {
 }
 
 #[derive(Debug)]
-struct Validate {
+pub struct Validate {
     step: StepId,
     rules: Vec<Rule>,
     errors: Option<Slot>,

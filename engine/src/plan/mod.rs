@@ -117,6 +117,14 @@ impl Plan {
         Self(Arc::new(Node { operator, inputs, slots: self.slots.clone(), rows: self.rows, depth }))
     }
 
+    /// The same operator with another in place of one input, from which it also passes on the `added` column.
+    pub fn rerouted(&self, nth: usize, input: Plan, added: Option<&Slot>) -> Self {
+        let (depth, mut inputs) = (self.depth.max(1 + input.depth), self.inputs.clone());
+        inputs[nth] = input;
+        let slots = self.slots.iter().chain(added).cloned().collect();
+        Self(Arc::new(Node { operator: self.operator.clone(), inputs, slots, rows: self.rows, depth }))
+    }
+
     pub fn has(&self, expression: &Expression) -> bool {
         expression.slots().is_subset(&self.slots)
     }

@@ -13,6 +13,8 @@ use thalweg_dsl::{Span, Type, same_name};
 use super::trace::{Choice, Form, Note, Seen, Trace};
 use crate::{Result, SourceColumn};
 
+const HIDDEN: &str = "\0";
+
 /// A column with an identity of its own, so that no two are confused, whatever their names.
 #[derive(Clone)]
 pub struct Slot(Arc<Identity>);
@@ -101,6 +103,15 @@ impl Slot {
         self.note(|column| Note::Mention { column, span: span.clone(), form, choice: Choice::default() });
     }
 
+    /// A column that no user sees.
+    pub fn hidden(ty: Type) -> Self {
+        Self::derived(HIDDEN, ty, [])
+    }
+
+    pub fn is_hidden(&self) -> bool {
+        self.name() == HIDDEN
+    }
+
     /// Stands for a column whose mistake was reported, so that its uses are not reported as well.
     pub fn broken(name: &str) -> Self {
         Self(Arc::new(Identity { broken: true, ..Identity::new(name, Type::Text, BTreeSet::new()) }))
@@ -133,7 +144,7 @@ impl Slot {
 
     /// The user's name for a batch's column, or `None` for one that is not a slot.
     pub fn name_in(key: &str) -> Option<&str> {
-        key.rsplit_once('#').map(|(name, _)| name)
+        key.rsplit_once('#').map(|(name, _)| name).filter(|name| *name != HIDDEN)
     }
 
     pub fn position(&self, schema: &Schema) -> Result<usize> {

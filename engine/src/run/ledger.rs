@@ -92,6 +92,7 @@ impl Report {
                     rows_empty,
                     rows_pruned,
                     bytes,
+                    subscriber: None,
                     extraction,
                     seconds,
                 };

@@ -150,9 +150,8 @@ fn finish(
     }
     let mut staged = staged?;
     receipt.map_or(Ok(()), |receipt| receipt.attach(&mut *staged.load))?;
-    let changes = staged.changes;
-    report.notes.extend(staged.commit(place)?);
-    report.changes = changes;
+    report.changes = staged.changes;
+    staged.commit(place, report).inspect_err(|_| report.changes = None)?;
     report.notes.extend(run.calls.notes());
     report.notes.extend(run.calls.close().err().map(|error| format!("the next run may leave out calls: {error}")));
     Ok(())

@@ -43,7 +43,7 @@ impl Rejects {
         Self { settings, run: run.to_owned(), held: Mutex::new(None) }
     }
 
-    pub fn add(&self, row: &RefusedRow) -> Result<()> {
+    pub fn add(&self, row: &RefusedRow, counts: bool) -> Result<()> {
         let failed = |cause| Error::io("keep rejected rows in", &std::env::temp_dir(), cause);
         let mut guard = self.held.lock();
         let held = match &mut *guard {
@@ -57,7 +57,10 @@ impl Rejects {
         self.within_limit(held, None)?;
         serde_json::to_writer(&mut held.lines, &Line { run: &self.run, row }).map_err(|error| failed(error.into()))?;
         held.lines.write_all(b"\n").map_err(failed)?;
-        held.count += 1;
+        if counts && held.count == 0 {
+            held.first = row.clone();
+        }
+        held.count += u64::from(counts);
         self.within_limit(held, None)
     }
 

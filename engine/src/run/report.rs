@@ -67,6 +67,8 @@ pub struct SourceReport {
     /// Never read, because the file's statistics ruled them out.
     pub rows_pruned: u64,
     pub bytes: u64,
+    /// For a source with `changes`, after a success: the name of its subscription.
+    pub subscriber: Option<String>,
     /// As for a step.
     pub seconds: f64,
     #[serde(flatten)]

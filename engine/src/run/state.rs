@@ -15,6 +15,7 @@ use super::ledger::{StepId, StepInfo, Tally};
 use super::load::Spared;
 use super::memory::Memory;
 use super::rejects::Rejects;
+use crate::changes::Tracker;
 use crate::plan::Slot;
 use crate::{Error, Event, Options, RefusedRow, Result};
 
@@ -34,7 +35,9 @@ pub struct Run {
     /// Set for a load that would otherwise delete the old rows of rejected ones.
     pub spared: OnceLock<Spared>,
     pub calls: Calls,
-    options: Options,
+    /// Set once changes are loaded.
+    pub changes: OnceLock<Arc<Tracker>>,
+    pub options: Options,
     steps: Vec<(StepInfo, Tally)>,
 }
 
@@ -50,10 +53,17 @@ impl Run {
             memory,
             on_refusal,
             spared: OnceLock::new(),
+            changes: OnceLock::new(),
             calls: Calls::default(),
             options: options.clone(),
             steps,
         }))
+    }
+
+    /// A run of its own, whose rows stay out of this one's counts and rejects.
+    pub fn apart(&self) -> Result<Arc<Self>> {
+        let steps: Vec<StepInfo> = self.steps.iter().map(|(step, _)| step.clone()).collect();
+        Self::new(&steps, OnRefusal::Fail, &self.options)
     }
 
     pub fn name(&self, step: StepId) -> &str {
@@ -104,7 +114,11 @@ impl Run {
                 file: first.place.as_ref().map(|place| place.file.to_string()),
                 line: first.place.as_ref().map(|place| place.line),
             };
-            self.reject(step, &refused)?;
+            self.reject_change(
+                step,
+                &refused,
+                self.changes.get().is_some_and(|changes| changes.reject(batch, first.row)),
+            )?;
             self.spared.get().map_or(Ok(()), |spared| spared.add(batch, of_row, &refused))?;
         }
         Ok(filter_record_batch(batch, &BooleanArray::from(kept))?)
@@ -112,13 +126,18 @@ impl Run {
 
     /// Counts a refused row, and sets it aside or fails.
     pub fn reject(&self, step: StepId, refused: &RefusedRow) -> Result<()> {
+        self.reject_change(step, refused, false)
+    }
+
+    /// A change that is rejected `again` does not count toward `max`.
+    pub fn reject_change(&self, step: StepId, refused: &RefusedRow, again: bool) -> Result<()> {
         if self.tally(step).rejected.get() < Event::MAX_REJECTED {
             self.options.tell_with(|| Event::Rejected(Box::new(refused.clone())));
         }
         self.tally(step).rejected.add(1);
         match &self.on_refusal {
             OnRefusal::Fail => Err(Error::Refused(Box::new(refused.clone()))),
-            OnRefusal::SetAside(rejects) => rejects.add(refused),
+            OnRefusal::SetAside(rejects) => rejects.add(refused, !again),
             OnRefusal::OnlyCount => Ok(()),
         }
     }

@@ -121,6 +121,18 @@ impl Inputs<'_> {
     ) -> Checked<Option<Expression>> {
         let Some((client, slot)) = self.client.zip(slots.find(|slot| is_client(slot.name()))) else { return Ok(None) };
         self.any_has_client = true;
+        let is_of = |key: &&Vec<Slot>| {
+            key.iter().flat_map(Slot::lineage).any(|own| slot.lineage().iter().any(|it| it.source == own.source))
+        };
+        if let Some(key) = compiler.sources.iter().filter_map(|opened| opened.change_key.as_ref()).find(is_of)
+            && !key.iter().any(|own| own.lineage() == slot.lineage())
+        {
+            let message =
+                format!("`{}` is not in the key of the changes, so one client's would replace another's", slot.name());
+            return Err(Diagnostic::error(Code::BadChanges, &client.span, message)
+                .help("add it to `changes.key`")
+                .into());
+        }
         slot.mention(&client.span, Form::Name);
         let line = RangeLine { sign: Default::default(), option: Default::default(), low: client.clone(), high: None };
         let column = Operand { value: Expression::column(slot), span: client.span.clone(), untyped: false };

@@ -9,7 +9,7 @@ mod hierarchy;
 pub mod join;
 mod nest;
 mod pivot;
-mod pushdown;
+pub mod pushdown;
 mod query;
 mod ranges;
 pub mod rename;

@@ -23,6 +23,9 @@ pub struct Opened {
     pub source: Arc<dyn Source>,
     /// For a source of files that were looked at.
     pub settings: Option<SourceSettings>,
+    pub files: Option<Arc<FileSource>>,
+    /// For a source with `changes`.
+    pub change_key: Option<Vec<Slot>>,
     /// For a source in a datastore.
     pub table: Option<Found>,
     /// Whether it may empty the target by having no rows.
@@ -31,7 +34,7 @@ pub struct Opened {
 
 impl Opened {
     pub fn new(step: StepId, shown: String, source: Arc<dyn Source>) -> Self {
-        Self { step, shown, source, settings: None, table: None, may_be_empty: false }
+        Self { step, shown, source, settings: None, files: None, change_key: None, table: None, may_be_empty: false }
     }
 }
 
@@ -110,8 +113,15 @@ fn open_files(compiler: &mut Compiler, files: &syntax::FileSource) -> Checked<Op
     let verifies = checking && compiler.trace.is_none();
     let opened = FileSource::open(settings.clone())
         .and_then(|source| if verifies { source.verify().map(|()| source) } else { Ok(source) });
-    match opened {
-        Ok(source) => Ok(Opened { settings: Some(settings), ..Opened::new(step, shown, Arc::new(source)) }),
+    let is_log = files.changes.as_ref().is_some_and(|changes| changes.by.value == syntax::Capture::Flag);
+    match opened.map(Arc::new) {
+        Ok(source) => {
+            Ok(Opened { settings: Some(settings), files: Some(source.clone()), ..Opened::new(step, shown, source) })
+        }
+        // The files of a log may be taken away once they are read.
+        Err(ConnectorError::NoFiles { .. }) if is_log && !checking && unopened.is_some() => {
+            unopened.map(|unopened| Opened { shown, ..unopened }).ok_or_else(Mistakes::reported)
+        }
         Err(error @ ConnectorError::NoFiles { .. }) if checking && unopened.is_some() => {
             compiler.warn(Diagnostic::warning(Code::UnreadableSource, span, error.to_string()));
             unopened.ok_or_else(Mistakes::reported)

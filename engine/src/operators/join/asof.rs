@@ -24,7 +24,7 @@ use crate::plan::{Demand, Operator, Plan, Slot, Slots, Spread};
 use crate::run::{Run, StepId};
 
 #[derive(Debug, Clone)]
-struct Asof {
+pub struct Asof {
     step: StepId,
     pairing: Pairing,
     /// `left` stands to `right` in this `comparison`.

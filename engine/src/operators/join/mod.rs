@@ -1,6 +1,6 @@
 //! Hash joins. One input is held in memory while the other passes by on all lanes, and keeps its order.
 
-mod asof;
+pub mod asof;
 pub mod index;
 pub mod matcher;
 mod probe;

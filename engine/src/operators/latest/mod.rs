@@ -25,9 +25,9 @@ use chunk::Chunk;
 use winners::Winners;
 
 #[derive(Debug, Clone)]
-struct Latest {
+pub struct Latest {
     step: StepId,
-    key: Vec<Slot>,
+    pub key: Vec<Slot>,
     by: Vec<Slot>,
     /// How a row must stand in the order to another that it equals in `by`, to win.
     ties: Ordering,

@@ -33,7 +33,7 @@ impl SortKey {
 }
 
 #[derive(Debug)]
-struct Sort {
+pub struct Sort {
     step: StepId,
     keys: Vec<SortKey>,
     /// A limit follows, which takes only this many rows.

@@ -80,6 +80,7 @@ pub struct Comparison {
     /// The keys of rejected rows.
     spared: Option<Arc<KeyIndex>>,
     scope: Option<Evaluator>,
+    deletable: Option<Evaluator>,
     /// The columns of the old batches, ascending.
     columns: Vec<usize>,
     shown: String,
@@ -107,6 +108,7 @@ impl Comparison {
         let schema = plan::schema(columns.iter().map(|column| &merge.old[*column]));
         Ok(Arc::new(Self {
             scope: merge.scope.as_ref().map(|scope| Evaluator::new([scope], &schema)).transpose()?,
+            deletable: merge.deletable.as_ref().map(|own| Evaluator::new([own], &schema)).transpose()?,
             fates: (0..input.as_ref().map_or(0, |input| input.rows())).map(|_| AtomicU8::new(0)).collect(),
             spared: merging.spared.clone(),
             shown: merging.loader.loading.place.shown.clone(),
@@ -146,13 +148,18 @@ impl Comparison {
         };
         let keys: Vec<ArrayRef> = self.merge.key.iter().map(|column| self.column(old, *column).clone()).collect();
         let found = input.index.find(&keys, old.num_rows())?;
-        let (rows, mut missing): (Vec<u32>, Vec<u32>) = match self.merge.ends_missing {
+        let (mut rows, mut missing): (Vec<u32>, Vec<u32>) = match self.merge.ends_missing {
             true => visible.set_indices_u32().partition(|row| found[*row as usize] != NONE),
             false => (visible.set_indices_u32().filter(|row| found[*row as usize] != NONE).collect(), Vec::new()),
         };
         if let Some(spared) = self.spared.as_ref().filter(|_| !missing.is_empty()) {
             let rejected = spared.find(&keys, old.num_rows())?;
             missing.retain(|row| rejected[*row as usize] == NONE);
+        }
+        if let Some(Ok(deletable)) = self.deletable.as_ref().map(|deletable| deletable.attempt(old)) {
+            let (deletable, new) = (holds(&deletable[0]), input.pick(rows.iter().map(|row| found[*row as usize])));
+            let mut deletes = (0..).map(|nth| new.deletes(nth));
+            rows.retain(|row| deletes.next() == Some(false) || deletable.value(*row as usize));
         }
         let partners: Vec<u32> = rows.iter().map(|row| found[*row as usize]).collect();
         let pairs = Pairs { old, rows: rows.into(), new: input.pick(partners.iter().copied()), partners };

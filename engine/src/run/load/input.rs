@@ -11,6 +11,7 @@ use thalweg_connectors::{Refusal, Transaction};
 
 use super::{Encoding, Loader};
 use crate::operators::join::index::{KeyIndex, NONE};
+use crate::plan::lanes::Exec;
 use crate::plan::order::Collector;
 use crate::plan::{self, Slot, lanes};
 use crate::run::{OnRefusal, Run, StepId};
@@ -19,7 +20,7 @@ use crate::{Error, Result};
 
 pub struct Input {
     merge: Arc<Merge>,
-    /// The written columns, and then [`Merge::deletes`].
+    /// The written columns. With changes, their tag and [`Merge::deletes`] follow.
     pub schema: SchemaRef,
     pub chunks: Vec<RecordBatch>,
     /// The number of each chunk's first row, and last the count of all.
@@ -33,23 +34,29 @@ impl Loader {
     /// Reads the flow's rows. Those that the target cannot hold, and all those of a repeated key, are refused.
     pub(super) fn input(&self, merge: &Arc<Merge>, transaction: &mut dyn Transaction) -> Result<Input> {
         let (run, step) = (&self.run, self.loading.step);
-        let slots: Vec<&Slot> = self.loading.written.iter().chain(&merge.deletes).collect();
+        let slots: Vec<&Slot> = self.loading.written.iter().chain(&self.loading.tag).chain(&merge.deletes).collect();
         let (rows, schema) = (self.flow_rows(merge.deletes.as_ref())?, plan::schema(slots.iter().copied()));
-        let positions = Slot::positions(slots, &rows.schema())?;
         // Without rejects, a file that is rewritten finds such rows in time, as it encodes them.
         let screens = transaction.editor().is_some() || !matches!(run.on_refusal, OnRefusal::Fail);
-        let holding = || {
-            let screen = screens.then(|| transaction.screen()).transpose()?.map(|encoder| self.encoding(encoder));
-            let (positions, schema, run) = (positions.clone(), schema.clone(), run.clone());
-            Ok(Holding { positions, schema, screen, batches: Vec::new(), run, step })
-        };
         let memory = run.reserve(&format!("the keyed load in `{}`", run.name(step)));
         let mut chunks = Vec::new();
-        for chunk in self.collect(&rows, holding) {
-            let chunk = chunk?;
-            memory.try_grow(chunk.get_array_memory_size())?;
-            chunks.push(chunk);
-        }
+        let mut hold = |rows: &Exec, screens: bool| {
+            let positions = Slot::positions(slots.iter().copied(), &rows.schema())?;
+            let holding = || {
+                let screen = screens.then(|| transaction.screen()).transpose()?.map(|encoder| self.encoding(encoder));
+                let (positions, schema, run) = (positions.clone(), schema.clone(), run.clone());
+                Ok(Holding { positions, schema, screen, batches: Vec::new(), run, step })
+            };
+            self.collect(rows, holding).try_for_each(|chunk| {
+                let chunk = chunk?;
+                memory.try_grow(chunk.get_array_memory_size())?;
+                chunks.push(chunk);
+                Ok::<_, Error>(())
+            })
+        };
+        hold(&rows, screens)?;
+        // Which keys are deleted is known only now. Such a row has nothing but its key.
+        self.deletes()?.map_or(Ok(()), |deletes| hold(&deletes, false))?;
         Input::new(merge.clone(), schema, chunks, memory)?.without_repeats(run, step)
     }
 }

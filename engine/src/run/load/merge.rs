@@ -140,7 +140,8 @@ impl Merging<'_> {
             inserted - count(Fate::NewVersion),
             count(Fate::Updated) + count(Fate::Reopened) + count(Fate::NewVersion),
         );
-        let rows_unchanged = loaded - rows_inserted - rows_updated - count(Fate::Deleted);
+        // The rest are deletes of keys that the target does not have.
+        let rows_unchanged = count(Fate::Unchanged);
         Ok(Changes { rows_inserted, rows_updated, rows_deleted: missing + count(Fate::Deleted), rows_unchanged })
     }
 

@@ -8,6 +8,7 @@ mod input;
 mod merge;
 mod old;
 mod packed;
+mod replicate;
 mod rewrite;
 mod send;
 mod spared;
@@ -18,7 +19,7 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use futures::StreamExt;
 use thalweg_connectors::datastore::Destination;
-use thalweg_connectors::{Encoder, Load, Part, crash_point, types};
+use thalweg_connectors::{Encoder, Load, Part, Transaction, crash_point, types};
 use thalweg_dsl::flow::Mode;
 use tokio::runtime::Handle;
 use tokio::sync::watch;
@@ -26,7 +27,8 @@ use tokio::sync::watch;
 pub use send::send;
 pub use spared::Spared;
 
-use super::{Changes, Run, StepId};
+use super::{Changes, Report, Run, StepId};
+use crate::changes::Subscribed;
 use crate::compile::Compiled;
 use crate::datastore::Connection;
 use crate::plan::Slot;
@@ -40,17 +42,33 @@ pub struct Staged {
     pub load: Box<dyn Load>,
     /// Unless the target only takes rows.
     pub changes: Option<Changes>,
+    /// With whether the load changes the target.
+    subscribed: Option<(Box<Subscribed>, bool)>,
+}
+
+enum Begun {
+    Table(Box<dyn Transaction>),
+    Stream(Box<dyn Load>),
 }
 
 impl Staged {
-    /// Also imports a table that the load has made. Gives a note if that fails, since the rows are loaded by then.
-    pub fn commit(self, place: &Place) -> Result<Option<String>> {
-        crash_point("load-staged");
-        self.load.commit()?;
-        crash_point("load-committed");
-        let Some((Connection { store: Some(store), catalog, .. }, name)) = &place.created else { return Ok(None) };
+    fn new(load: Box<dyn Load>, changes: Option<Changes>) -> Self {
+        Self { load, changes, subscribed: None }
+    }
+
+    /// Also imports a table that the load has made. Adds a note if that fails, since the rows are loaded by then.
+    pub fn commit(self, place: &Place, report: &mut Report) -> Result<()> {
+        if let Some((subscribed, touched)) = self.subscribed {
+            subscribed.commit(self.load, touched, report)?;
+        } else {
+            crash_point("load-staged");
+            self.load.commit()?;
+            crash_point("load-committed");
+        }
+        let Some((Connection { store: Some(store), catalog, .. }, name)) = &place.created else { return Ok(()) };
         let import = || store.describe(name)?.map_or(Ok(()), |object| catalog.save(&object));
-        Ok(import().err().map(not_imported))
+        report.notes.extend(import().err().map(not_imported));
+        Ok(())
     }
 }
 
@@ -59,12 +77,16 @@ pub fn not_imported(error: Error) -> String {
 }
 
 pub async fn stage(compiled: &Compiled, run: &Arc<Run>, options: &Options) -> Result<Staged> {
-    if let Some(spared) = Spared::of(&compiled.load) {
-        run.spared.get_or_init(|| spared);
-    }
     let (caller, _waits) = watch::channel(());
     let guarded = compiled.sources.iter().filter(|opened| !opened.may_be_empty).map(|opened| opened.step).collect();
-    let loader = Loader { loading: compiled.load.clone(), run: run.clone(), options: options.clone(), guarded, caller };
+    let loader = Loader {
+        loading: compiled.load.clone(),
+        run: run.clone(),
+        options: options.clone(),
+        guarded,
+        caller,
+        replicating: None,
+    };
     tokio::task::spawn_blocking(move || loader.stage()).await?
 }
 
@@ -76,20 +98,40 @@ struct Loader {
     guarded: Vec<StepId>,
     /// Closed once nobody waits for the load any more.
     caller: watch::Sender<()>,
+    replicating: Option<replicate::Replicating>,
 }
 
 impl Loader {
-    fn stage(&self) -> Result<Staged> {
-        let Loading { place, merge, mode, .. } = &self.loading;
+    fn stage(self) -> Result<Staged> {
+        match self.loading.replication.clone() {
+            Some(replication) => self.replicate(&replication),
+            None => self.fill(self.begin()?),
+        }
+    }
+
+    fn begin(&self) -> Result<Begun> {
+        let place = &self.loading.place;
         let waiting = || self.options.tell(Event::Waiting { target: place.shown.clone() });
-        let table = match place.destination.as_ref().ok_or_else(|| self.failed("its location lacks a value"))? {
-            Destination::Table(table) => table,
-            Destination::Stream(target) => {
-                let load = target.begin(&waiting)?;
-                return self.write_flow(&*load).map(|_| Staged { load, changes: None });
-            }
+        Ok(match place.destination.as_ref().ok_or_else(|| self.failed("its location lacks a value"))? {
+            Destination::Table(table) => Begun::Table(table.begin(&waiting)?),
+            Destination::Stream(target) => Begun::Stream(target.begin(&waiting)?),
+        })
+    }
+
+    /// From now on, a rejected row keeps its old one from being deleted as missing.
+    fn spare(&self) {
+        if let Some(spared) = Spared::of(&self.loading) {
+            self.run.spared.get_or_init(|| spared);
+        }
+    }
+
+    fn fill(&self, target: Begun) -> Result<Staged> {
+        let Loading { merge, mode, .. } = &self.loading;
+        let mut transaction = match target {
+            Begun::Table(transaction) => transaction,
+            Begun::Stream(load) => return self.write_flow(&*load).map(|_| Staged::new(load, None)),
         };
-        let mut transaction = table.begin(&waiting)?;
+        self.spare();
         crash_point("load-begun");
         let changes = match merge {
             Some(merge) => self.merge(merge, &mut *transaction)?,
@@ -100,12 +142,15 @@ impl Loader {
             }
         };
         self.guard_against_emptying(&changes)?;
-        Ok(Staged { load: transaction, changes: Some(changes) })
+        Ok(Staged::new(transaction, Some(changes)))
     }
 
-    /// The flow's rows, with at least the written columns and `more`.
+    /// The flow's rows, with at least the written columns, any tag, and `more`.
     fn flow_rows(&self, more: Option<&Slot>) -> Result<Exec> {
-        self.loading.rows.plan.build(self.loading.written.iter().chain(more).cloned().collect(), &self.run)
+        self.loading
+            .rows
+            .plan
+            .build(self.loading.written.iter().chain(&self.loading.tag).chain(more).cloned().collect(), &self.run)
     }
 
     /// Inserts the flow's rows as they come, and tells how many.
@@ -114,10 +159,14 @@ impl Loader {
             return self.write_packed(load);
         }
         let (rows, step) = (self.flow_rows(None)?, self.loading.step);
-        let positions = Slot::positions(&self.loading.written, &rows.schema())?;
+        // A web service tells the rows that it refuses by their places.
+        let sent = self.run.changes.get().filter(|_| load.is_sent_in_parts()).cloned();
+        let rows = if sent.is_some() { order::gather(rows) } else { rows };
+        let positions = Slot::positions(self.loading.written.iter().chain(&self.loading.tag), &rows.schema())?;
         let run = self.run.clone();
         let write = move |encoding: &mut Encoding, batch: RecordBatch| {
             let written = encoding.write_or_refuse(&batch.project(&positions)?, &run, step)?;
+            sent.iter().for_each(|changes| changes.send(&written));
             run.tally(step).rows_out.add(written.num_rows());
             Ok(())
         };
@@ -132,7 +181,16 @@ impl Loader {
         load: &dyn Load,
         write: impl Fn(&mut Encoding, RecordBatch) -> Result<()> + Clone + Send + 'static,
     ) -> Result<()> {
-        let writing = || Ok(Writing { encoding: self.encoding(load.encoder()?), write: write.clone() });
+        self.write_with(rows, || Ok(load.encoder()?), write)
+    }
+
+    fn write_with(
+        &self,
+        rows: &Exec,
+        encoder: impl Fn() -> Result<Box<dyn Encoder>>,
+        write: impl Fn(&mut Encoding, RecordBatch) -> Result<()> + Clone + Send + 'static,
+    ) -> Result<()> {
+        let writing = || Ok(Writing { encoding: self.encoding(encoder()?), write: write.clone() });
         for append in self.collect(rows, writing) {
             self.run.tally(self.loading.step).clock.time(append?)?;
             crash_point("load-inserted");

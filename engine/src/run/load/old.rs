@@ -12,7 +12,6 @@ use crate::Result;
 use crate::operators::scan::{Scan, hints};
 use crate::plan::Slot;
 use crate::plan::lanes::Exec;
-use crate::run::{OnRefusal, Run, StepInfo};
 use crate::steps::target::Merge;
 
 /// Which old rows are needed.
@@ -47,12 +46,9 @@ impl Loader {
             columns: slots.iter().map(|slot| Column::new(slot.name(), slot.ty().clone())).collect(),
             units: Mutex::new(Some(units)),
         };
-        // A run of its own keeps these rows out of the flow's counts and rejects.
-        let steps: Vec<StepInfo> = self.run.tallies().map(|(step, _)| step.clone()).collect();
-        let run = Run::new(&steps, OnRefusal::Fail, &self.options)?;
         let scan =
             Scan { step: self.loading.step, source: Arc::new(source), slots: slots.clone(), extractions: Vec::new() };
-        scan.plan().build(slots.into_iter().collect(), &run)
+        scan.plan().build(slots.into_iter().collect(), &self.run.apart()?)
     }
 }
 

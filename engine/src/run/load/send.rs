@@ -16,11 +16,12 @@ pub fn send(load: &mut dyn Load, step: StepId, run: &Run, cancel: &Cancel) -> Re
         tally.rows_out.add(sent.accepted);
         tally.filtered.add(sent.earlier);
         earlier += sent.earlier;
-        for (_, row, reason) in sent.refused {
+        for (place, row, reason) in sent.refused {
             let (step_name, row) = (run.name(step).to_owned(), as_text(&row));
-            run.reject(
+            run.reject_change(
                 step,
                 &RefusedRow { step: step_name, column: None, value: None, reason, row, file: None, line: None },
+                run.changes.get().is_some_and(|changes| changes.reject_sent(place)),
             )?;
             run.check_rejected_share()?;
         }

@@ -18,6 +18,7 @@ use crate::plan::lanes::Exec;
 use crate::plan::{Demand, Operator, Plan, Relation, Slot, Slots};
 use crate::run::{Run, StepId};
 use draft::{Draft, Obstacle};
+pub use service::told;
 
 const MOVE_IT: &str = "move this to a `query` step";
 
@@ -51,6 +52,10 @@ pub fn push(compiler: &Compiler, abap: &Abap, rows: &Relation) -> Checked<Option
         let span = abap.inputs().last().map_or(&abap.from.span, |input| &input.span);
         let help = "extract from each in a step of its own, and join them in a `query`";
         return Err(Diagnostic::error(Code::NotInSource, span, message).help(help).into());
+    }
+    // A row that stops meeting a condition must still be seen. The source is told those on its key later.
+    if sources.iter().any(|opened| opened.change_key.is_some()) {
+        return Ok(None);
     }
     let Some(connection) = first.table.as_ref().map(|table| &table.connection) else { return Ok(None) };
     let slots: Vec<Slot> = rows.fields.iter().map(|field| field.slot.clone()).collect::<Slots>().into_iter().collect();

@@ -1,9 +1,14 @@
 //! Tells a service the conditions of `abap` steps. They also stay in the scan, since a service may ignore them.
 
-use thalweg_connectors::datastore::extraction::{Form, Selection, Term, Unable};
+use std::sync::Arc;
+
+use thalweg_connectors::Source;
+use thalweg_connectors::datastore::extraction::{Extraction, Form, Selection, Term, Unable};
 use thalweg_dsl::Type;
 
 use super::term::Terms;
+use crate::datastore::Found;
+use crate::expression::Expression;
 use crate::operators::compute::Compute;
 use crate::operators::count::Count;
 use crate::operators::filter::Filter;
@@ -23,7 +28,7 @@ pub fn narrowed(plan: &Plan, open: bool) -> Result<Option<Plan>, Unable> {
             () => Err(Unable("join or group rows".to_owned())),
         };
     };
-    let terms = terms_of(scan);
+    let terms = terms_of(&scan.slots);
     let conditions = match open {
         true => vec![Term { ty: Type::Boolean, form: Form::Value(None) }],
         false => scan.conditions().map(|condition| terms.condition(condition)).collect::<Result<_, _>>()?,
@@ -41,14 +46,35 @@ pub fn narrowed(plan: &Plan, open: bool) -> Result<Option<Plan>, Unable> {
 impl Scan {
     /// With a source that was told those of its conditions that can be told. They stay here too.
     pub fn thinned(&self) -> Self {
-        let terms = terms_of(self);
+        let terms = terms_of(&self.slots);
         let parts = self.conditions().flat_map(|condition| condition.conjuncts());
         let conditions: Vec<Term> = parts.filter_map(|part| terms.condition(&part).ok()).collect();
         Self { source: self.source.thinned(&conditions).unwrap_or_else(|| self.source.clone()), ..self.clone() }
     }
 }
 
-fn terms_of(scan: &Scan) -> Terms {
+/// A source of the same columns, which was told as many of the conditions as it can test.
+pub fn told(
+    source: &Arc<dyn Source>,
+    table: Option<&Found>,
+    slots: &[Slot],
+    conditions: &[Expression],
+) -> Arc<dyn Source> {
+    let (terms, parts) = (terms_of(slots), conditions.iter().flat_map(Expression::conjuncts));
+    let all: Vec<Term> = parts.filter_map(|part| terms.condition(&part).ok()).collect();
+    let extractor = table.and_then(|table| Some((table.connection.planner.as_ref()?.extractor()?, &table.object)));
+    let tell = |conditions: Vec<Term>| match extractor {
+        _ if conditions.is_empty() => None,
+        Some((extractor, object)) => extractor.extract(&Extraction { conditions, ..Extraction::of(object) }).ok(),
+        None => source
+            .thinned(&conditions)
+            .or_else(|| source.narrowed(&Selection { conditions, entries: Vec::new() })?.ok()),
+    };
+    let some = || tell(all.iter().filter(|term| tell(vec![(*term).clone()]).is_some()).cloned().collect());
+    tell(all.clone()).or_else(some).unwrap_or_else(|| source.clone())
+}
+
+fn terms_of(slots: &[Slot]) -> Terms {
     let column = |(position, slot): (usize, &Slot)| (slot.clone(), Term::column(0, position, slot.ty()));
-    Terms(scan.slots.iter().enumerate().map(column).collect())
+    Terms(slots.iter().enumerate().map(column).collect())
 }

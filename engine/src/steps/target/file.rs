@@ -12,6 +12,7 @@ use thalweg_dsl::{Code, Column, Spanned, Text, Type, same_name};
 use super::Place;
 use super::columns::{Given, Layout, declared};
 use crate::SourceColumn;
+use crate::changes::Endpoint;
 use crate::compile::{Checked, Compiler, Purpose, all};
 use crate::plan::Slot;
 
@@ -70,7 +71,9 @@ impl File<'_> {
     pub fn open(&self, compiler: &mut Compiler, layout: &Layout, written: &[(usize, Slot)]) -> Checked<Place> {
         let partition_by = all(self.target.partition_by.iter().map(|name| layout.position(name)))?;
         let settings = self.settings(compiler, &layout.columns, partition_by);
-        let mut place = Place { shown: file::shown(&settings.location), destination: None, created: None };
+        let shown = file::shown(&settings.location);
+        let endpoint = Endpoint::at(&file::resolved(&compiler.flow.project.root, &shown), shown.clone());
+        let mut place = Place { shown, endpoint, destination: None, created: None };
         // A check that lacks a variable may not know the file's type.
         if self.location.is_none() && !self.path.value.rsplit('}').next().is_some_and(|end| end.contains('.')) {
             return Ok(place);

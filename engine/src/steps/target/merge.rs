@@ -20,7 +20,7 @@ use crate::plan::{Field, Plan, Slot};
 const OPEN_END: &str = "9999-12-31";
 
 /// How a load's rows meet the old ones. Every number is a position in the target's columns.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Merge {
     /// One for each of the target's columns, as its old rows have them.
     pub old: Vec<Slot>,
@@ -38,10 +38,12 @@ pub struct Merge {
     pub versions: Option<Versions>,
     /// For a stream of changes: a hidden boolean that is true in the rows that delete their key.
     pub deletes: Option<Slot>,
+    /// In terms of `old`, and never failing: the only rows that such a delete may end.
+    pub deletable: Option<Expression>,
 }
 
 /// The times are arrays of one value.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Versions {
     pub from: usize,
     pub to: usize,
@@ -214,6 +216,7 @@ impl Roles {
             surrogate: self.surrogate.filter(|column| new(*column).is_some()),
             versions,
             deletes: None,
+            deletable: None,
         };
         Ok((plan, Some(merge)))
     }

@@ -19,6 +19,7 @@ use thalweg_dsl::{Code, Column, Diagnostic};
 pub use merge::{Merge, Versions};
 
 use crate::MappedColumn;
+use crate::changes::{Endpoint, Replication};
 use crate::compile::{Checked, Compiler, both};
 use crate::datastore::Connection;
 use crate::plan::{Relation, Slot};
@@ -37,6 +38,10 @@ pub struct Loading {
     pub mode: Mode,
     /// For a keyed mode or a `scope`.
     pub merge: Option<Arc<Merge>>,
+    /// For a source with `changes`. `rows` are still those of a full load.
+    pub replication: Option<Arc<Replication>>,
+    /// While changes are loaded: a hidden column by which a refused row is known.
+    pub tag: Option<Slot>,
     pub mapping: Vec<MappedColumn>,
     /// The input's columns that fill nothing.
     pub unused: Vec<String>,
@@ -53,6 +58,7 @@ impl Loading {
 pub struct Place {
     /// Without secrets.
     pub shown: String,
+    pub endpoint: Endpoint,
     /// `None` in a check that lacks a value.
     pub destination: Option<Destination>,
     /// The table that the load makes, to be imported after it.
@@ -109,6 +115,8 @@ fn load(
         place,
         mode: target.mode(),
         merge: merge.map(Arc::new),
+        replication: None,
+        tag: None,
         mapping: filled.mapping,
         unused: filled.unused,
     })

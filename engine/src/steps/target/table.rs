@@ -7,6 +7,7 @@ use thalweg_dsl::{Code, Diagnostic, Name, Spanned, same_name};
 
 use super::columns::{Given, Layout};
 use super::{Place, automap};
+use crate::changes::Endpoint;
 use crate::compile::{Checked, Compiler, all};
 use crate::datastore::{Connection, Found, Wanted};
 use crate::plan::Slot;
@@ -122,6 +123,7 @@ impl<'a> Table<'a> {
         };
         self.partition(layout, &mut object)?;
         let (shown, create) = (self.connection.shown(&object.name), self.found.is_none());
+        let endpoint = Endpoint::of_object(&compiler.flow.project.root, &self.connection, &object, shown.clone());
         let written = written.iter().map(|(position, _)| *position).collect();
         let settings = TableSettings { object, create, written, mode: self.target.mode(), key: key.to_vec() };
         let destination = self.connection.store.as_ref().map(|store| store.target(settings)).transpose();
@@ -140,6 +142,11 @@ impl<'a> Table<'a> {
             return Err(Diagnostic::error(Code::BadTarget, span, message).help("load a table or a file").into());
         }
         let imports = create && compiler.options.save_imports;
-        Ok(Place { shown, destination, created: imports.then(|| (self.connection.clone(), self.name.value.clone())) })
+        Ok(Place {
+            shown,
+            endpoint,
+            destination,
+            created: imports.then(|| (self.connection.clone(), self.name.value.clone())),
+        })
     }
 }

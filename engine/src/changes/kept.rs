@@ -1,0 +1,153 @@
+//! Rows that a run needs again: in memory while they are few, and on disk beyond that.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use futures::StreamExt;
+use parking_lot::RwLock;
+use tokio::runtime::Handle;
+
+use crate::plan::lanes::{self, Exec};
+use crate::plan::{self, Demand, Operator, Plan, Slot, Slots, Store, order};
+use crate::run::Run;
+use crate::{Error, Result};
+
+pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
+
+pub struct Kept {
+    pub slots: Vec<Slot>,
+    /// With the number of its batches and rows.
+    store: RwLock<(Store, usize, u64)>,
+}
+
+impl Kept {
+    pub fn new(slots: impl IntoIterator<Item = Slot>, run: &Run) -> Arc<Self> {
+        let slots = Vec::from_iter(Slots::from_iter(slots));
+        Arc::new(Self { slots, store: RwLock::new((Store::new(run), 0, 0)) })
+    }
+
+    /// Runs the plan.
+    pub fn all(plan: &Plan, slots: impl IntoIterator<Item = Slot>, run: &Arc<Run>) -> Result<Arc<Self>> {
+        let kept = Self::new(slots, run);
+        batches(plan, &kept.slots, run)?.try_for_each(|batch| kept.push(&batch?))?;
+        Ok(kept)
+    }
+
+    /// Takes its own columns of the batch.
+    pub fn push(&self, batch: &RecordBatch) -> Result<()> {
+        if batch.num_rows() > 0 {
+            let own = lanes::compacted(&picked(batch, &self.slots)?)?;
+            let (store, batches, rows) = &mut *self.store.write();
+            store.push(vec![own])?;
+            (*batches, *rows) = (*batches + 1, *rows + batch.num_rows() as u64);
+        }
+        Ok(())
+    }
+
+    pub fn rows(&self) -> u64 {
+        self.store.read().2
+    }
+
+    pub fn batches(self: &Arc<Self>) -> Batches {
+        let kept = self.clone();
+        Box::new((0..self.store.read().1).flat_map(move |number| lanes::each_of(kept.store.read().0.read(number))))
+    }
+
+    pub fn plan(self: &Arc<Self>) -> Plan {
+        let kept = self.clone();
+        replay(self.slots.clone(), self.rows(), move || kept.batches())
+    }
+
+    /// The same rows, which it keeps as they pass.
+    pub fn from(self: &Arc<Self>, plan: &Plan) -> Plan {
+        let kept = self.clone();
+        watch(plan, self.slots.clone(), move |batch| kept.push(batch))
+    }
+}
+
+/// Just these columns, in this order.
+pub fn picked(batch: &RecordBatch, slots: &[Slot]) -> Result<RecordBatch> {
+    let columns = batch.project(&Slot::positions(slots, batch.schema_ref())?)?.columns().to_vec();
+    lanes::batch(&plan::schema(slots), columns, batch.num_rows())
+}
+
+/// Runs a plan, and waits for each batch of these columns.
+pub fn batches(plan: &Plan, slots: &[Slot], run: &Arc<Run>) -> Result<Batches> {
+    let mut batches = order::batches(&plan.build(slots.iter().cloned().collect(), run)?, &run.context);
+    let (slots, cancel) = (slots.to_vec(), run.options.cancel.clone());
+    Ok(Box::new(std::iter::from_fn(move || {
+        Handle::current().block_on(async {
+            tokio::select! {
+                biased;
+                () = cancel.cancelled() => Some(Err(Error::Cancelled)),
+                batch = batches.next() => batch.map(|batch| picked(&batch?, &slots)),
+            }
+        })
+    })))
+}
+
+/// A plan of the batches that `open` gives, which have one column for each slot.
+pub fn replay(slots: Vec<Slot>, rows: u64, open: impl Fn() -> Batches + Send + Sync + 'static) -> Plan {
+    Plan::new(Replay { slots: slots.clone(), open: Arc::new(open) }, Vec::new(), slots.into_iter().collect(), rows)
+}
+
+/// The same rows. `see` gets each batch, with at least these columns.
+pub fn watch(plan: &Plan, slots: Vec<Slot>, see: impl Fn(&RecordBatch) -> Result<()> + Send + Sync + 'static) -> Plan {
+    plan.then(Watch { slots, see: Arc::new(see) }, [])
+}
+
+struct Replay {
+    slots: Vec<Slot>,
+    open: Arc<dyn Fn() -> Batches + Send + Sync>,
+}
+
+impl Operator for Replay {
+    fn reads(&self, _: &Slots) -> Slots {
+        Slots::new()
+    }
+
+    fn build(&self, _: Vec<Exec>, _: &Demand, run: &Arc<Run>) -> Result<Exec> {
+        let (open, schema) = (self.open.clone(), plan::schema(&self.slots));
+        let one_lane = lanes::operator("Replay", Vec::new(), schema.clone(), 1, move |_| {
+            let schema = schema.clone();
+            let named = move |batch: RecordBatch| lanes::batch(&schema, batch.columns().to_vec(), batch.num_rows());
+            Ok(lanes::paced(open().map(move |batch| named(batch?))).boxed())
+        });
+        Ok(order::deal(one_lane, run.lanes))
+    }
+}
+
+type See = dyn Fn(&RecordBatch) -> Result<()> + Send + Sync;
+
+struct Watch {
+    slots: Vec<Slot>,
+    see: Arc<See>,
+}
+
+impl Operator for Watch {
+    fn reads(&self, wanted: &Slots) -> Slots {
+        wanted.iter().chain(&self.slots).cloned().collect()
+    }
+
+    fn minds_order(&self, reader_does: bool) -> bool {
+        reader_does
+    }
+
+    fn build(&self, inputs: Vec<Exec>, _: &Demand, _: &Arc<Run>) -> Result<Exec> {
+        let see = self.see.clone();
+        Ok(lanes::map("Watch", inputs[0].clone(), inputs[0].schema(), move |batch| see(&batch).map(|()| batch)))
+    }
+}
+
+impl fmt::Debug for Replay {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Replay")
+    }
+}
+
+impl fmt::Debug for Watch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Watch")
+    }
+}

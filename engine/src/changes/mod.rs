@@ -1,0 +1,27 @@
+//! Sources that deliver only what changed, and the subscriptions that remember how far a target has got.
+//!
+//! A flow is compiled as a full load. A [`Capture`] marks the source, and a [`Replication`] is the checked way from
+//! there to the target. Only a run takes up the subscription, and puts the changes in the source's place.
+//!
+//! No step knows of deletes. Each change gets a hidden tag; upserts take it through the steps, and deletes wait beside
+//! them. Afterwards the target is also told to delete the key of each change that neither arrived nor was rejected.
+
+mod capture;
+mod deliver;
+mod faults;
+mod feed;
+mod kept;
+mod manage;
+mod reading;
+mod replication;
+mod route;
+mod run;
+mod store;
+mod watermark;
+
+pub use capture::{Capture, capture};
+pub use deliver::Tracker;
+pub use manage::{Renamed, Subscription, SubscriptionState, renamed};
+pub use replication::{Replication, replicate};
+pub use run::{Offer, Subscribed};
+pub use store::{Endpoint, Request, RequestKind};
