@@ -229,3 +229,28 @@ spills_alike() {
   grep --only-matching "$counts" .stdout | diff --unified .counts -
   rmdir .spill
 }
+
+# Changes.
+
+# survives_kills TARGET CAPTURE...: see tests/conformance/kills.py.
+survives_kills() { python3 -B "$REPOSITORY/tests/conformance/kills.py" "$@"; }
+
+# replicating 'SOURCE KEYS' 'CHANGES KEYS' STEP...: writes a flow.yaml whose source `input` has changes. It upserts
+# out.csv by `id`, unless $TARGET has other keys. $MORE is one more line of the flow, and `local` is local.db.
+replicating() {
+  printf '%s\n' 'flow: replicate' "sources: {input: {$1, changes: {$2}}${OTHER:+, $OTHER}}" "${MORE-}" \
+    'datastores: {local: {type: sqlite, path: local.db}}' 'transforms:' >flow.yaml
+  printf '  - %s\n' "${@:3}" "{target: output, ${TARGET:-file: out.csv, mode: upsert, key: id}}" >>flow.yaml
+}
+
+# replicates LINE...: a run leaves these lines in out.csv, in any order.
+replicates() {
+  ok run flow.yaml --json
+  gives_unordered "$@"
+}
+
+# stops_at_position TEXT...: a run refuses to go on, with these words and the ways out.
+stops_at_position() {
+  exits 1 run flow.yaml
+  says 'subscriptions reset' 'subscriptions keep' "$@"
+}

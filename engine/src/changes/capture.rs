@@ -240,7 +240,7 @@ impl Flag {
             return Err(mistake(&settings.by.span, message, "list them in `delete`"));
         }
         if let Some(word) =
-            settings.ignore.iter().find(|word| delete.iter().any(|other| other.eq_ignore_ascii_case(word)))
+            settings.ignore.iter().find(|word| delete.iter().any(|other| other.value.eq_ignore_ascii_case(&word.value)))
         {
             return Err(mistake(&word.span, format!("`{}` marks a delete too", word.value), "list it only once"));
         }
@@ -253,10 +253,10 @@ impl Flag {
 /// Never NULL. In text, letter case and blanks do not count, and NULL is empty.
 fn is_among(column: &Slot, words: &[Text]) -> Checked<Expression> {
     if !column.ty().is_text() {
-        let values = all(words.iter().map(|word| typed_constant(word, column.ty(), &word.span)))?;
+        let values = all(words.iter().map(|word| typed_constant(&word.value, column.ty(), &word.span)))?;
         return Ok(Expression::column(column).is_in(&values).is_true());
     }
-    let words: Vec<String> = words.iter().map(|word| word.trim().to_ascii_uppercase()).collect();
+    let words: Vec<String> = words.iter().map(|word| word.value.trim().to_ascii_uppercase()).collect();
     let kernel = Kernel::new(&format!("among [{}]", words.join(", ")), move |arguments| {
         let flags = arguments.array(0)?;
         let is_listed = |flag: &str| words.iter().any(|word| word.eq_ignore_ascii_case(flag.trim_ascii()));

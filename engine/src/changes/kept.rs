@@ -24,7 +24,7 @@ pub struct Kept {
 impl Kept {
     pub fn new(slots: impl IntoIterator<Item = Slot>, run: &Run) -> Arc<Self> {
         let slots = Vec::from_iter(Slots::from_iter(slots));
-        Arc::new(Self { slots, store: RwLock::new((Store::new(run), 0, 0)) })
+        Arc::new(Self { slots, store: RwLock::new((Store::new(run.memory.clone()), 0, 0)) })
     }
 
     /// Runs the plan.

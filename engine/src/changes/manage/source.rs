@@ -5,8 +5,8 @@ use std::sync::Arc;
 use datafusion::logical_expr::Operator;
 use thalweg_connectors::Request;
 use thalweg_connectors::changes::{Feed, FeedKind, FeedSettings, Subscriber};
-use thalweg_dsl::Text;
 use thalweg_dsl::flow::Capture as By;
+use thalweg_dsl::{Spanned, Text};
 
 use super::Subscription;
 use crate::changes::capture::{Capture, Method};
@@ -72,7 +72,7 @@ impl Project {
         let (options, learned) = (for_flow(&flow, record, options), Learned::default());
         let mut compiler = Compiler::new(&flow, &options, &learned, Purpose::Run);
         flow.syntax.iter().for_each(|syntax| compiler.declare(&syntax.variables));
-        let name = Text::detached("datastore", &datastore);
+        let name = Spanned { span: Text::detached("datastore", &datastore).span, value: datastore.clone() };
         let connection = compiler.connection(&name).map_err(|mistakes| {
             compiler.failure.take().unwrap_or_else(|| Error::Mistakes([mistakes.0, compiler.diagnostics].concat()))
         })?;

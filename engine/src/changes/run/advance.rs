@@ -7,7 +7,6 @@ use chrono::{TimeDelta, Utc};
 use datafusion::logical_expr::Operator;
 use thalweg_connectors::value::text_at;
 
-use super::gather::Gathered;
 use super::{Subscribed, marks};
 use crate::changes::capture::Method;
 use crate::changes::kept::{self, Kept};

@@ -14,12 +14,12 @@ use super::gather::Gathered;
 use crate::Result;
 use crate::changes::faults::{Fault, Faults};
 use crate::changes::kept;
-use crate::changes::store::{Attachment, RequestKind};
+use crate::changes::store::{Rejected, RequestKind};
 use crate::plan::{self, Plan, Slot, lanes};
 
 impl Subscribed {
     /// The needed columns, whether the change deletes, and its faults in JSON.
-    pub(super) fn attach_rejected(&self, gathered: &Gathered) -> Result<Option<(Attachment, Vec<(String, String)>)>> {
+    pub(super) fn attach_rejected(&self, gathered: &Gathered) -> Result<Option<Rejected>> {
         let (tracker, faults) = (gathered.tracker.clone(), gathered.reading.faults.clone());
         if tracker.rejected.is_empty() {
             return Ok(None);

@@ -16,7 +16,7 @@ use arrow::ipc::writer::StreamWriter;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use record::{Attachment, Endpoint, FeedPlace, Next, Owner, Record, State, Wish};
+pub use record::{Attachment, Endpoint, FeedPlace, Next, Owner, Record, Rejected, State, Wish};
 pub use requests::{Request, RequestKind};
 pub use terms::{Renames, Terms};
 

@@ -8,7 +8,7 @@ use thalweg_connectors::changes::Position;
 use thalweg_connectors::datastore::{Object, ObjectKind};
 use thalweg_connectors::file;
 use thalweg_dsl::flow::{self as syntax, Source};
-use thalweg_dsl::{Text, fold};
+use thalweg_dsl::{Name, fold};
 
 use super::{Renames, Request, Terms, short_hash};
 use crate::changes::watermark::Window;
@@ -81,9 +81,11 @@ pub struct State {
     pub window: Window,
     pub files: Option<Attachment>,
     pub feed: Option<Position>,
-    /// The changes that were rejected, with the name and type of each column.
-    pub rejected: Option<(Attachment, Vec<(String, String)>)>,
+    pub rejected: Option<Rejected>,
 }
+
+/// The changes that were rejected, with the name and type of each column.
+pub type Rejected = (Attachment, Vec<(String, String)>);
 
 /// A file in the subscription's folder.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -201,7 +203,7 @@ impl Owner {
 
     /// The same for a flow that was renamed, moved or given other steps.
     pub fn written(flow: &syntax::Flow) -> String {
-        let object = |datastore: &Text, object: &str| fold(&format!("{}.{object}", datastore.value));
+        let object = |datastore: &Name, object: &str| fold(&format!("{}.{object}", datastore.value));
         let place = |source: &Source| match source {
             Source::File(files) => files.file.value.clone(),
             Source::Object(read) => object(&read.datastore, &read.object),
@@ -211,7 +213,7 @@ impl Owner {
         };
         let sources = || flow.sources.iter().filter_map(|(_, source)| source.as_ref());
         let source = sources().find(|source| source.changes().is_some());
-        let id = source.and_then(|source| Some(source.changes()?.id.as_ref()?.as_str()));
+        let id = source.and_then(|source| Some(source.changes()?.id.as_ref()?.value.as_str()));
         let source = source.or_else(|| sources().find(|source| matches!(source, Source::Flow(_))));
         let target = flow.target.as_ref().and_then(|target| match (&target.datastore, &target.object) {
             (Some(datastore), Some(name)) => Some(object(datastore, name)),
