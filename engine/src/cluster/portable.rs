@@ -54,6 +54,7 @@ fn whole_flow(flow: &Flow, compiled: &Compiled) -> Option<&'static str> {
     let spares_keys =
         compiled.rejects.is_some() && compiled.load.merge.as_ref().is_some_and(|merge| merge.ends_missing);
     [
+        (compiled.load.replication.is_some(), "the flow reads changes"),
         (!flow.fixtures.is_empty(), "a test gives its rows"),
         (spares_keys, "the load deletes what its input lacks, so it must know the key of each rejected row"),
     ]

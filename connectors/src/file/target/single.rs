@@ -51,6 +51,10 @@ impl Load for Single {
         self.with_load(self.old.as_ref(), Load::encoder)
     }
 
+    fn add_packed(&self, part: &[u8]) -> Result<()> {
+        self.with_load(self.old.as_ref(), |load| load.add_packed(part))
+    }
+
     fn can_carry(&self) -> bool {
         self.checkpoints.is_some()
     }
