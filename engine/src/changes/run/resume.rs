@@ -1,7 +1,5 @@
 //! Holds the stored position against the target and the flow, and stops the run if it no longer holds.
 
-use std::sync::Arc;
-
 use thalweg_connectors::value::common_type;
 use thalweg_connectors::{Error as ConnectorError, Load, Place};
 use thalweg_dsl::Type;
@@ -97,7 +95,7 @@ impl Subscribed {
                     value: "an earlier run".into(),
                     wider,
                 };
-                return Err(Error::Source { step: capture.step.0, cause: Arc::new(cause) });
+                return Err(Error::of_source(capture.step.0, cause));
             }
         }
         Ok(())
