@@ -55,8 +55,6 @@ pub fn has_markers(text: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-
     use super::{Keep, has_markers, merge};
 
     #[test]
@@ -67,20 +65,17 @@ mod tests {
         assert!(has_markers(&merged(Keep::Both).text) && merged(Keep::Both).conflicts == 1);
     }
 
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(9), ..Default::default() })]
-
-        /// Of every second line, each side changes some.
-        #[test]
-        fn no_change_is_lost_without_a_conflict(edits in prop::collection::vec(any::<(bool, bool)>(), 1..20)) {
-            let text = |word: &dyn Fn(bool, bool) -> &'static str| -> String {
-                edits.iter().enumerate().map(|(at, (a, b))| format!("{} {at}\nfixed {at}\n", word(*a, *b))).collect()
-            };
-            let mine = text(&|mine, _| if mine { "mine" } else { "old" });
-            let theirs = text(&|_, theirs| if theirs { "theirs" } else { "old" });
-            let merged = merge(&text(&|_, _| "old"), &mine, &theirs, Keep::Mine);
-            prop_assert_eq!(merged.text, text(&|mine, theirs| if mine { "mine" } else if theirs { "theirs" } else { "old" }));
-            prop_assert_eq!(merged.conflicts, edits.iter().filter(|(mine, theirs)| *mine && *theirs).count());
+    /// Each way in which the two sides can change some of five lines that are not neighbours.
+    #[test]
+    fn no_change_is_lost_without_a_conflict() {
+        let text = |mine: u32, theirs: u32| -> String {
+            let word =
+                |at: u32| ["old", "theirs", "mine", "mine"][((mine >> at & 1) * 2 + (theirs >> at & 1)) as usize];
+            (0..5).map(|at| format!("{} {at}\nfixed {at}\n", word(at))).collect()
+        };
+        for (mine, theirs) in (0..32).flat_map(|mine| (0..32).map(move |theirs| (mine, theirs))) {
+            let merged = merge(&text(0, 0), &text(mine, 0), &text(0, theirs), Keep::Mine);
+            assert_eq!((merged.text, merged.conflicts), (text(mine, theirs), (mine & theirs).count_ones() as usize));
         }
     }
 }
