@@ -47,6 +47,15 @@ pub enum Error {
     NotDeployed { differing: u64, errors: u64 },
     #[error("cannot write the manual's pages to {}: {cause}", folder.display())]
     Pages { folder: std::path::PathBuf, cause: io::Error },
+    #[error("the catalog and the flows are out of step with the data; see above")]
+    Drifted,
+    #[error("{} could not be compared, and stayed as before", count(*.0, "object"))]
+    NotCompared(u64),
+    /// The causes were shown already.
+    #[error("nothing was written")]
+    NotRepaired { is_mistake: bool },
+    #[error("there was no answer, so nothing was written")]
+    Unanswered,
     #[error("cannot write to standard output: {0}")]
     Output(io::Error),
     #[error("cannot start the threads for a run: {0}")]
@@ -77,7 +86,8 @@ impl Error {
             Error::Regression { .. } => false,
             Error::NotDeployed { errors, .. } => *errors > 0,
             Error::Pages { .. } => false,
-            Error::CheckFailed { is_mistake, .. } => *is_mistake,
+            Error::CheckFailed { is_mistake, .. } | Error::NotRepaired { is_mistake } => *is_mistake,
+            Error::Drifted | Error::NotCompared(_) | Error::Unanswered => false,
             Error::NotRunning(_) => false,
             Error::ImportFailed(_) | Error::TestsFailed { .. } | Error::Output(_) | Error::Start(_) => false,
         }

@@ -4,6 +4,7 @@
 
 mod arguments;
 mod command;
+mod drift;
 mod error;
 mod pages;
 mod progress;

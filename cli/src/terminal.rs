@@ -50,6 +50,11 @@ pub fn tell(text: impl Display) {
     let _ = writeln!(anstream::stderr(), "{text}");
 }
 
+/// Asks on standard error, and leaves the line open for the answer.
+pub fn prompt(question: &str) {
+    let _ = write!(anstream::stderr(), "{question}");
+}
+
 pub fn diagnostic(diagnostic: &Diagnostic) {
     tell(format!("{}\n", diagnostic.render(true)));
 }
@@ -82,7 +87,7 @@ pub fn diff(diff: &str) -> Result {
 
 /// As one argument of a command that the user can paste.
 pub fn shell_word(text: &str) -> String {
-    if text.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c)) {
+    if text.chars().all(|c| c.is_alphanumeric() || "/._-=".contains(c)) {
         text.to_owned()
     } else {
         format!("'{}'", text.replace('\'', r"'\''"))

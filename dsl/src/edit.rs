@@ -186,11 +186,11 @@ fn spliced(
 
 /// With quotes only if YAML needs them.
 fn written(text: &str, bracketed: bool) -> String {
-    let is_plain = text.starts_with(|c: char| !c.is_whitespace() && !"-?:,[]{}#&*!|>'\"%@`".contains(c))
-        && !text.ends_with([':', ' '])
-        && ![": ", ":\n", " #", "\t"].iter().any(|mark| text.contains(mark))
-        && !(bracketed && text.contains([',', '[', ']', '{', '}']));
-    if is_plain { text.to_owned() } else { in_quotes(text) }
+    let needs_quotes = !text.starts_with(|c: char| !c.is_whitespace() && !"-?:,[]{}#&*!|>'\"%@`".contains(c))
+        || text.ends_with([':', ' '])
+        || [": ", ":\n", " #", "\t"].iter().any(|mark| text.contains(mark))
+        || bracketed && text.contains([',', '[', ']', '{', '}']);
+    if needs_quotes { in_quotes(text) } else { text.to_owned() }
 }
 
 /// The mapping that has a value at this place.

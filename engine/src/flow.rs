@@ -6,7 +6,7 @@ use std::sync::Arc;
 use thalweg_dsl::{Diagnostic, Document, parse_flow};
 
 use crate::compile::{Caller, Learned, Purpose, compile};
-use crate::project::read_document;
+use crate::project::open_file;
 use crate::test::Fixture;
 use crate::{Options, Project, Result};
 
@@ -37,10 +37,7 @@ impl std::fmt::Debug for Flow {
 impl Flow {
     /// Reads a flow's file and its project's. Mistakes in them come from [`Self::check`] or [`Self::run`].
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        // Finding the project finishes a repair that a crash cut short, which may change this file.
-        let project = Project::find(path.parent().unwrap_or(path));
-        Ok(Self::new(read_document(path)?, project?))
+        open_file(path.as_ref()).map(|(document, project)| Self::new(document, project))
     }
 
     pub fn new(document: Arc<Document>, project: Project) -> Self {

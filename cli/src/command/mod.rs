@@ -15,6 +15,7 @@ mod run;
 mod runs;
 mod schedule;
 mod subscriptions;
+mod sync;
 mod template;
 mod test;
 
@@ -45,6 +46,8 @@ pub enum Command {
     Deploy(deploy::Deploy),
     /// List, take, upgrade and repair the objects that come from templates
     Template(template::Template),
+    /// Compare the catalog with the datastores, and repair the flows
+    Sync(sync::Sync),
     /// Run the project's tests of its flows
     Test(test::Test),
     /// Time repeated runs of a flow, without touching its target
@@ -80,6 +83,7 @@ impl Command {
             Command::Template(template) => template.execute(),
             Command::Completions(completions) => completions.execute(),
             Command::Man(man) => man.execute(),
+            Command::Sync(sync) => sync.execute(),
             Command::Test(test) => test.execute(),
             Command::Bench(bench) => bench.execute(),
             Command::Cluster(role) => role.execute(),

@@ -113,6 +113,11 @@ pub trait Datastore: Debug + Send + Sync {
     /// is an [`Error::Mismatch`].
     fn target(&self, settings: TableSettings) -> Result<Destination>;
 
+    /// A name in the quotes of its SQL.
+    fn quoted(&self, name: &str) -> String {
+        sql::quoted(name, '"')
+    }
+
     /// What its owner would run to give a column a type that holds the values of `ty`, if that can be done.
     fn alteration(&self, _table: &Object, _column: &str, _ty: &thalweg_dsl::Type) -> Option<String> {
         None

@@ -149,7 +149,7 @@ impl Scan {
 fn missing_fix(name: &str, names: &[&str]) -> String {
     const LISTED: usize = 12;
     if let Some(near) = nearest(name, names.iter().copied()) {
-        return format!("did you mean `{near}`?");
+        return format!("did you mean `{near}`? If it was renamed, `thalweg sync` repairs the flow");
     }
     let listed: Vec<String> = names.iter().take(LISTED).map(|name| format!("`{name:.60}`")).collect();
     match names.len() {

@@ -3,6 +3,7 @@
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use thalweg_connectors::datastore::Object;
@@ -16,6 +17,9 @@ const EXTENSION: &str = "yaml";
 const NAME_CHARACTERS: usize = 100;
 /// Stands between the readable part of a file's name and what makes it unique.
 const MARK: char = '~';
+
+/// The files of a folder, each with the letters and digits of its name, unless that was cut short.
+pub type Stems = Arc<[(Option<String>, PathBuf)]>;
 
 /// One datastore's folder.
 #[derive(Debug, Clone)]
@@ -56,9 +60,19 @@ impl Catalog {
         if let Some(object) = self.get(name)? {
             return Ok(Some(object));
         }
-        let letters = |text: &str| text.to_ascii_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "");
-        let wanted = letters(name);
-        let mut near = self.objects(|stem| stem.len() == NAME_CHARACTERS || letters(stem).ends_with(&wanted))?;
+        // The list of files that another flow's check has left may be out of date.
+        match self.find_among(name, &self.stems(false)?)? {
+            None => self.find_among(name, &self.stems(true)?),
+            found => Ok(found),
+        }
+    }
+
+    fn find_among(&self, name: &str, stems: &Stems) -> Result<Option<Object>> {
+        let (wanted, mut near) = (letters(name), Vec::new());
+        for (_, path) in stems.iter().filter(|(stem, _)| stem.as_ref().is_none_or(|stem| stem.ends_with(&wanted))) {
+            near.extend(read(&self.files, path)?);
+        }
+        near.sort_by(|a, b| a.name.cmp(&b.name));
         let answers = |object: &Object, same: &dyn Fn(&str) -> bool| {
             same(&object.name) || object.aliases.iter().any(|alias| same(alias))
         };
@@ -69,14 +83,34 @@ impl Catalog {
         Ok(near.pop().filter(|_| near.is_empty()))
     }
 
+    fn stems(&self, anew: bool) -> Result<Stems> {
+        let mut lists = self.files.catalogs.lock();
+        if let Some(stems) = lists.get(&self.folder).filter(|_| !anew) {
+            return Ok(stems.clone());
+        }
+        let stem = |path: PathBuf| (Some(readable(&path)).filter(|it| it.len() < NAME_CHARACTERS).map(letters), path);
+        let stems: Stems = self.paths()?.into_iter().map(stem).collect();
+        lists.insert(self.folder.clone(), stems.clone());
+        Ok(stems)
+    }
+
+    fn paths(&self) -> Result<Vec<PathBuf>> {
+        let mut paths = self.files.yaml_in(&self.folder).map_err(|cause| Error::io("list", &self.folder, cause))?;
+        paths.retain(|path| path.extension().is_some_and(|end| end == EXTENSION));
+        Ok(paths)
+    }
+
+    /// Each file with its object. One that cannot be read does not hide the others.
+    pub fn entries(&self) -> Result<Vec<(PathBuf, Result<Object>)>> {
+        let entry = |path: PathBuf| read(&self.files, &path).transpose().map(|object| (path, object));
+        Ok(self.paths()?.into_iter().filter_map(entry).collect())
+    }
+
     /// The objects, in name order, in the files for which the readable part of the name is `wanted`.
     pub fn objects(&self, wanted: impl Fn(&str) -> bool) -> Result<Vec<Object>> {
         let mut objects = Vec::new();
-        for path in self.files.yaml_in(&self.folder).map_err(|cause| Error::io("list", &self.folder, cause))? {
-            let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-            if path.extension().is_some_and(|end| end == EXTENSION) && stem.split(MARK).next().is_some_and(&wanted) {
-                objects.extend(read(&self.files, &path)?);
-            }
+        for path in self.paths()?.iter().filter(|path| wanted(readable(path))) {
+            objects.extend(read(&self.files, path)?);
         }
         objects.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(objects)
@@ -85,9 +119,7 @@ impl Catalog {
     /// Replaces the object's file in one step. A deployed version takes it in, and the working file follows unless it
     /// had moved on.
     pub fn save(&self, object: &Object) -> Result<()> {
-        let path = self.path(&object.name);
-        let text = serde_yaml::to_string(&Entry { catalog: VERSION, object })
-            .map_err(|cause| Error::io("write", &path, io::Error::other(cause)))?;
+        let (path, text) = (self.path(&object.name), Self::text(object)?);
         if let Some((root, version)) = &self.deployed {
             let moved_on = self.files.text(&path, u64::MAX).ok() != std::fs::read_to_string(&path).ok();
             deploy::amend(root, *version, &self.files.key(&path), &text)?;
@@ -106,9 +138,23 @@ impl Catalog {
         write().map_err(|cause| Error::io("write", &path, cause))
     }
 
+    pub fn text(object: &Object) -> Result<String> {
+        serde_yaml::to_string(&Entry { catalog: VERSION, object })
+            .map_err(|cause| Error::io("write", Path::new(&object.name), io::Error::other(cause)))
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.join(format!("{}.{EXTENSION}", file_stem(name)))
     }
+}
+
+/// The readable part of a file's name.
+fn readable(path: &Path) -> &str {
+    path.file_stem().and_then(|stem| stem.to_str()?.split(MARK).next()).unwrap_or_default()
+}
+
+fn letters(text: &str) -> String {
+    text.to_ascii_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "")
 }
 
 pub fn read(files: &Files, path: &Path) -> Result<Option<Object>> {

@@ -1,5 +1,7 @@
 //! How a live object differs from the catalog's, as far as that bears on a run.
 
+use std::collections::BTreeMap;
+
 use thalweg_connectors::datastore::{Object, ObjectColumn};
 use thalweg_dsl::{Code, Diagnostic, Span, Type};
 
@@ -16,17 +18,20 @@ pub struct Drift {
 impl Drift {
     /// Also gives the live object with just the catalog's columns, in their order and types.
     pub fn between(known: Object, mut live: Object) -> (Object, Self) {
+        let swapped = Self::swapped(&known, &live);
         let mut added = std::mem::take(&mut live.columns);
         let mut broken = Vec::new();
         for column in known.columns {
             let now = added.iter().position(|now| now.name == column.name).map(|at| added.remove(at));
             let change = match now {
+                _ if let Some((old, new)) = swapped.iter().find(|(old, _)| *old == column.name) => {
+                    format!("the column `{old}` is now `{new}`")
+                }
                 Some(now) if now.ty == column.ty => {
                     live.columns.push(now);
                     continue;
                 }
-                // Today's values may be too few to show the type, and each is checked as it is read.
-                Some(now) if now.facts.contains_key(ObjectColumn::INFERRED) && now.ty != Type::Double => {
+                Some(now) if Self::keeps_type(&column, &now) => {
                     live.columns.push(column);
                     continue;
                 }
@@ -38,6 +43,26 @@ impl Drift {
         }
         let key_changed = known.key != live.key;
         (live, Self { broken, added, key_changed })
+    }
+
+    /// Today's values may be too few to show an inferred type, and each is checked as it is read.
+    pub fn keeps_type(known: &ObjectColumn, live: &ObjectColumn) -> bool {
+        known.ty == live.ty || live.facts.contains_key(ObjectColumn::INFERRED) && live.ty != Type::Double
+    }
+
+    /// The old and new names of the columns whose old name another known column has taken, by the datastore's word.
+    pub fn swapped(known: &Object, live: &Object) -> Vec<(String, String)> {
+        if known.identity.is_none() || known.identity != live.identity {
+            return Vec::new();
+        }
+        let [then, now] = [known, live].map(|object| {
+            let names = object.columns.iter().filter_map(|column| Some((column.identity.as_ref()?, &column.name)));
+            names.collect::<BTreeMap<_, _>>()
+        });
+        let moved: Vec<_> =
+            then.iter().filter_map(|(id, old)| Some((*old, *now.get(id).filter(|new| *new != old)?))).collect();
+        let is_taken = |old: &String| moved.iter().any(|(_, new)| *new == old);
+        moved.iter().filter(|(old, _)| is_taken(old)).map(|(old, new)| (old.to_string(), new.to_string())).collect()
     }
 
     /// For a run that goes on without the added columns.

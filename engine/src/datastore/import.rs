@@ -49,7 +49,7 @@ pub struct Services {
 impl Project {
     /// Imports the objects that match, and describes the catalog's queries anew. Removes nothing.
     pub fn import(&self, options: &Options, datastore: &str, pattern: &str) -> Result<Import> {
-        let (name, store, catalog) = self.open(options, datastore)?;
+        let (name, store, catalog) = self.declaring(datastore).open_datastore(options, datastore)?;
         let wanted = Pattern::new(pattern);
         let mut described = store.describe_all(&wanted)?;
         for query in catalog.objects(|stem| stem.starts_with("query-") && wanted.matches(stem))? {
@@ -71,7 +71,7 @@ impl Project {
 
     /// The services that match, of those that the datastore's server lists. It fails only if no list can be read.
     pub fn services(&self, options: &Options, datastore: &str, pattern: &str) -> Result<Services> {
-        let Some(lists) = self.open(options, datastore)?.1.services() else {
+        let Some(lists) = self.declaring(datastore).open_datastore(options, datastore)?.1.services() else {
             let span = Text::detached("DATASTORE", datastore).span;
             return Err(Diagnostic::error(Code::BadValue, &span, "only an `odata` datastore lists services").into());
         };
@@ -86,22 +86,6 @@ impl Project {
         })
     }
 
-    pub(crate) fn open(&self, options: &Options, datastore: &str) -> Result<(Name, Arc<dyn Datastore>, Catalog)> {
-        let (flow, learned) = (self.declaring(datastore), Learned::default());
-        let mut compiler = Compiler::new(&flow, options, &learned, Purpose::Run);
-        let name = Name { value: datastore.to_owned(), span: Text::detached("DATASTORE", datastore).span };
-        flow.syntax.iter().for_each(|syntax| compiler.declare(&syntax.variables));
-        let connection = compiler.check_configuration().and_then(|()| compiler.connection(&name));
-        // A slip in a setting's name would leave the usual value in its place.
-        let is_sound = compiler.diagnostics.iter().all(|diagnostic| diagnostic.severity == Severity::Warning);
-        let connection = compiler.report(connection).filter(|_| is_sound);
-        let Some((name, store, catalog)) = connection.and_then(|open| Some((open.name, open.store?, open.catalog)))
-        else {
-            return Err(compiler.failure.unwrap_or(Error::Mistakes(compiler.diagnostics)));
-        };
-        Ok((name, store, catalog))
-    }
-
     /// The project alone or, for a datastore that it lacks, the first flow that declares one of that name.
     pub(crate) fn declaring(&self, datastore: &str) -> Flow {
         let has =
@@ -113,6 +97,29 @@ impl Project {
             diagnostics: self.diagnostics.clone(),
             ..Flow::default()
         })
+    }
+}
+
+impl Flow {
+    /// One that it or its project declares, with all settings filled in.
+    pub(crate) fn open_datastore(
+        &self,
+        options: &Options,
+        datastore: &str,
+    ) -> Result<(Name, Arc<dyn Datastore>, Catalog)> {
+        let learned = Learned::default();
+        let mut compiler = Compiler::new(self, options, &learned, Purpose::Run);
+        let name = Name { value: datastore.to_owned(), span: Text::detached("DATASTORE", datastore).span };
+        self.syntax.iter().for_each(|syntax| compiler.declare(&syntax.variables));
+        let connection = compiler.check_configuration().and_then(|()| compiler.connection(&name));
+        // A slip in a setting's name would leave the usual value in its place.
+        let is_sound = compiler.diagnostics.iter().all(|diagnostic| diagnostic.severity == Severity::Warning);
+        let connection = compiler.report(connection).filter(|_| is_sound);
+        let Some((name, store, catalog)) = connection.and_then(|open| Some((open.name, open.store?, open.catalog)))
+        else {
+            return Err(compiler.failure.unwrap_or(Error::Mistakes(compiler.diagnostics)));
+        };
+        Ok((name, store, catalog))
     }
 }
 

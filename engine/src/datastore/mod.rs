@@ -13,7 +13,7 @@ use thalweg_connectors::datastore::{self as connector, Context, Datastore};
 use thalweg_dsl::datastore::{self as syntax, Configuration, Datastores};
 use thalweg_dsl::{Code, Diagnostic, Name, Span, Text, same_name};
 
-pub use catalog::{Catalog, read as read_object};
+pub use catalog::{Catalog, Stems, read as read_object};
 pub use drift::Drift;
 pub use import::{Import, ImportOutcome, ImportedObject, Services};
 pub use lookup::{Found, Wanted, describe_query};

@@ -6,8 +6,10 @@ use std::io::{self, ErrorKind, Read};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use thalweg_dsl::Document;
+
+use crate::datastore::Stems;
 
 /// The texts of files, by their paths from the root.
 pub(crate) type Texts = BTreeMap<PathBuf, Arc<str>>;
@@ -20,6 +22,8 @@ pub(crate) struct Files {
     held: Arc<RwLock<BTreeMap<PathBuf, Option<Arc<str>>>>>,
     /// Whether a file that is not held is missing, whatever the folder has.
     is_closed: bool,
+    /// The catalog's folders as they were last listed, so that many flows need one listing.
+    pub catalogs: Arc<Mutex<BTreeMap<PathBuf, Stems>>>,
 }
 
 impl Files {
@@ -30,13 +34,13 @@ impl Files {
     /// These texts, and no others.
     pub fn only(root: &Path, texts: Texts) -> Self {
         let held = texts.into_iter().map(|(path, text)| (path, Some(text))).collect();
-        Self { root: root.to_owned(), held: Arc::new(RwLock::new(held)), is_closed: true }
+        Self { root: root.to_owned(), held: Arc::new(RwLock::new(held)), is_closed: true, ..Self::default() }
     }
 
     pub fn with(&self, changes: impl IntoIterator<Item = (PathBuf, Option<String>)>) -> Self {
         let mut held = self.held.read().clone();
         held.extend(changes.into_iter().map(|(path, text)| (self.key(&path), text.map(Arc::from))));
-        Self { held: Arc::new(RwLock::new(held)), ..self.clone() }
+        Self { held: Arc::new(RwLock::new(held)), catalogs: Arc::default(), ..self.clone() }
     }
 
     /// Replaces a file for all who share these.

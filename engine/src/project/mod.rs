@@ -118,6 +118,12 @@ pub fn check(file: &Path, options: &Options) -> Result<Vec<Diagnostic>> {
     }
 }
 
+/// A working file and its project. Finding that finishes any change to its files that a crash cut short.
+pub(crate) fn open_file(path: &Path) -> Result<(Arc<Document>, Project)> {
+    let project = Project::find(path.parent().unwrap_or(path));
+    Ok((read_document(path)?, project?))
+}
+
 /// A working file, where no project is at hand yet.
 pub(crate) fn read_document(path: &Path) -> Result<Arc<Document>> {
     Project::default().read(path)

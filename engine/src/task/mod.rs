@@ -23,7 +23,7 @@ pub(crate) use run::{Receipt, Start};
 pub(crate) use script::Host;
 pub(crate) use store::renamed;
 
-use crate::project::read_document;
+use crate::project::open_file;
 use crate::{Flow, Options, Project, Result};
 
 /// The variables of a task with a schedule.
@@ -52,9 +52,7 @@ pub enum Runnable {
 impl Runnable {
     /// Reads the file once, so it may be a pipe.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let document = read_document(path)?;
-        Ok(Self::new(document, Project::find(path.parent().unwrap_or(path))?))
+        open_file(path.as_ref()).map(|(document, project)| Self::new(document, project))
     }
 
     pub fn new(document: Arc<Document>, project: Project) -> Self {
@@ -67,9 +65,7 @@ impl Runnable {
 
 impl Task {
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let document = read_document(path)?;
-        Ok(Self::new(document, Project::find(path.parent().unwrap_or(path))?))
+        open_file(path.as_ref()).map(|(document, project)| Self::new(document, project))
     }
 
     pub fn new(document: Arc<Document>, project: Project) -> Self {

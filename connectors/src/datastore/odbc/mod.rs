@@ -99,6 +99,10 @@ impl Datastore for Odbc {
         Ok(Destination::Table(Arc::new(table::Table { database: self.0.clone(), settings })))
     }
 
+    fn quoted(&self, name: &str) -> String {
+        self.reader().map_or_else(|_| super::sql::quoted(name, '"'), |reader| reader.session.sql.name(name))
+    }
+
     fn alteration(&self, table: &Object, column: &str, ty: &Type) -> Option<String> {
         let session = self.reader().ok()?.session;
         let declared = types::Types::of(&session).ok()?.declared(ty, table.key.iter().any(|key| key == column))?;

@@ -32,21 +32,24 @@ impl Project {
 
     /// The flow with the variables and datastores of the first task that calls it, if it needs those.
     pub fn callers_variables(&self, flow: &Flow) -> Flow {
-        if !needs_caller(&flow.check(&Options::default())) {
-            return flow.clone();
-        }
-        let identity = self.identity(Path::new(&flow.file));
-        let tasks = self.files_of_kind("task");
-        let mut callers = Call::outermost(self, &tasks).into_iter().filter(|call| call.reaches.contains(&identity));
-        let called = callers.find_map(|Call { task, .. }| {
-            let options = Options::default();
+        let called = needs_caller(&flow.check(&Options::default())).then(|| self.as_called());
+        let called = called.and_then(|mut called| called.remove(&self.identity(Path::new(&flow.file))));
+        called.map_or_else(|| flow.clone(), |Flow { project, caller, .. }| Flow { project, caller, ..flow.clone() })
+    }
+
+    /// For each file that a task leads to: a flow with the variables and datastores that the first such task gives it.
+    pub(crate) fn as_called(&self) -> HashMap<PathBuf, Flow> {
+        let (options, mut called) = (Options::default(), HashMap::new());
+        for Call { task, reaches, .. } in Call::outermost(self, &self.files_of_kind("task")) {
             let mut checker = Checker { calls: Some(Vec::new()), ..Checker::new(&task, &options, false) };
             let _ = checker.check();
-            let calls = checker.calls?;
-            let direct = calls.iter().find(|(called, _)| self.identity(Path::new(&called.file)) == identity);
-            direct.or(calls.first()).map(|(called, _)| called.clone())
-        });
-        called.map_or_else(|| flow.clone(), |Flow { project, caller, .. }| Flow { project, caller, ..flow.clone() })
+            let flows: Vec<Flow> = checker.calls.into_iter().flatten().map(|(flow, _)| flow).collect();
+            let direct = flows.iter().map(|flow| (self.identity(Path::new(&flow.file)), flow));
+            for (file, flow) in direct.chain(reaches.into_iter().zip(flows.iter().take(1).cycle())) {
+                called.entry(file).or_insert_with(|| flow.clone());
+            }
+        }
+        called
     }
 
     fn check_alone(&self, file: &Path, options: &Options) -> Verdict {

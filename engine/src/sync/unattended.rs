@@ -1,0 +1,55 @@
+//! The task step `sync`: takes in what was added, and fails on drift that a flow would not survive.
+
+use std::collections::BTreeSet;
+
+use thalweg_dsl::{Code, Diagnostic};
+
+use super::outline::Outline;
+use super::repair::mistakes_made;
+use super::survey::{Entry, Survey};
+use super::{Comparison, SyncScope, SyncStatus};
+use crate::{Error, FileChange, Flow, Options, Result, write_all};
+
+/// `declaring` sees the datastore. Gives a line for each object that is taken in, and takes in none if it fails.
+pub fn unattended(declaring: &Flow, datastore: &thalweg_dsl::Name, options: &Options) -> Result<Vec<String>> {
+    let (project, scope) = (&declaring.project, SyncScope { all: true, ..SyncScope::default() });
+    let comparison = Comparison::of(Survey::take(project, options, &scope, Some((datastore, declaring)))?)?;
+    let Comparison { objects, failures, survey, .. } = &comparison;
+    failures.first().cloned().map_or(Ok(()), Err)?;
+
+    let (mut taken, mut lines, mut mistakes): (Vec<&Entry>, _, _) = Default::default();
+    for (entry, object) in survey.chosen().zip(objects) {
+        let shown = format!("{}.{}", entry.group, entry.name);
+        let is_used = survey.outlines.iter().any(|outline| outline.places().any(|place| *place == entry.place));
+        let breaking = object.differences.iter().filter(|change| change.is_breaking() && !change.impact.is_empty());
+        let mut causes: Vec<String> =
+            breaking.map(|it| format!("{}, which {}:{} uses", it.text, it.impact[0].file, it.impact[0].line)).collect();
+        causes.extend(entry.error.clone().filter(|_| is_used));
+        if !causes.is_empty() {
+            let drift = Diagnostic::error(Code::Drift, &datastore.span, format!("{shown}: {}", causes.join("; ")));
+            Vec::push(&mut mistakes, drift.help("`thalweg sync` shows all that this breaks, and repairs the flows"));
+        } else if [SyncStatus::New, SyncStatus::Modified].contains(&entry.status) {
+            let changes: Vec<&str> =
+                object.differences.iter().filter_map(|change| change.text.lines().next()).collect();
+            let what = if changes.is_empty() { "it is new".to_owned() } else { changes.join("; ") };
+            Vec::push(&mut lines, format!("took in {shown}: {what}"));
+            taken.push(entry);
+        }
+    }
+    let files: Vec<_> =
+        taken.iter().map(|it| it.live_file()).collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
+    if mistakes.is_empty() && taken.iter().any(|entry| entry.status == SyncStatus::Modified) {
+        let after = project.with_files(files.clone());
+        mistakes = mistakes_made(survey, project, &after, &Outline::of_all(&after, options), &BTreeSet::new())?;
+    }
+    if !mistakes.is_empty() {
+        return Err(Error::Mistakes(mistakes));
+    }
+    if project.version().is_some() {
+        let catalog = &survey.stores[0].catalog;
+        return taken.iter().flat_map(|entry| &entry.live).try_for_each(|live| catalog.save(live)).map(|()| lines);
+    }
+    let change =
+        |(path, new): (std::path::PathBuf, _)| FileChange { old: project.files.text(&path, u64::MAX).ok(), path, new };
+    write_all(&project.root, &files.into_iter().map(change).collect::<Vec<_>>()).map(|()| lines)
+}
