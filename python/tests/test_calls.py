@@ -133,3 +133,14 @@ def test_a_keyed_load_reports_its_changes():
     assert os.listdir() == ["local.db"]
     with pytest.raises(AttributeError, match="kept no rows"):
         len(report.output)
+
+
+def test_an_input_can_be_compared_with_its_last_snapshot():
+    sources = {"a": {"input": "a", "changes": {"by": "snapshot", "key": ["n"]}}}
+    load = thalweg.Flow(flow(sources=sources, target={"file": "out.csv", "mode": "upsert", "key": ["n"]}))
+    load.run(inputs={"a": numbers(3).to_reader()})
+    report = load.run(inputs={"a": numbers(4).slice(1).to_reader()})
+    assert (report.rows_inserted, report.rows_deleted, report.rows_unchanged) == (1, 1, 0)
+    assert Path("out.csv").read_text() == "n\n1\n2\n3\n"
+    with pytest.raises(thalweg.MistakeError):
+        thalweg.run(flow(sources=sources), inputs={"a": numbers(3)})

@@ -60,6 +60,8 @@ impl Replays {
     pub fn prepare(&self, compiled: &Compiled, options: &Options) {
         let sources = self.sources.lock();
         let rows = &compiled.load.rows;
+        // A run with `changes` builds several plans from this one.
+        let may_read_again = may_start_over(&compiled.sources) || compiled.load.replication.is_some();
         for (_, replay) in sources.iter() {
             let reads_it = |scan: &&Scan| {
                 sources.iter().any(|(step, other)| *step == scan.step && Arc::ptr_eq(&other.input, &replay.input))
@@ -67,7 +69,7 @@ impl Replays {
             let demands = rows.plan.demands(rows.slots().cloned().collect());
             let scans = demands.iter().filter_map(|(plan, _)| plan.operator::<Scan>()).filter(reads_it).count();
             // An earlier attempt may hold the lock while it waits for a batch, and has settled this.
-            if (scans > 1 || may_start_over(&compiled.sources))
+            if (scans > 1 || may_read_again)
                 && let Some(mut progress) = replay.progress.try_lock().filter(|progress| progress.pulled == 0)
             {
                 progress.kept = Some(super::store(options.memory));

@@ -43,12 +43,13 @@ pub struct Run {
 
 impl Run {
     pub fn new(steps: &[StepInfo], on_refusal: OnRefusal, options: &Options) -> Result<Arc<Self>> {
-        let memory = Arc::new(Memory::new(options.memory, options.lanes()));
+        let lanes = options.lanes();
+        let memory = Arc::new(Memory::new(options.memory, lanes));
         let runtime = RuntimeEnvBuilder::new().with_memory_pool(memory.clone());
         let context = Arc::new(TaskContext::default().with_runtime(runtime.build_arc()?));
         let steps = steps.iter().map(|step| (step.clone(), Tally::default())).collect();
         Ok(Arc::new(Self {
-            lanes: options.lanes(),
+            lanes,
             context,
             memory,
             on_refusal,
