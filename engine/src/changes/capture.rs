@@ -200,7 +200,7 @@ impl Capture {
     }
 
     pub fn scanned(&self) -> Option<&Arc<dyn Source>> {
-        self.rows.operator::<Scan>().map(|scan| &scan.source)
+        self.rows.operator::<Scan>().filter(|scan| scan.slots == self.columns).map(|scan| &scan.source)
     }
 
     /// Whether no two rows can have one key.

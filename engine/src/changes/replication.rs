@@ -187,6 +187,7 @@ fn terms<'a>(
     let query =
         query.and_then(|table| Some(Vec::from_iter(table.object.definition.as_ref()?.split_whitespace()).join(" ")));
     let by = capture.settings.by.value;
+    let filled = load.mapping.iter().filter(|column| column.input_type.is_some());
     Terms {
         capture: format!(
             "by {by}, key [{}], order [{}]",
@@ -196,6 +197,6 @@ fn terms<'a>(
         filters: filters.chain(flags).map(spelled).chain(query).collect(),
         key: key.iter().map(spelled).collect(),
         read: names(needed),
-        written: names(&load.written),
+        written: filled.map(|column| format!("`{}`", fold(&column.name))).collect(),
     }
 }

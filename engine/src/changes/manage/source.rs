@@ -30,7 +30,7 @@ impl Project {
             let counts = [(backlog.requests, "request"), (backlog.bytes, "byte")];
             subscription.backlog = counts.into_iter().find_map(|(count, noun)| Some(counted(count?, noun)));
         } else if !subscription.orphan && record.by != By::Snapshot.to_string() {
-            let flow = self.flow(&self.root.join(&subscription.file))?;
+            let flow = self.callers_variables(&self.flow(&self.root.join(&subscription.file))?);
             let compiled = compile(&flow, &for_flow(&flow, &record, options), &Learned::default(), Purpose::Check)?;
             let own = compiled
                 .load

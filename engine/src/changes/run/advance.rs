@@ -14,7 +14,7 @@ use crate::changes::store::{Request, RequestKind, State};
 use crate::changes::watermark::{self, Sighting};
 use crate::expression::Expression;
 use crate::plan::Slot;
-use crate::{Report, Result};
+use crate::{Changes, Report, Result};
 
 /// Each run with changes adds a file of marks, until there are so many, or twice as many marks as in the first.
 const MOST_MARK_FILES: usize = 32;
@@ -49,12 +49,14 @@ impl Subscribed {
     pub(super) fn advance(&mut self, report: &mut Report) -> Result<(State, Request)> {
         let gathered = self.gathered.take().ok_or_else(|| self.failed("they were not read"))?;
         let (capture, earlier) = (self.capture(), self.earlier());
-        let net = report
-            .changes
-            .map_or(0, |changes| changes.rows_inserted.cast_signed() - changes.rows_deleted.cast_signed());
+        let Changes { rows_inserted, rows_updated, rows_deleted, rows_unchanged } = report.changes.unwrap_or_default();
+        let rows_held = match earlier {
+            Some(old) => (old.rows_held + rows_inserted).saturating_sub(rows_deleted),
+            None => rows_inserted + rows_updated + rows_unchanged,
+        };
         let mut state = State {
             terms: self.replication.terms.clone(),
-            rows_held: (earlier.map_or(0, |old| old.rows_held) + net).max(0),
+            rows_held,
             is_partial: earlier.map_or(self.kind == RequestKind::Start, |old| old.is_partial),
             types: capture.key.iter().chain(&capture.order).map(|slot| slot.ty().to_string()).collect(),
             digested: self.digested(),

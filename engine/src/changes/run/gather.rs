@@ -42,7 +42,6 @@ impl Subscribed {
         // Rows that other filters let through must now be seen, to be deleted.
         let sees_all = self.kind == RequestKind::Full
             && self.old.as_ref().is_some_and(|old| old.terms.has_other_filters(&replication.terms))
-            && replication.keeps_key
             && !siblings;
         let mut reading = Reading {
             conditions: if sees_all { Vec::new() } else { replication.told.clone() },

@@ -199,9 +199,7 @@ impl Subscribed {
         }
         (record.current, record.stopped, record.doubts, record.forgets_target) = (Some(state), None, Vec::new(), false);
         self.folder.log(request)?;
-        self.save()?;
-        self.folder.tidy(&self.record);
-        Ok(())
+        self.save()
     }
 
     fn failed(&self, cause: impl Into<String>) -> Error {
@@ -215,8 +213,8 @@ impl Drop for Subscribed {
         drop(self.delivered.as_ref().and_then(|delivered| delivered.delivery.lock().take()));
         if self.is_tentative {
             self.folder.empty();
-        } else {
-            self.folder.tidy(&self.record);
+        } else if let Ok(Some(stored)) = self.folder.read() {
+            self.folder.tidy(&stored);
         }
     }
 }

@@ -67,8 +67,8 @@ pub struct State {
     pub terms: Terms,
     /// For people.
     pub position: String,
-    /// How many rows its runs have inserted, less those that they deleted.
-    pub rows_held: i64,
+    /// The target has at least so many rows.
+    pub rows_held: u64,
     /// Whether it began with `start: now`, so that the target may have rows which it never saw.
     pub is_partial: bool,
     /// The types of the key and the order in the marks.
