@@ -162,7 +162,9 @@ impl Note {
         let (mut values, mut withheld) = (Vec::new(), Vec::new());
         for (name, value) in scope.into_iter().flat_map(Scope::assigned) {
             match value {
-                Value::Set(value) if !value.spelling().is_some_and(|text| is_secret(name, &text)) => {
+                Value::Set(value)
+                    if !value.ty.is_text() || !value.spelling().is_some_and(|text| is_secret(name, &text)) =>
+                {
                     values.push((name.clone(), value.spelling()));
                 }
                 _ => withheld.push(name.clone()),

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use thalweg_connectors::datastore::Secret;
 use thalweg_dsl::flow::{Entries, Variable};
 use thalweg_dsl::task::{self as syntax, Call};
-use thalweg_dsl::{Code, Diagnostic, Name, Text, Type, fold, same_name};
+use thalweg_dsl::{Code, Diagnostic, Name, Text, Type, fold, same_name, shown_value};
 
 use super::WINDOW;
 use crate::bind::typed_constant;
@@ -48,6 +49,7 @@ impl Scope {
     /// One that it does not have is passed over.
     pub fn assign(&mut self, name: &str, value: Value) {
         if let Some((_, old)) = self.variables.iter_mut().find(|(known, _)| same_name(known, name)) {
+            hide_if_secret(name, &value);
             *old = value;
             self.assigned.insert(fold(name));
         }
@@ -109,6 +111,7 @@ impl Scope {
         compiler.report(compiler.check_configuration());
         let Compiler { variables, diagnostics, .. } = compiler;
         mistakes.extend(diagnostics);
+        variables.iter().for_each(|(name, value)| hide_if_secret(name, value));
         (Self { variables, project: flow.project.into(), workflow: task.name.value.clone(), ..self.fork() }, mistakes)
     }
 
@@ -168,6 +171,20 @@ impl Scope {
             own(name).is_some() && !caller.variables.iter().any(|(global, _)| same_name(global, name))
         });
         Ok((caller, options))
+    }
+}
+
+/// From now on, no output shows the value of a variable such as `DB_PASSWORD`.
+fn hide_if_secret(name: &str, value: &Value) {
+    // A shorter one is hidden in its own variable only, since it may well be an innocent word.
+    const UNMISTAKABLE_BYTES: usize = 6;
+    if let Value::Set(value) = value
+        && value.ty.is_text()
+        && let Some(text) = value.spelling()
+        && text.len() >= UNMISTAKABLE_BYTES
+        && shown_value(name, &text) != text
+    {
+        Secret::new(text);
     }
 }
 
