@@ -40,3 +40,11 @@ in_background() {
 }
 
 with_sqlite() { lines thalweg.yaml 'project: p' 'datastores: {db: {type: sqlite, path: local.db}}'; }
+
+# underlined SPOT: the last command's first diagnostic underlines exactly this.
+underlined() {
+  python3 -c '
+import re, sys
+line, marks = re.search(r"(.*)\n( *\|[^^\n]*\^+)", open(".stderr", encoding="utf-8").read()).groups()
+sys.exit(line[marks.index("^") : len(marks)] != sys.argv[1])' "$1" || stop "$(printed)" "not underlined above: $1"
+}

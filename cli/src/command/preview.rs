@@ -38,6 +38,7 @@ pub struct Preview {
 impl Preview {
     pub fn execute(self) -> Result {
         let flow = Flow::open(&self.file)?;
+        let flow = flow.project().callers_variables(&flow);
         let mut options = self.resources.limit(self.variables.options());
         let progress = Progress::of(&mut options);
         let preview = runtime::block_on(&options, flow.preview(&options, self.step.as_deref(), self.rows))?;

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use thalweg_connectors::datastore::Datastore;
 use thalweg_connectors::file;
 use thalweg_dsl::flow::{FileSource, ObjectSource, Rest, Source};
 use thalweg_dsl::{Code, Column, Diagnostic, Span, Type, same_name};
@@ -93,8 +94,9 @@ impl Compiler<'_> {
         };
         let columns = self.made().find(is_read)?.columns.clone();
         let connection = self.connection(&read.datastore).ok()?;
-        let is_there = connection.store.as_ref().is_some_and(|store| !matches!(store.describe(&read.object), Ok(None)));
-        if connection.catalog.find(&read.object).is_ok_and(|known| known.is_some()) || is_there {
+        let is_there = |store: &Arc<dyn Datastore>| !matches!(store.describe(&read.object), Ok(None));
+        let is_imported = connection.catalog.find(&read.object).is_ok_and(|known| known.is_some());
+        if is_imported || connection.store.as_ref().is_some_and(is_there) {
             return None;
         }
         self.warn(deferred(&read.object.span));

@@ -50,36 +50,38 @@ impl Value {
 impl Compiler<'_> {
     /// `--set` beats the task's value, which beats the default. A task's variables need not be declared again.
     pub fn declare(&mut self, declared: &Entries<Option<Variable>>) {
-        let given = |name: &str, value: &str| Text::detached("--set", &format!("{name}={value}"));
-        for (name, value) in &self.options.variables {
-            if !declared.iter().any(|(declared, _)| same_name(declared, name)) {
-                let span = given(name, value).span_of(0..name.len());
-                let unknown =
-                    Diagnostic::error(Code::UnknownVariable, &span, format!("the flow has no variable `{name}`"));
-                self.diagnostics.push(unknown.suggest(name, declared.iter().map(|(name, _)| name.as_str())));
-            }
-        }
         let globals = self.flow.caller.as_ref().map_or(&[][..], |caller| &caller.variables);
         let is_declared = |name: &str| declared.iter().any(|(declared, _)| same_name(declared, name));
         self.variables.extend(globals.iter().filter(|(name, _)| !is_declared(name)).cloned());
         for (name, variable) in declared {
             let value = variable.as_ref().and_then(|Variable { ty, default }| {
-                let set = self.options.variables.iter().rfind(|(set, _)| same_name(set, name)).map(|(set, value)| {
-                    let whole = given(set, value);
-                    Text { value: value.clone(), span: whole.span_of(set.len() + 1..whole.value.len()) }
-                });
-                let mut value = Some(Value::Unset(ty.clone()));
-                for text in default.iter().chain(&set) {
-                    value = self.report(typed_constant(&text.value, ty, &text.span)).map(Value::Set);
-                }
+                let default = default.as_ref().map(|text| typed_constant(&text.value, ty, &text.span));
+                let default = self.report(default.transpose())?.map_or_else(|| Value::Unset(ty.clone()), Value::Set);
                 match globals.iter().find(|(global, _)| same_name(global, name)) {
-                    None | Some((_, Value::Unset(_))) => value,
-                    Some(_) if set.is_some() => value,
+                    None | Some((_, Value::Unset(_))) => Some(default),
                     Some((_, global)) => self.report(global.retyped(ty, &name.span)),
                 }
             });
             self.variables.push((name.value.clone(), value.unwrap_or(Value::Broken)));
         }
+        let given = &self.options.variables;
+        for (position, (name, value)) in given.iter().enumerate() {
+            if !given[position + 1..].iter().any(|(later, _)| same_name(later, name)) {
+                self.set(name, value);
+            }
+        }
+    }
+
+    fn set(&mut self, name: &str, value: &str) {
+        let given = Text::detached("--set", &format!("{name}={value}"));
+        let Some(position) = self.variables.iter().position(|(known, _)| same_name(known, name)) else {
+            let message = format!("the flow has no variable `{name}`");
+            let unknown = Diagnostic::error(Code::UnknownVariable, &given.span_of(0..name.len()), message);
+            return self.diagnostics.push(unknown.suggest(name, self.variables.iter().map(|(name, _)| name.as_str())));
+        };
+        let Some(ty) = self.variables[position].1.ty() else { return };
+        let value = typed_constant(value, ty, &given.span_of(name.len() + 1..given.value.len()));
+        self.variables[position].1 = self.report(value).map_or(Value::Broken, Value::Set);
     }
 
     pub(super) fn variables_as_text(&self) -> Vec<(String, Option<String>)> {
@@ -92,6 +94,7 @@ impl Compiler<'_> {
         match self.variables.iter().find(|(declared, _)| same_name(declared, name)) {
             Some((_, Value::Set(value))) => Ok(value.clone()),
             Some((name, Value::Unset(_))) if self.has_all_values() => Err(self.no_value(name, span).into()),
+            Some((name, Value::Unknown(_))) if self.purpose == Purpose::Run => Err(self.no_value(name, span).into()),
             Some((_, Value::Unset(ty) | Value::Unknown(ty))) => Ok(Expression::null(ty)),
             Some((_, Value::Broken)) => Err(Mistakes::reported()),
             None => Err(Diagnostic::error(Code::UnknownVariable, span, format!("there is no variable `{name}`"))

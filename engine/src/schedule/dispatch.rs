@@ -29,13 +29,15 @@ pub struct Dispatcher<'a> {
     alarms: JoinSet<Result<()>>,
     /// The troubles that were told, and still hold.
     told: BTreeSet<String>,
+    /// Somebody may have asked for a window.
+    is_asked: bool,
     pass: Pass,
 }
 
 impl<'a> Dispatcher<'a> {
     pub fn new(scheduler: &'a Scheduler, files: &[PathBuf], horizon: Option<Moment>) -> Self {
         let (queues, running, alarms, told, pass) = Default::default();
-        Self { scheduler, files: files.to_vec(), horizon, queues, running, alarms, told, pass }
+        Self { scheduler, files: files.to_vec(), horizon, queues, running, alarms, told, is_asked: true, pass }
     }
 
     pub async fn pass(mut self, again: Option<Moment>) -> Result<Pass> {
@@ -76,7 +78,9 @@ impl<'a> Dispatcher<'a> {
             return Err(trouble);
         }
         while !self.is_stopped() {
-            let requested = self.queues.values_mut().try_for_each(Queue::take_requested);
+            // Not after each window, or one whose failure the store cannot take would start again at once.
+            let asked = std::mem::take(&mut self.is_asked);
+            let requested = self.queues.values_mut().filter(|_| asked).try_for_each(Queue::take_requested);
             let trouble = requested.and_then(|()| self.start_due()).err();
             // A store that fails is not asked again at once.
             let wake = self.wakes_at().filter(|_| trouble.is_none()).unwrap_or(Moment::MAX_UTC);
@@ -84,6 +88,7 @@ impl<'a> Dispatcher<'a> {
             self.wait(Some(wake.min(looked + LOOK_AROUND))).await;
             let now = self.scheduler.clock.now();
             if (now - looked).abs() >= LOOK_AROUND {
+                self.is_asked = true;
                 (looked, troubles) = (now, self.read_tasks().await.unwrap_or_else(|trouble| vec![trouble]));
             }
         }
@@ -169,7 +174,7 @@ impl<'a> Dispatcher<'a> {
             Some(Ok((name, attempt))) = self.running.join_next() => self.ended(&name, attempt),
             Some(Ok(Err(trouble))) = self.alarms.join_next() => self.scheduler.tell(News::Trouble(trouble)),
             () = clock.sleep_until(wake.unwrap_or(Moment::MAX_UTC)) => {}
-            () = asked.notified() => {}
+            () = asked.notified() => self.is_asked = true,
             () = options.cancel.cancelled() => {}
         }
     }

@@ -57,7 +57,8 @@ impl Test {
         let syntax = syntax.filter(|_| sound).ok_or(Error::Mistakes(diagnostics))?;
         let document = read_document(&project.root.join(&syntax.flow.value))
             .map_err(|cause| Diagnostic::error(Code::BadValue, &syntax.flow.span, cause.to_string()))?;
-        Ok(Self { syntax, flow: Flow::new(document, project) })
+        let flow = Flow::new(document, project);
+        Ok(Self { syntax, flow: flow.project.callers_variables(&flow) })
     }
 
     pub async fn run(&self, options: &Options) -> Result<Vec<CaseResult>> {

@@ -4,9 +4,11 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use thalweg_dsl::flow::Source;
-use thalweg_dsl::{Code, Diagnostic, Severity, file_kind};
+use thalweg_dsl::{Code, Diagnostic, Name, Severity, file_kind, same_name};
 
 use super::Checker;
+use super::script::words;
+use crate::compile::{Caller, Value};
 use crate::{Error, Flow, Options, Project, Result, Task};
 
 type Verdict = Result<Vec<Diagnostic>>;
@@ -32,9 +34,17 @@ impl Project {
 
     /// The flow with the variables and datastores of the first task that calls it, if it needs those.
     pub fn callers_variables(&self, flow: &Flow) -> Flow {
-        let called = needs_caller(&flow.check(&Options::default())).then(|| self.as_called());
+        let called = flow.may_need_caller().then(|| self.as_called());
         let called = called.and_then(|mut called| called.remove(&self.identity(Path::new(&flow.file))));
-        called.map_or_else(|| flow.clone(), |Flow { project, caller, .. }| Flow { project, caller, ..flow.clone() })
+        let Some(Flow { project, caller, .. }) = called else { return flow.clone() };
+        // Its own defaults stand where the task has no value yet.
+        let is_own = |name: &str| {
+            let mut own = flow.syntax.iter().flat_map(|syntax| &syntax.variables);
+            own.any(|(own, _)| same_name(own, name))
+        };
+        let mut variables = caller.map(|caller| caller.variables).unwrap_or_default();
+        variables.retain(|(name, value)| matches!(value, Value::Set(_)) || !is_own(name));
+        Flow { project, caller: Some(Caller { variables, ..Caller::default() }), ..flow.clone() }
     }
 
     /// For each file that a task leads to: a flow with the variables and datastores that the first such task gives it.
@@ -58,6 +68,28 @@ impl Project {
             Some("task") => Task::new(document, self.clone()).check(options),
             _ => Flow::new(document, self.clone()).check(options),
         }
+    }
+}
+
+impl Flow {
+    /// Whether it names a variable or a datastore that it lacks, or a flow that might. Nothing is opened to tell.
+    fn may_need_caller(&self) -> bool {
+        let Some(syntax) = &self.syntax else { return false };
+        let used = syntax.name.span.document.text.split('$').skip(1).map(|rest| rest.trim_start_matches('{'));
+        let mut used = used.filter(|rest| rest.starts_with(char::is_alphabetic) && !rest.starts_with("env:"));
+        let is_own = |word: String| syntax.variables.iter().any(|(name, _)| same_name(name, &word));
+        let lacks = |name: &Name| {
+            let mut known = syntax.datastores.0.iter().chain(&self.project.settings.datastores.0);
+            !known.any(|(known, _)| same_name(known, name))
+        };
+        let is_lacking = |source: &Source| match source {
+            Source::Object(read) => lacks(&read.datastore),
+            Source::Sql(read) => lacks(&read.datastore),
+            source => matches!(source, Source::Flow(_)),
+        };
+        used.any(|rest| !words(rest).next().is_some_and(is_own))
+            || syntax.sources.iter().flat_map(|(_, source)| source).any(is_lacking)
+            || syntax.target.iter().flat_map(|target| &target.datastore).any(lacks)
     }
 }
 

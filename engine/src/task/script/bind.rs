@@ -3,30 +3,25 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, ListArray, StringViewArray};
-use arrow::buffer::OffsetBuffer;
-use arrow::datatypes::DataType;
-use datafusion::sql::sqlparser::ast::{self, BinaryOperator, Expr, FunctionArg, FunctionArgExpr, FunctionArguments};
-use thalweg_connectors::types::to_arrow;
-use thalweg_dsl::{Code, Diagnostic, Name, Span, Text, Type, fold, nearest, same_name};
+use datafusion::sql::sqlparser::ast::{self, Expr, FunctionArg, FunctionArgExpr, FunctionArguments};
+use thalweg_dsl::{Code, Diagnostic, Span, Text, Type, fold, nearest, same_name};
 
 use super::functions::{ABOUT_ERROR, FUNCTIONS, Function, GET_DATA, Given};
 use super::host::{Host, text};
-use super::statement::{Role, Statement};
+use super::list::series;
+use super::statement::Role;
 use super::template::{Piece, pieces};
-use crate::bind::{Binder, Operand, Sql, chain};
+use crate::bind::{Binder, Operand, Sql};
 use crate::compile::{Checked, Mistakes, Value, all, both};
 use crate::expression::Expression;
-use crate::{Error, functions};
+use crate::functions;
 
 const SQL: &str = "sql";
-/// The rows that `for_each` takes from `sql`.
-const MAX_ROWS: usize = 1_000_000;
 
 /// A call with only plain arguments.
-struct Call<'e> {
+pub struct Call<'e> {
     name: String,
-    arguments: Vec<&'e Expr>,
+    pub arguments: Vec<&'e Expr>,
 }
 
 impl<'e> Call<'e> {
@@ -42,14 +37,14 @@ impl<'e> Call<'e> {
         Some(Self { name: fold(&name.to_string()), arguments: list.args.iter().map(plain).collect::<Option<_>>()? })
     }
 
-    fn mistake(&self, span: &Span, signature: &str) -> Mistakes {
+    pub fn mistake(&self, span: &Span, signature: &str) -> Mistakes {
         let count = self.arguments.len();
         let message = format!("`{}` does not take {count} argument{}", self.name, if count == 1 { "" } else { "s" });
         Diagnostic::error(Code::BadArgument, span, message).help(format!("it is `{signature}`")).into()
     }
 }
 
-fn literal(expression: &Expr) -> Option<&str> {
+pub fn literal(expression: &Expr) -> Option<&str> {
     match expression {
         Expr::Value(ast::ValueWithSpan { value: ast::Value::SingleQuotedString(text), .. }) => Some(text),
         _ => None,
@@ -70,6 +65,11 @@ impl Binder<'_, '_> {
         let call = Call::of(expression)?;
         Some(match (call.name.as_str(), &call.arguments[..]) {
             (SQL, _) => self.sql_call(&host, sql, &call, span, false),
+            ("generate_series", [first, last]) => {
+                let ends = self.bind_all(sql, [*first, *last]);
+                ends.and_then(|ends| all(ends.iter().map(|end| end.expect(&Type::BigInt))))
+                    .map(|ends| series(&host, ends))
+            }
             ("nvl" | "ifnull" | "coalesce", [first, rest @ ..]) => {
                 both(self.possibly_absent(sql, first), self.bind_in_script(sql, rest))
                     .and_then(|(first, rest)| self.call(&call.name, [vec![first], rest].concat(), span))
@@ -177,7 +177,7 @@ impl Binder<'_, '_> {
             .effect(values, Type::Text, move |_, values| Ok(text(Some(roles.iter().zip(values).map(shown).collect())))))
     }
 
-    fn parts(&mut self, written: &str, span: &Span, takes_calls: bool) -> Checked<Vec<(Role, Expression)>> {
+    pub(super) fn parts(&mut self, written: &str, span: &Span, takes_calls: bool) -> Checked<Vec<(Role, Expression)>> {
         let mut inner = |role, expression: &str| {
             let start = span.text().find(expression).map(|start| span.range.start + start);
             let span = start.map_or_else(|| span.clone(), |start| span.at(start..start + expression.len()));
@@ -189,59 +189,4 @@ impl Binder<'_, '_> {
             Piece::Quoted(expression) => inner(Role::Bound, expression),
         }))
     }
-
-    fn sql_call(
-        &mut self,
-        host: &Arc<Host>,
-        sql: &Rc<Sql>,
-        call: &Call,
-        span: &Span,
-        lists: bool,
-    ) -> Checked<Expression> {
-        let [datastore, statement] = call.arguments[..] else {
-            return Err(call.mistake(span, "sql('datastore', 'statement')"));
-        };
-        let error = |written: &Expr, message: &str| Diagnostic::error(Code::BadArgument, &sql.span(written), message);
-        let name = literal(datastore).ok_or_else(|| error(datastore, "a datastore's name in quotes is needed here"))?;
-        let connection = self.compiler.connection(&Name { value: name.to_owned(), span: sql.span(datastore) });
-        let parts = all(chain(statement, &BinaryOperator::StringConcat).into_iter().map(|part| match literal(part) {
-            Some(text) => self.parts(text, &sql.span(part), false),
-            None => Ok(vec![(Role::Written, self.bind(sql, part)?.value)]),
-        }));
-        let (connection, parts) = both(connection, parts)?;
-        if connection.planner.as_ref().is_some_and(|store| store.executor().is_none()) {
-            let refused = error(datastore, "this datastore runs no SQL");
-            return Err(refused.help("`sql` works on PostgreSQL, SQLite and ODBC").into());
-        }
-        let (forms, values): (Vec<_>, Vec<_>) = (parts.into_iter().flatten())
-            .map(|(role, value)| ((role, value.ty.clone()), if role == Role::Bound { value } else { value.notated() }))
-            .unzip();
-        let written =
-            |((role, _), value): (&(Role, Type), &Expression)| value.spelling().filter(|_| *role == Role::Written);
-        let trial = forms.iter().zip(&values).map(|part| written(part).or(Some("0".to_owned())));
-        assemble(&forms, trial.collect()).map_err(|cause| error(statement, cause))?;
-
-        let returns = if lists { Type::List(Type::Text.into()) } else { Type::Text };
-        let (arrow_type, wanted) = (to_arrow(&returns), if lists { MAX_ROWS + 1 } else { 1 });
-        Ok(host.effect(values, returns, move |_, values| {
-            let failed = |cause: &str| Error::Failed { what: "`sql`".to_owned(), cause: cause.to_owned() };
-            let command = assemble(&forms, values).map_err(failed)?.finish(wanted);
-            let executor = connection.store.as_ref().and_then(|store| store.executor());
-            let rows = executor.ok_or_else(|| failed("the datastore's settings lack a value"))?.execute(&command)?;
-            match &arrow_type {
-                _ if rows.len() > MAX_ROWS => Err(failed(&format!("it gives more than {MAX_ROWS} rows; use a flow"))),
-                DataType::List(item) => {
-                    let (ends, rows) = (OffsetBuffer::from_lengths([rows.len()]), StringViewArray::from_iter(rows));
-                    Ok(Arc::new(ListArray::try_new(item.clone(), ends, Arc::new(rows), None)?) as ArrayRef)
-                }
-                _ => Ok(text(rows.into_iter().next().flatten())),
-            }
-        }))
-    }
-}
-
-fn assemble(forms: &[(Role, Type)], values: Vec<Option<String>>) -> Result<Statement, &'static str> {
-    let mut statement = Statement::default();
-    forms.iter().zip(values).try_for_each(|((role, ty), value)| statement.push(*role, value, ty))?;
-    Ok(statement)
 }

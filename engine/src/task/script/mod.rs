@@ -3,6 +3,8 @@
 mod bind;
 mod functions;
 mod host;
+mod list;
+mod sql;
 mod statement;
 mod template;
 
