@@ -31,12 +31,18 @@ pub struct Made {
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum MadePlace {
-    File(String),
+    File(PathBuf),
     /// One that the flow creates if it is missing.
     Table {
         datastore: String,
         object: String,
     },
+}
+
+impl MadePlace {
+    pub fn file(location: &str) -> Self {
+        Self::File(plain(location))
+    }
 }
 
 impl Compiler<'_> {
@@ -56,14 +62,16 @@ impl Compiler<'_> {
 
     fn foresee_files(&mut self, files: &FileSource) -> Option<Checked<Opened>> {
         let (span, location) = (&files.file.span, self.location(&files.file).ok()??);
-        let (path, pattern) = (plain(&location), globset::Glob::new(&location).map(|glob| glob.compile_matcher()));
+        let (path, is_pattern) = (plain(&location), location.contains(['*', '?', '[', '{']));
+        let pattern = is_pattern.then(|| globset::Glob::new(&path.to_string_lossy()).ok()).flatten();
+        let pattern = pattern.map(|glob| glob.compile_matcher());
         let overlaps = |made: &Path| {
-            made.starts_with(&path) || path.starts_with(made) || pattern.as_ref().is_ok_and(|glob| glob.is_match(made))
+            made.starts_with(&path)
+                || path.starts_with(made)
+                || pattern.as_ref().is_some_and(|glob| glob.is_match(made))
         };
         let made = self.made().find_map(|made| match &made.place {
-            MadePlace::File(file) if overlaps(&plain(file)) => {
-                Some(made.columns.as_ref().filter(|_| plain(file) == path))
-            }
+            MadePlace::File(file) if overlaps(file) => Some(made.columns.as_ref().filter(|_| *file == path)),
             _ => None,
         });
         // What a check read from a pipe would be lost to the run.

@@ -94,5 +94,5 @@ fn target_of(flow: &Flow, options: &Options) -> Option<MadePlace> {
     let learned = Learned::default();
     let mut compiler = Compiler::new(flow, options, &learned, Purpose::Check);
     compiler.declare(&syntax.variables);
-    compiler.location(target.file.as_ref()?).ok()?.map(MadePlace::File)
+    compiler.location(target.file.as_ref()?).ok()?.as_deref().map(MadePlace::file)
 }
