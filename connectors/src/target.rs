@@ -48,6 +48,16 @@ pub trait Load: Send {
         Ok(())
     }
 
+    /// If this user may not keep a carried number: one by which the target will know the commit anyway.
+    fn own_number(&mut self) -> Result<Option<u64>> {
+        Ok(None)
+    }
+
+    /// Whether the earlier load with this [own number](Self::own_number) was committed.
+    fn was_committed(&mut self, _number: u64) -> Result<bool> {
+        Ok(false)
+    }
+
     /// Whether the target has no rows, as far as that is quick to tell. It is asked before any is read or written.
     fn is_known_empty(&mut self) -> Result<bool> {
         Ok(false)

@@ -34,9 +34,9 @@ pub enum Stage {
     /// What `for_each` goes through, and its type.
     Items(Vec<Option<String>>, String),
     Caught(Caught),
-    /// A flow's commit has begun, and carries this number under this name.
+    /// A flow's commit has begun, and carries this number under this name. Without one, the number is the target's own.
     Committing {
-        name: String,
+        name: Option<String>,
         number: u64,
     },
 }
@@ -138,21 +138,23 @@ impl Journal {
         })
     }
 
-    /// Notes that a flow is about to commit, and gives the name and the number that the commit must carry.
+    /// Notes that a flow is about to commit, and gives the name and the number that the commit must carry, unless
+    /// it has a number of its `own`.
     ///
     /// No other commit gets that name while the note stands, so the number stays in the target until it is looked for.
     /// Names are used again afterwards, so that a target collects only a few.
-    pub fn before_commit(&self, path: &str, step: &Step) -> Result<Option<(String, u64)>> {
+    pub fn before_commit(&self, path: &str, step: &Step, own: Option<u64>) -> Result<Option<(String, u64)>> {
         let Some((store, run)) = &self.kept else { return Ok(None) };
         store.write(Survives::PowerCut, |db| {
             let free = "SELECT identity, (SELECT min(next) FROM (SELECT 0 AS next UNION SELECT slot + 1 FROM notes WHERE slot >= 0)
                         WHERE NOT EXISTS (SELECT 1 FROM notes WHERE slot = next)) FROM project";
             let (identity, slot): (String, i64) = db.prepare_cached(free)?.query_row([], |row| row.try_into())?;
-            let (name, number) = (format!("task-{identity}-{slot}"), chrono::Utc::now().timestamp_micros().unsigned_abs());
+            let name = own.is_none().then(|| format!("task-{identity}-{slot}"));
+            let number = own.unwrap_or_else(|| chrono::Utc::now().timestamp_micros().unsigned_abs());
             let note = Note::new(step, Stage::Committing { name: name.clone(), number }, None);
             db.execute("REPLACE INTO notes VALUES (?, ?, ?, ?)", (run, path, serde_json::json!(note).to_string(), slot))?;
             db.execute("UPDATE runs SET has_acted = 1 WHERE id = ?", [run])?;
-            Ok(Some((name, number)))
+            Ok(name.map(|name| (name, number)))
         })
     }
 }

@@ -221,6 +221,24 @@ impl Load for Open {
         self.connection.query(&sql, &[Some(&self.name), Some(subscription)], |_| Ok(())).map(drop)
     }
 
+    fn own_number(&mut self) -> Result<Option<u64>> {
+        self.inserter.finish()?;
+        let sql = "SELECT txid_current() FROM pg_class t
+                   LEFT JOIN pg_class c ON c.relnamespace = t.relnamespace AND c.relname = $2
+                   WHERE t.oid = $1::regclass AND NOT coalesce(has_table_privilege(c.oid, 'SELECT')
+                   AND has_table_privilege(c.oid, 'INSERT') AND has_table_privilege(c.oid, 'UPDATE'),
+                   has_schema_privilege(t.relnamespace, 'CREATE'))";
+        Ok(self.connection.value(sql, &[Some(&self.name), Some(CHECKPOINTS)])?.map(i64::cast_unsigned))
+    }
+
+    fn was_committed(&mut self, transaction: u64) -> Result<bool> {
+        self.outcome(&transaction.to_string()).ok_or_else(|| {
+            let cause =
+                format!("the server cannot tell whether an earlier run's transaction {transaction} was committed");
+            self.connection.subject.failure(cause)
+        })
+    }
+
     fn is_known_empty(&mut self) -> Result<bool> {
         Ok(self.connection.value::<bool>(&format!("SELECT true FROM {} LIMIT 1", self.name), &[])?.is_none())
     }

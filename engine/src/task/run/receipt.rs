@@ -3,8 +3,8 @@
 
 use std::sync::Arc;
 
-use thalweg_connectors::Load;
 use thalweg_connectors::datastore::Destination;
+use thalweg_connectors::{Load, crash_point};
 use thalweg_dsl::flow::Mode;
 use thalweg_dsl::task::Step;
 
@@ -23,6 +23,10 @@ impl Receipt {
     /// The flow's receipt, if loading the same rows once more would change the target again.
     pub fn of(flow: &Flow, compiled: &Compiled) -> Option<Self> {
         let (receipt, syntax) = (flow.caller.as_ref()?.receipt.as_ref()?, flow.syntax.as_ref()?);
+        // A subscription moves with the commit.
+        if compiled.load.replication.is_some() {
+            return None;
+        }
         let datastore = syntax.target.as_ref()?.datastore.as_ref();
         let mut read = compiled.sources.iter().filter_map(|source| source.table.as_ref());
         let may_read_target = read.any(|found| {
@@ -37,21 +41,34 @@ impl Receipt {
 
     /// Right before the commit.
     pub fn attach(&self, load: &mut dyn Load) -> Result<()> {
-        let _ = (load, &self.journal, &self.path, &self.step, Journal::before_commit);
+        if load.can_carry() {
+            let own = load.own_number()?;
+            let carried = self.journal.before_commit(&self.path, &self.step, own)?;
+            crash_point("task-receipt-noted");
+            carried.map_or(Ok(()), |(name, number)| load.carry(&name, number))?;
+        }
         Ok(())
     }
 }
 
 impl Flow {
-    pub(super) async fn has_committed(&self, name: String, number: u64, options: &Options) -> Result<bool> {
-        let destination = self.compile_to_run(options, &Learned::default()).await?.load.place.destination;
-        let carried = move || match destination {
-            Some(Destination::Table(table)) => table.begin(&|| ())?.checkpoint(&name),
-            _ => Ok(None),
+    pub(super) async fn has_committed(&self, name: Option<String>, number: u64, options: &Options) -> Result<bool> {
+        let learned = Learned::default();
+        let destination = self.compile_to_run(options, &learned).await?.load.place.destination;
+        let ask = move || {
+            let mut load: Box<dyn Load> = match destination {
+                Some(Destination::Table(table)) => table.begin(&|| ())?,
+                Some(Destination::Stream(target)) => target.begin(&|| ())?,
+                None => return Ok(false),
+            };
+            match name {
+                Some(name) => load.checkpoint(&name).map(|carried| carried == Some(number)),
+                None => load.was_committed(number),
+            }
         };
         tokio::select! {
             () = options.cancel.cancelled() => Err(Error::Cancelled),
-            carried = tokio::task::spawn_blocking(carried) => Ok(carried?? == Some(number)),
+            answer = tokio::task::spawn_blocking(ask) => Ok(answer??),
         }
     }
 }
