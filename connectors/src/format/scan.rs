@@ -122,7 +122,8 @@ impl Scan {
                 return Err(mismatch(format!("two columns are named `{name}`"), "rename one in the file".into()));
             }
             if found.is_empty() && *origin == Origin::Declared {
-                return Err(mismatch(format!("the column `{name}` is missing"), missing_fix(name, &names)));
+                let fix = format!("{}\nif it was renamed, `thalweg sync` repairs the flow", missing_fix(name, &names));
+                return Err(mismatch(format!("the column `{name}` is missing"), fix));
             }
             positions.push(found.first().copied());
         }
@@ -149,7 +150,7 @@ impl Scan {
 fn missing_fix(name: &str, names: &[&str]) -> String {
     const LISTED: usize = 12;
     if let Some(near) = nearest(name, names.iter().copied()) {
-        return format!("did you mean `{near}`? If it was renamed, `thalweg sync` repairs the flow");
+        return format!("did you mean `{near}`?");
     }
     let listed: Vec<String> = names.iter().take(LISTED).map(|name| format!("`{name:.60}`")).collect();
     match names.len() {

@@ -22,7 +22,7 @@ use std::rc::Rc;
 use arrow::array::AsArray;
 use arrow::datatypes::Int64Type;
 use datafusion::sql::sqlparser::ast::{self, Expr};
-use thalweg_dsl::{Code, Diagnostic, Span, Text, Type, same_name};
+use thalweg_dsl::{Code, Diagnostic, Name, Span, Text, Type, same_name};
 
 pub use literal::{interval, type_named};
 pub use operand::{Operand, cast_advice, comparable, typed_constant, unify};
@@ -228,12 +228,15 @@ impl<'a, 'c> Binder<'a, 'c> {
             [] => return Err(Mistakes::reported()),
         };
         let span = sql.at(input.filter(|input| !is_input(&input.value)).unwrap_or(name).span);
-        let (input, name) = (input.map(|input| &*input.value), &*name.value);
+        let (written, input, name) = (name.span, input.map(|input| &*input.value), &*name.value);
         let is_own = scope::knows(self.fields, input, name);
         let alias = self.aliases.iter().find(|(alias, _)| !is_own && input.is_none() && same_name(alias, name));
         let value = if let Some((_, selected)) = alias {
             selected.clone().ok_or_else(Mistakes::reported)?
-        } else if !is_own && let Some(outer) = self.compiler.scope.column(input, name, &span) {
+        } else if !is_own
+            && let Some(outer) =
+                self.compiler.scope.column(input, &Name { value: name.to_owned(), span: sql.at(written) }, &span)
+        {
             Expression::column(&outer?)
         } else {
             let field = Field::find(self.fields, input, name, &span)?;

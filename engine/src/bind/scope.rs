@@ -64,11 +64,11 @@ impl Scope {
         self.outer.as_ref().filter(|_| !self.sealed).map(|outer| outer.parameters.borrow().clone()).unwrap_or_default()
     }
 
-    /// `None` if no query around has such an input or column.
-    pub fn column(&self, input: Option<&str>, name: &str, span: &Span) -> Option<Checked<Slot>> {
+    /// `None` if no query around has such an input or column. `span` is where the reference begins.
+    pub fn column(&self, input: Option<&str>, name: &Name, span: &Span) -> Option<Checked<Slot>> {
         let outer = self.outer.as_ref()?;
         let found = if knows(&outer.fields, input, name) {
-            Field::find(&outer.fields, input, name, span).map(|field| field.slot.clone())
+            Field::find(&outer.fields, input, name, &name.span).map(|field| field.slot.clone())
         } else {
             outer.scope.column(input, name, span)?
         };

@@ -79,7 +79,7 @@ impl Compiler<'_> {
         let found = |(object, drift): (Object, Drift)| {
             if let Some(trace) = &trace {
                 trace.note(Note::Uses {
-                    connection: connection.clone(),
+                    datastore: connection.name.value.clone(),
                     object: object.clone().into(),
                     span: span.clone(),
                 });

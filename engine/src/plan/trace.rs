@@ -9,7 +9,6 @@ use thalweg_connectors::datastore::Object;
 use thalweg_dsl::{Name, Span, Type, same_name};
 
 use crate::SourceColumn;
-use crate::datastore::Connection;
 
 #[derive(Debug, Default)]
 pub struct Trace {
@@ -33,7 +32,7 @@ pub enum Note {
     /// What follows is of this source or step.
     Step(Name),
     Uses {
-        connection: Connection,
+        datastore: String,
         object: Box<Object>,
         span: Span,
     },

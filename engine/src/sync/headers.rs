@@ -8,9 +8,9 @@ use thalweg_dsl::flow::{self as syntax, Rest, Source};
 use thalweg_dsl::{Code, Column, Span, same_name};
 
 use super::Impact;
+use super::entry::Entry;
 use super::outline::{Outline, Place, Step};
 use super::proposal::likeness;
-use super::survey::Entry;
 use crate::plan::trace::Note;
 
 /// A name that no column has is taken for a slip in the flow, unless one that nothing uses is at least this like it.

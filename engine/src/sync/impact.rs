@@ -7,8 +7,9 @@ use thalweg_dsl::flow::Source;
 use thalweg_dsl::{Span, fold, same_name};
 
 use super::dialect::{self, Known};
+use super::entry::Entry;
 use super::outline::{Outline, Place, Step};
-use super::survey::{Entry, Survey};
+use super::survey::Survey;
 use super::{Change, SyncStatus};
 use crate::plan::trace::{Note, Seen};
 
@@ -166,7 +167,7 @@ fn declarations<'a>(outline: &'a Outline, step: &'a Step) -> impl Iterator<Item 
 
 fn shown(outline: &Outline, target: &Step, place: &Place) -> String {
     match (place, target.object()) {
-        (Place::Object(..), Some((connection, object))) => connection.shown(&object.name),
+        (Place::Object(..), Some((datastore, object))) => format!("{datastore}.{}", object.name),
         (Place::Flow(_), _) => outline.flow.file.clone(),
         _ => thalweg_connectors::file::shown(target.location.as_deref().unwrap_or_default()),
     }

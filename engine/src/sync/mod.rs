@@ -6,6 +6,7 @@
 
 mod dialect;
 mod difference;
+mod entry;
 mod headers;
 mod impact;
 mod outline;
@@ -32,9 +33,10 @@ pub use types::TypeSuggestion;
 pub(crate) use unattended::unattended;
 
 use crate::{Error, Options, Project, Result};
+use entry::Entry;
 use impact::Impacts;
 use outline::Outline;
-use survey::{Entry, Survey};
+use survey::Survey;
 
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]

@@ -10,7 +10,6 @@ use thalweg_dsl::{Diagnostic, Document, Name, Severity, Span, fold, same_name};
 
 use crate::bind::{Binder, with_deep_stack};
 use crate::compile::{Compiler, Learned, Purpose};
-use crate::datastore::Connection;
 use crate::plan::trace::{Note, Seen, Trace};
 use crate::plan::{Field, Slot};
 use crate::{Error, Flow, Options, Project, SourceColumn};
@@ -129,9 +128,10 @@ impl Outline {
 }
 
 impl Step {
-    pub fn object(&self) -> Option<(&Connection, &Object)> {
+    /// With its datastore's name.
+    pub fn object(&self) -> Option<(&str, &Object)> {
         self.notes.iter().find_map(|note| match note {
-            Note::Uses { connection, object, .. } => Some((connection, &**object)),
+            Note::Uses { datastore, object, .. } => Some((&**datastore, &**object)),
             _ => None,
         })
     }
@@ -173,8 +173,8 @@ fn steps_of(compiler: &Compiler, flow: &syntax::Flow, identity: &Path, notes: Ve
                 });
             }
             (note, Some(step)) => {
-                if let Note::Uses { connection, object, span } = &note {
-                    (step.places, step.span) = (vec![Place::object(&connection.name, &object.name)], span.clone());
+                if let Note::Uses { datastore, object, span } = &note {
+                    (step.places, step.span) = (vec![Place::object(datastore, &object.name)], span.clone());
                 }
                 step.notes.push(note);
             }

@@ -7,7 +7,8 @@ use thalweg_connectors::datastore::{Object, ObjectColumn};
 use thalweg_connectors::value::{Fit, fit};
 
 use super::SyncStatus;
-use super::survey::{Entry, Survey};
+use super::entry::Entry;
+use super::survey::Survey;
 use crate::datastore::Drift;
 use crate::steps::target::automap::loose;
 

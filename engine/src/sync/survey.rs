@@ -1,16 +1,16 @@
-//! Each object as the catalog has it and as it is now.
+//! Asks the datastores for their objects, and sets them beside the catalog's and the flows.
 
 use std::collections::{BTreeMap, HashSet};
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use thalweg_connectors::Scope;
 use thalweg_connectors::datastore::{Datastore, Object, ObjectKind, Pattern};
 use thalweg_dsl::{Code, Diagnostic, Text, same_name};
 
+use super::entry::Entry;
 use super::outline::{Outline, Place, options_for};
 use super::scripts::Statement;
-use super::{Change, SyncScope, SyncStatus, difference, headers};
+use super::{SyncScope, headers};
 use crate::datastore::{Catalog, describe_query};
 use crate::{Error, Flow, Options, Project, Result};
 
@@ -38,23 +38,6 @@ pub struct Store {
     pub name: String,
     pub live: Result<Arc<dyn Datastore>>,
     pub catalog: Catalog,
-}
-
-#[derive(Debug, Clone)]
-pub struct Entry {
-    /// Its datastore or, for a source of files, its flow.
-    pub group: String,
-    pub name: String,
-    pub place: Place,
-    /// Its file in the catalog, whether or not that exists. A source of files has none.
-    pub file: Option<PathBuf>,
-    pub known: Option<Object>,
-    pub live: Option<Object>,
-    pub error: Option<String>,
-    pub status: SyncStatus,
-    pub differences: Vec<Change>,
-    /// Whether the scope's patterns match it.
-    pub matches: bool,
 }
 
 impl Survey {
@@ -209,66 +192,6 @@ impl Store {
             take_in(entries, &Pattern::all())?;
         }
         Ok(())
-    }
-}
-
-impl Entry {
-    pub fn new(group: &str, name: &str, place: Place) -> Self {
-        Self {
-            group: group.to_owned(),
-            name: name.to_owned(),
-            place,
-            file: None,
-            known: None,
-            live: None,
-            error: None,
-            status: SyncStatus::Existing,
-            differences: Vec::new(),
-            matches: false,
-        }
-    }
-
-    fn hear(&mut self, live: Result<Option<Object>>) {
-        match live {
-            Ok(live) => self.live = live.filter(|live| live.name == self.name),
-            Err(error) => self.error = Some(error.to_string()),
-        }
-    }
-
-    /// With its status and differences.
-    pub fn judged(mut self) -> Self {
-        (self.status, self.differences) = match (&self.error, &self.known, &self.live) {
-            (Some(_), ..) if self.is_query() => (
-                SyncStatus::Error,
-                vec![Change::of_object("error", "it fails; if that is for a rename, `--rename` repairs it")],
-            ),
-            (Some(_), ..) => (SyncStatus::Error, Vec::new()),
-            (_, None, _) => (SyncStatus::New, Vec::new()),
-            (_, _, None) => (SyncStatus::Deleted, vec![Change::of_object("deleted", "it is gone")]),
-            (_, Some(known), Some(live)) => match difference::between(known, live) {
-                none if none.is_empty() => (SyncStatus::Existing, none),
-                some => (SyncStatus::Modified, some),
-            },
-        };
-        self
-    }
-
-    pub fn is_query(&self) -> bool {
-        self.known.as_ref().is_some_and(|known| known.kind == ObjectKind::Query)
-    }
-
-    pub fn kind(&self) -> &'static str {
-        match self.live.as_ref().or(self.known.as_ref()).map(|object| object.kind) {
-            _ if matches!(self.place, Place::Source(..)) => "file",
-            Some(kind) => difference::kind_name(kind),
-            None => "",
-        }
-    }
-
-    /// Its file of the catalog, and the text that the live object would give it.
-    pub fn live_file(&self) -> Result<Option<(PathBuf, Option<String>)>> {
-        let Some(file) = &self.file else { return Ok(None) };
-        Ok(Some((file.clone(), self.live.as_ref().map(Catalog::text).transpose()?)))
     }
 }
 

@@ -52,7 +52,7 @@ pub fn suggest(survey: &Survey, outlines: &[Outline]) -> Vec<TypeSuggestion> {
                 (ty_then, input_then) == (ty, input) && (name.value == column.value || !has(outline, name))
             });
             if survey.scope.types && is_chosen || !is_as_before {
-                suggestions.extend(suggestion(outline, column, ty, input));
+                suggestions.extend(suggestion(survey, outline, column, ty, input));
             }
         }
     }
@@ -71,16 +71,17 @@ fn has(outline: &Outline, name: &str) -> bool {
     fillings(outline).any(|(column, ..)| column.value == name)
 }
 
-fn suggestion(outline: &Outline, column: &Name, ty: &Type, input: &Type) -> Option<TypeSuggestion> {
+fn suggestion(survey: &Survey, outline: &Outline, column: &Name, ty: &Type, input: &Type) -> Option<TypeSuggestion> {
     let (step, target) = (outline.target()?, outline.flow.syntax.as_ref()?.target.as_ref()?);
     let wider = Some(common_type(ty, input)).filter(|wider| fit(input, ty) == Fit::Checked && wider != ty);
     let to = wider.filter(|wider| wider.is_text() == ty.is_text()).unwrap_or_else(|| input.clone());
     let declared = target.schema.iter().flatten().find(|declared| same_name(&declared.name, column));
     let edit = declared.map(|it| (it.span.clone(), format!("{to}{}", if it.not_null { " not null" } else { "" })));
     let (shown, statement) = match step.object() {
-        Some((connection, table)) => {
-            let statement = connection.planner.as_ref().and_then(|store| store.alteration(table, column, &to));
-            (connection.shown(&table.name), statement)
+        Some((datastore, table)) => {
+            let statement =
+                survey.store(datastore).and_then(|it| it.live.as_ref().ok()?.alteration(table, column, &to));
+            (format!("{datastore}.{}", table.name), statement)
         }
         None => (thalweg_connectors::file::shown(&declared.and(target.file.as_ref())?.value), None),
     };

@@ -9,9 +9,10 @@ use thalweg_dsl::{Code, Diagnostic, Text, same_name};
 use super::SyncChoices;
 use super::renames::Subject;
 use crate::Result;
+use crate::sync::entry::Entry;
 use crate::sync::impact::Impacts;
 use crate::sync::outline::Place;
-use crate::sync::survey::{Entry, Store, Survey};
+use crate::sync::survey::{Store, Survey};
 use crate::sync::{Change, Proposal, SyncStatus, proposal};
 
 const FORMS: &str = "write DATASTORE.OBJECT.OLD=NEW for a column, DATASTORE.OLD=NEW for an object, \

@@ -188,11 +188,8 @@ impl<'a> Mending<'a> {
             if let Some(History { valid_from, valid_to, current, compare, .. }) = &target.history {
                 names.extend([valid_from, valid_to].into_iter().chain(current).chain(compare));
             }
-        } else if let Some((_, source)) = self.source(&step.name) {
-            //CHANGES
-            if let Source::File(files) = source {
-                declared = &files.schema.columns;
-            }
+        } else if let Some((_, Source::File(files))) = self.source(&step.name) {
+            declared = &files.schema.columns;
         } else if let Some(StepKind::Call(call)) =
             flow.steps.iter().find(|own| own.name.value == step.name.value).and_then(|own| own.kind.as_ref())
         {

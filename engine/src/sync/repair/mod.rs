@@ -7,17 +7,20 @@ mod meaning;
 mod queries;
 mod renames;
 mod review;
+mod subscriptions;
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 
 use thalweg_dsl::{Code, Diagnostic, Editor, Text};
 
+use super::entry::Entry;
 use super::outline::{Outline, Place};
-use super::survey::{Entry, Survey};
+use super::survey::Survey;
 use super::{Comparison, Proposal, SyncStatus, TypeSuggestion, types};
+use crate::changes::{self, Renamed};
 use crate::datastore::Catalog;
-use crate::{Error, FileChange, Project, Result, write_all};
+use crate::{Error, FileChange, Flow, Project, Result, write_all};
 use choices::Decisions;
 pub(super) use review::mistakes_made;
 
@@ -48,6 +51,8 @@ pub struct Repair {
     /// How many of the chosen objects stay as they are because they could not be compared.
     pub failed: usize,
     project: Project,
+    /// The flows that may have subscriptions, as they were, each with the renames that those must follow.
+    subscribed: Vec<(Flow, Vec<Renamed>)>,
 }
 
 /// The project as it would be so far.
@@ -95,7 +100,8 @@ impl Comparison {
         let failed = rest.iter().filter(|entry| entry.status == SyncStatus::Error).count();
         let [edits, catalog] = [&draft.edited, &draft.filed].map(|paths| draft.changes(paths));
         let Draft { notes, mistakes, .. } = draft;
-        Ok(Repair { open, edits, catalog, types, notes, mistakes, failed, project: survey.project.clone() })
+        let subscribed = survey.outlines.iter().filter_map(|it| subscriptions::of(it, &decisions.renamed)).collect();
+        Ok(Repair { open, edits, catalog, types, notes, mistakes, failed, project: survey.project.clone(), subscribed })
     }
 }
 
@@ -112,6 +118,7 @@ impl Repair {
         if !mistakes.is_empty() {
             return Err(Error::Mistakes(mistakes));
         }
+        self.subscribed.iter().try_for_each(|(flow, renames)| changes::renamed(&self.project, flow, renames))?;
         write_all(&self.project.root, &[&self.edits[..], &self.catalog].concat())
     }
 }
@@ -157,10 +164,11 @@ impl Draft<'_> {
 
     fn forget(&mut self, files: &BTreeSet<PathBuf>) {
         for outline in &self.survey.outlines {
-            for (connection, object) in outline.steps.iter().filter_map(|step| step.object()) {
-                if files.contains(&connection.catalog.path(&object.name)) {
-                    let (flow, object) = (&outline.flow.file, connection.shown(&object.name));
-                    self.notes.push(format!("{flow} uses {object}, so its next run will import that again"));
+            for (datastore, object) in outline.steps.iter().filter_map(|step| step.object()) {
+                if self.survey.store(datastore).is_some_and(|store| files.contains(&store.catalog.path(&object.name))) {
+                    let (flow, object) = (&outline.flow.file, &object.name);
+                    self.notes
+                        .push(format!("{flow} uses {datastore}.{object}, so its next run will import that again"));
                 }
             }
         }

@@ -9,8 +9,9 @@ use thalweg_dsl::{Code, Diagnostic, Span, Text, fold, same_name};
 use super::Draft;
 use super::flow::{Mending, Outcome};
 use crate::datastore::Catalog;
+use crate::sync::entry::Entry;
 use crate::sync::outline::{Outline, Place};
-use crate::sync::survey::{Entry, Store};
+use crate::sync::survey::Store;
 use crate::{Project, Result, SourceColumn};
 
 /// An object, a query or a source of files, of which something was renamed.
