@@ -28,7 +28,8 @@ pub struct Gathered {
 
 struct Wanted {
     name: String,
-    ty: Option<u32>,
+    /// Its number in the table, and its type.
+    stored: Option<(i16, u32)>,
     is_key: bool,
 }
 
@@ -42,6 +43,7 @@ struct Relation {
 
 pub struct Gatherer {
     wanted: Vec<Wanted>,
+    root: u32,
     leaves: BTreeSet<u32>,
     has_unique_key: bool,
     relations: HashMap<u32, Relation>,
@@ -55,17 +57,20 @@ impl Gatherer {
     pub fn new(log: &Log, columns: &[usize], layout: &Layout, leaves: BTreeSet<u32>, has_unique_key: bool) -> Self {
         let wanted = |at: &usize| {
             let name = log.object.columns[*at].name.clone();
-            Wanted { ty: layout.columns.get(&name).map(|column| column.ty), name, is_key: log.key.contains(at) }
+            let stored = layout.columns.get(&name).map(|column| (column.number, column.ty));
+            Wanted { stored, name, is_key: log.key.contains(at) }
         };
         let block = Gathered { cells: vec![Vec::new(); columns.len()], ..Gathered::default() };
         let wanted = columns.iter().map(wanted).collect();
-        Self { wanted, leaves, has_unique_key, relations: HashMap::default(), block, gap: None }
+        Self { wanted, root: layout.table, leaves, has_unique_key, relations: HashMap::default(), block, gap: None }
     }
 
     pub fn take(&mut self, message: Message) {
         match message {
             _ if self.gap.is_some() => {}
-            Message::Relation { table, columns } => drop(self.relations.insert(table, self.relation(&columns))),
+            Message::Relation { table, columns } => {
+                drop(self.relations.insert(table, self.relation(&columns, table == self.root)))
+            }
             Message::Insert { table, new } => self.change(table, None, Some(new), false),
             Message::Update { table, old, new } => self.change(table, old, Some(new), true),
             Message::Delete { table, old } => self.change(table, Some(old), None, true),
@@ -91,11 +96,17 @@ impl Gatherer {
     }
 
     /// A column that was added, renamed or given another type since, or that is generated, has no place.
-    fn relation(&self, columns: &[Attribute]) -> Relation {
+    fn relation(&self, columns: &[Attribute], is_root: bool) -> Relation {
         let place = |column: &Attribute| {
-            self.wanted.iter().position(|it| it.name.as_bytes() == column.name && it.ty == Some(column.ty))
+            self.wanted
+                .iter()
+                .position(|it| it.name.as_bytes() == column.name && it.stored.is_some_and(|(_, ty)| ty == column.ty))
         };
-        let places: Vec<Option<usize>> = columns.iter().map(place).collect();
+        let mut places: Vec<Option<usize>> = columns.iter().map(place).collect();
+        // Columns that come out of order had each other's names. A partition may have an order of its own.
+        if is_root && !places.iter().flatten().map(|at| self.wanted[*at].stored).is_sorted() {
+            places.iter_mut().for_each(|place| *place = place.filter(|at| self.wanted[*at].is_key));
+        }
         let keys = columns.iter().zip(&places).filter(|(_, place)| place.is_some_and(|at| self.wanted[at].is_key));
         let width = self.wanted.iter().filter(|column| column.is_key).count();
         let has_old_key = keys.clone().filter(|(column, _)| column.is_identity).count() == width;

@@ -28,7 +28,7 @@ pub struct Leaf {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Attribute {
-    number: i16,
+    pub number: i16,
     pub ty: u32,
     /// The transaction that last altered it.
     altered: String,
