@@ -21,7 +21,7 @@ from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlencode
 
 sys.dont_write_bytecode = True
-import odp  # noqa: E402
+import odp
 
 Row = dict[str, Any]
 ROOT = "/sap/opu/odata/sap/Z_SALES_SRV"

@@ -180,7 +180,9 @@ class Queue:
 
     def page(self, rows: list[Row], links: dict[str, str]) -> str:
         if self.is_v4:
-            return json.dumps({"value": list(map(self.entity, rows))} | {f"@odata.{k}Link": v for k, v in links.items()})
+            return json.dumps(
+                {"value": list(map(self.entity, rows))} | {f"@odata.{k}Link": v for k, v in links.items()}
+            )
         if self.fault("no-mode"):
             rows = [{name: value for name, value in row.items() if name != "ODQ_CHANGEMODE"} for row in rows]
         if self.fault("atom"):
