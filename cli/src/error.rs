@@ -56,6 +56,8 @@ pub enum Error {
     NotRepaired { is_mistake: bool },
     #[error("there was no answer, so nothing was written")]
     Unanswered,
+    #[error("{target} differs from a full load: {counts}")]
+    TargetDiffers { target: String, counts: String },
     #[error("cannot write to standard output: {0}")]
     Output(io::Error),
     #[error("cannot start the threads for a run: {0}")]
@@ -88,6 +90,7 @@ impl Error {
             Error::Pages { .. } => false,
             Error::CheckFailed { is_mistake, .. } | Error::NotRepaired { is_mistake } => *is_mistake,
             Error::Drifted | Error::NotCompared(_) | Error::Unanswered => false,
+            Error::TargetDiffers { .. } => false,
             Error::NotRunning(_) => false,
             Error::ImportFailed(_) | Error::TestsFailed { .. } | Error::Output(_) | Error::Start(_) => false,
         }

@@ -64,6 +64,7 @@ pub use schedule::{News, Pass, Scheduler, TaskInfo, Window, WindowState};
 pub use sync::{
     Change, ComparedObject, Comparison, Impact, Proposal, Repair, SyncChoices, SyncScope, SyncStatus, TypeSuggestion,
 };
+pub use run::{DifferentValue, KeyList, KeyedRow, Verification, VerifySettings};
 pub use task::{Runnable, Task, TaskExplanation, TaskFailure, TaskReport, TaskStepExplanation, VariableInfo};
 pub use template::{
     Fate, Keep, TakenTemplate, TemplateObject, TemplateOutcome, TemplatePlan, TemplateRepair, TemplateView,

@@ -18,6 +18,7 @@ mod subscriptions;
 mod sync;
 mod template;
 mod test;
+mod verify;
 
 use crate::error::Result;
 use crate::terminal;
@@ -38,6 +39,8 @@ pub enum Command {
     Explain(explain::Explain),
     /// Show the first rows at a step, without changing anything
     Preview(preview::Preview),
+    /// Compare a flow's target with what a full load would give, without changing anything
+    Verify(verify::Verify),
     /// Print the value of an expression
     Eval(eval::Eval),
     /// Take the schemas of a datastore's objects into the catalog
@@ -77,6 +80,7 @@ impl Command {
             Command::Check(check) => check.execute(),
             Command::Explain(explain) => explain.execute(),
             Command::Preview(preview) => preview.execute(),
+            Command::Verify(verify) => verify.execute(),
             Command::Eval(eval) => eval.execute(),
             Command::Import(import) => import.execute(),
             Command::Deploy(deploy) => deploy.execute(),

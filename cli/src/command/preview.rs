@@ -66,7 +66,7 @@ impl Preview {
 }
 
 /// Quotes tell text from NULL, and show blanks at its ends.
-fn cell(value: Option<&str>, longest: usize) -> String {
+pub fn cell(value: Option<&str>, longest: usize) -> String {
     let Some(text) = value else { return "NULL".to_owned() };
     match text.char_indices().nth(longest) {
         Some((end, _)) => format!("{}…", &text[..end]),

@@ -51,6 +51,14 @@ impl Target {
     pub fn mode(&self) -> Mode {
         self.chosen_mode.unwrap_or(if self.file.is_some() { Mode::Replace } else { Mode::Append })
     }
+
+    /// For a comparison with its rows. An empty `key` leaves it its own.
+    pub fn make_keyed(&mut self, key: Vec<Name>) {
+        self.chosen_mode = Some(self.mode()).filter(|mode| mode.is_keyed()).or(Some(Mode::Upsert));
+        if !key.is_empty() {
+            self.key = key;
+        }
+    }
 }
 
 fn check_keys(target: &Target, node: &Node) -> Option<Diagnostic> {

@@ -9,6 +9,7 @@ mod preview;
 mod rejects;
 mod report;
 mod state;
+mod verify;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -19,6 +20,7 @@ pub use preview::{Preview, Sample};
 pub use rejects::{RejectSettings, Rejects};
 pub use report::{Changes, Extraction, Report, SourceReport, Status, StepReport};
 pub use state::{OnRefusal, Run};
+pub use verify::{DifferentValue, KeyList, KeyedRow, Verification, VerifySettings};
 
 use crate::cluster::Session;
 use crate::compile::{Compiled, Learned, Purpose, compile};

@@ -313,7 +313,7 @@ impl Comparison {
         Ok(differs)
     }
 
-    fn in_scope(&self, old: &RecordBatch) -> Result<BooleanBuffer> {
+    pub fn in_scope(&self, old: &RecordBatch) -> Result<BooleanBuffer> {
         let Some(scope) = &self.scope else { return Ok(BooleanBuffer::new_set(old.num_rows())) };
         scope.attempt(old).map(|verdict| holds(&verdict[0])).map_err(|refusals| {
             let reason = refusals.into_iter().next().map(|refusal| refusal.reason).unwrap_or_default();

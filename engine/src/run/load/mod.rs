@@ -12,6 +12,7 @@ mod replicate;
 mod rewrite;
 mod send;
 mod spared;
+mod verify;
 
 use std::sync::Arc;
 
@@ -26,6 +27,7 @@ use tokio::sync::watch;
 
 pub use send::send;
 pub use spared::Spared;
+pub use verify::verify;
 
 use super::{Changes, Report, Run, StepId};
 use crate::changes::Subscribed;

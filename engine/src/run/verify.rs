@@ -1,0 +1,123 @@
+//! How a target differs from what a full load would give it. Nothing is written.
+
+use indexmap::IndexMap;
+use serde::Serialize;
+use thalweg_dsl::{Code, Diagnostic, Name, Text};
+
+use super::state::OnRefusal;
+use super::{Run, load};
+use crate::compile::Learned;
+use crate::{Error, Flow, Options, Result};
+
+#[derive(Debug, Clone, Default)]
+pub struct VerifySettings {
+    /// The target's columns by which rows are matched, in place of the mode's key or the table's.
+    pub key: Vec<String>,
+    /// The target's columns that may differ, such as a time of loading.
+    pub ignore: Vec<String>,
+    /// How many keys of each kind are listed.
+    pub examples: usize,
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
+pub struct Verification {
+    pub flow: String,
+    pub target: String,
+    pub equal: bool,
+    pub rows_equal: u64,
+    /// A load would set these aside, and leave the target's rows for their keys as they are.
+    pub rows_rejected: u64,
+    /// A full load has them, and the target does not.
+    pub missing: KeyList,
+    /// Only the target has them, or it has them once more.
+    pub extra: KeyList,
+    pub different: KeyList,
+    pub notes: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
+pub struct KeyList {
+    pub count: u64,
+    /// The first of them.
+    pub rows: Vec<KeyedRow>,
+}
+
+/// Values are in their plain spelling.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct KeyedRow {
+    pub key: IndexMap<String, Option<String>>,
+    /// Those that differ.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub columns: IndexMap<String, DifferentValue>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct DifferentValue {
+    pub source: Option<String>,
+    pub target: Option<String>,
+}
+
+impl Flow {
+    /// Compares the target with what a full load would give. It changes nothing, and moves no subscription.
+    pub async fn verify(&self, options: &Options, settings: &VerifySettings) -> Result<Verification> {
+        let (flow, mut learned) = (self.keyed_by(&settings.key), Learned::default());
+        loop {
+            let outcome = tokio::select! {
+                () = options.cancel.cancelled() => Err(Error::Cancelled),
+                verification = flow.try_verify(options, &learned, settings) => verification,
+            };
+            match outcome {
+                Err(error) if learned.learn_from(&error, options) => {}
+                Err(Error::Mistakes(mut mistakes)) => {
+                    for mistake in mistakes
+                        .iter_mut()
+                        .filter(|it| it.code == Code::MissingKey && it.message.contains("needs a key"))
+                    {
+                        mistake.message = "rows are compared by key, and the target has none".to_owned();
+                        mistake.help = Some("pass `--key COLUMN`".to_owned());
+                    }
+                    return Err(Error::Mistakes(mistakes));
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    /// The flow with a target that is read by key, whatever its mode.
+    fn keyed_by(&self, key: &[String]) -> Self {
+        let mut flow = self.clone();
+        if let Some(target) = flow.syntax.as_mut().and_then(|syntax| syntax.target.as_mut()) {
+            let named = |name: &String| Name { value: name.clone(), span: Text::detached("--key", name).span };
+            target.make_keyed(key.iter().map(named).collect());
+            if let Some(column) = target.partition_by.first().filter(|_| target.file.is_some()) {
+                let message = "`verify` reads a table or a single file, and not a folder";
+                flow.diagnostics.push(Diagnostic::error(Code::BadTarget, &column.span, message));
+            }
+        }
+        flow
+    }
+
+    async fn try_verify(
+        &self,
+        options: &Options,
+        learned: &Learned,
+        settings: &VerifySettings,
+    ) -> Result<Verification> {
+        let compiled = self.compile_to_run(options, learned).await?;
+        let on_refusal = if compiled.rejects.is_some() { OnRefusal::OnlyCount } else { OnRefusal::Fail };
+        let run = Run::new(&compiled.steps, on_refusal, options)?;
+        let found = load::verify(&compiled.load, &run, options, settings).await?;
+        Ok(Verification {
+            flow: self.name().to_owned(),
+            target: compiled.load.place.shown,
+            equal: found.missing.count + found.extra.count + found.different.count == 0,
+            rows_rejected: run.tallies().map(|(_, tally)| tally.rejected.get()).sum(),
+            notes: run.calls.notes(),
+            ..found
+        })
+    }
+}
