@@ -60,11 +60,11 @@ pub use options::{Cancel, Options};
 pub use project::{Project, check};
 pub use rewrite::{FileChange, write_all};
 pub use run::{Changes, Extraction, Preview, Report, SourceReport, Status, StepReport};
+pub use run::{DifferentValue, KeyList, KeyedRow, Verification, VerifySettings};
 pub use schedule::{News, Pass, Scheduler, TaskInfo, Window, WindowState};
 pub use sync::{
     Change, ComparedObject, Comparison, Impact, Proposal, Repair, SyncChoices, SyncScope, SyncStatus, TypeSuggestion,
 };
-pub use run::{DifferentValue, KeyList, KeyedRow, Verification, VerifySettings};
 pub use task::{Runnable, Task, TaskExplanation, TaskFailure, TaskReport, TaskStepExplanation, VariableInfo};
 pub use template::{
     Fate, Keep, TakenTemplate, TemplateObject, TemplateOutcome, TemplatePlan, TemplateRepair, TemplateView,

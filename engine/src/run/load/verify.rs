@@ -42,11 +42,10 @@ pub async fn verify(
     let updated = compared(merge, &settings.ignore)?;
     let merge = Arc::new(Merge { updated, ends_missing: true, versions: None, surrogate: None, ..Merge::clone(merge) });
     let loading = Loading { merge: Some(merge.clone()), ..loading.clone() };
-    if let Some(spared) = Spared::of(&loading) {
-        run.spared.get_or_init(|| spared);
-    }
     let ((caller, _waits), examples) = (watch::channel(()), settings.examples);
-    let loader = Loader { loading, run: run.clone(), options: options.clone(), guarded: Vec::new(), caller };
+    let loader =
+        Loader { loading, run: run.clone(), options: options.clone(), guarded: Vec::new(), caller, replicating: None };
+    loader.spare();
     let compare = move || {
         let waiting = || loader.options.tell(Event::Waiting { target: loader.loading.place.shown.clone() });
         let mut transaction = table.begin(&waiting)?;
