@@ -45,8 +45,8 @@ impl Delta {
             if layout.table != old.layout.table {
                 return Err(log.lost("the table was replaced by another of the same name"));
             }
-            if log.publication(connection, &old.slot)? != old.publication {
-                return Err(log.lost(format!("the publication {} was dropped or altered", old.slot)));
+            if !log.publications(connection)?.contains(&old.publication) {
+                return Err(log.lost(format!("the publication {} was dropped or altered", old.publication.name)));
             }
             let (end, has_unique_key) = (Arc::new(end.into()), log.has_unique_key(connection)?);
             let tally = Tally::default();
@@ -59,7 +59,7 @@ impl Delta {
             return Ok(None);
         }
         let mut connection = self.log.replicate()?;
-        connection.start(&self.old.slot, self.old.place)?;
+        connection.start(&self.old.slot, &self.old.publication.name, self.old.place)?;
         // Asked for a place that the slot has passed, the server starts later without a word.
         self.log.ask(|connection| self.log.check_slot(connection, &self.old))?;
         Ok(Some(connection))
@@ -98,7 +98,7 @@ impl Delivery for Delta {
             return Ok(());
         }
         let mut connection = self.log.replicate()?;
-        connection.start(&self.old.slot, end)?;
+        connection.start(&self.old.slot, &self.old.publication.name, end)?;
         connection.confirm(end)
     }
 }

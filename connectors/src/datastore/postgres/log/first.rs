@@ -35,11 +35,9 @@ impl First {
             let name = log.slot_name(connection, subscriber)?;
             log.check_needs(connection, if slot::exists(connection, &name)? { 1 } else { 2 })?;
             // The log is decoded with the catalog of its own time, so the publication must be older than the slot.
-            if log.publication(connection, &name)?.is_none() {
-                log.publish(connection, &name)?;
-                made.publication = Some(name.clone());
-            }
-            Ok((name.clone(), log.publication(connection, &name)?, Layout::read(connection, &log.table)?))
+            let publication = log.publish(connection, &name)?;
+            made.publication = Some(name.clone());
+            Ok((name, publication, Layout::read(connection, &log.table)?))
         })?;
         let temporary = format!("thalweg_first_{}", uuid::Uuid::new_v4().simple());
         let mut connection = log.replicate()?;

@@ -48,7 +48,7 @@ struct Bookmark {
     slot: String,
     /// The target has all that was committed before it.
     place: u64,
-    publication: Option<String>,
+    publication: slot::Publication,
     layout: Layout,
 }
 

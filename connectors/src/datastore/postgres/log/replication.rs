@@ -11,6 +11,7 @@ use tokio_postgres::types::PgLsn;
 
 use super::sign_in::{self, Socket};
 use crate::datastore::postgres::connect::{SESSION, Server, Subject};
+use crate::datastore::sql::quoted;
 use crate::file::Pending;
 use crate::{Error, Result};
 
@@ -91,11 +92,12 @@ impl Replication {
         }
     }
 
-    /// Streams what was committed from this place on. The slot and its publication have one name.
-    pub fn start(&mut self, slot: &str, from: u64) -> Result<()> {
+    /// Streams what was committed from this place on.
+    pub fn start(&mut self, slot: &str, publication: &str, from: u64) -> Result<()> {
         let (from, began) = (PgLsn::from(from), Instant::now());
+        let names = quoted(&quoted(publication, '"'), '\'');
         let command =
-            format!("START_REPLICATION SLOT {slot} LOGICAL {from} (proto_version '1', publication_names '{slot}')");
+            format!("START_REPLICATION SLOT {slot} LOGICAL {from} (proto_version '1', publication_names {names})");
         loop {
             match self.command(&command) {
                 Err(Error::Failed { .. }) if self.code == OBJECT_IN_USE && began.elapsed() < RELEASE => {

@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use serde::{Deserialize, Serialize};
 use tokio_postgres::types::PgLsn;
 
 use super::replication::{PAUSE, RELEASE};
@@ -11,34 +12,58 @@ use crate::datastore::postgres::connect::Connection;
 use crate::datastore::postgres::types::name_parts;
 use crate::{Error, Result};
 
-/// Of a publication that gives every change of the table: what tells it from another, and from itself once altered.
-const PUBLICATION: &str = "
-    SELECT concat_ws(' ', p.oid, p.xmin, r.oid) FROM pg_publication p JOIN pg_publication_rel r ON r.prpubid = p.oid
-    WHERE p.pubname = $1 AND r.prrelid = $2::regclass AND p.pubinsert AND p.pubupdate AND p.pubdelete AND p.pubtruncate
-    AND NOT p.pubviaroot AND to_jsonb(r) ->> 'prqual' IS NULL AND to_jsonb(r) ->> 'prattrs' IS NULL";
+const PREFIX: &str = "thalweg_";
+const PUBLICATIONS: &str = "
+    SELECT p.pubname::text, concat_ws(' ', p.oid, p.xmin, r.oid)
+    FROM pg_publication p JOIN pg_publication_rel r ON r.prpubid = p.oid
+    WHERE r.prrelid = $1::regclass AND p.pubinsert AND p.pubupdate AND p.pubdelete AND p.pubtruncate
+    AND NOT p.pubviaroot AND to_jsonb(r) ->> 'prqual' IS NULL AND to_jsonb(r) ->> 'prattrs' IS NULL ORDER BY 1";
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Publication {
+    pub name: String,
+    /// Tells it from another of its name, and from itself once altered.
+    version: String,
+}
 
 impl Log {
     /// Slots belong to the whole server, and their names have only small letters, digits and underscores.
     pub(super) fn slot_name(&self, connection: &Connection, subscriber: &Subscriber) -> Result<String> {
         let database: String = connection.value("SELECT current_database()::text", &[])?.unwrap_or_default();
         let digest = blake3::hash(format!("{database}\0{}", subscriber.id).as_bytes()).to_hex();
-        let table = name_parts(&self.object.name).1.to_ascii_lowercase();
-        let table: String = table.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '_').take(30).collect();
-        Ok(format!("thalweg_{table}_{}", &digest[..16]))
+        Ok(format!("{PREFIX}{}_{}", self.short_name(), &digest[..16]))
     }
 
-    pub(super) fn publication(&self, connection: &Connection, name: &str) -> Result<Option<String>> {
-        connection.value(PUBLICATION, &[Some(name), Some(&self.table)])
-    }
-
-    pub(super) fn publish(&self, connection: &Connection, name: &str) -> Result<()> {
-        let create = format!("CREATE PUBLICATION {name} FOR TABLE {}", self.table);
-        connection.execute(&format!("DROP PUBLICATION IF EXISTS {name}; {create}")).map_err(|error| match error {
-            Error::Failed { cause, .. } => {
-                self.subject().failure(format!("{cause}: have the table's owner run `{create}`"))
-            }
-            other => other,
+    /// Those that give every change of the table.
+    pub(super) fn publications(&self, connection: &Connection) -> Result<Vec<Publication>> {
+        connection.query(PUBLICATIONS, &[Some(&self.table)], |row| {
+            Ok(Publication { name: row.try_get(0)?, version: row.try_get(1)? })
         })
+    }
+
+    /// The subscription's own, or for a user who may not make that, one that the table's owner has made.
+    pub(super) fn publish(&self, connection: &Connection, name: &str) -> Result<Publication> {
+        let find = |is_meant: &dyn Fn(&str) -> bool| {
+            self.publications(connection).map(|all| all.into_iter().find(|it| is_meant(&it.name)))
+        };
+        if let Some(own) = find(&|found| found == name)? {
+            return Ok(own);
+        }
+        let create = |name: &str| format!("CREATE PUBLICATION {name} FOR TABLE {}", self.table);
+        match connection.execute(&format!("DROP PUBLICATION IF EXISTS {name}; {}", create(name))) {
+            Ok(()) => find(&|found| found == name)?.ok_or_else(|| self.lost("its new publication was dropped")),
+            // Another subscription's would go with that subscription.
+            Err(Error::Failed { cause, .. }) => find(&|found| !found.starts_with(PREFIX))?.ok_or_else(|| {
+                let statement = create(&format!("changes_of_{}", self.short_name()));
+                self.subject().failure(format!("{cause}: have the table's owner run `{statement}`"))
+            }),
+            Err(other) => Err(other),
+        }
+    }
+
+    fn short_name(&self) -> String {
+        let table = name_parts(&self.object.name).1.to_ascii_lowercase();
+        table.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '_').take(30).collect()
     }
 
     /// The place before which the slot has forgotten the log, if it still has all that follows the bookmark.
@@ -75,7 +100,7 @@ pub fn remove(connection: &Connection, name: &str) -> Result<()> {
     connection.query(&format!("SELECT pg_drop_replication_slot(slot_name) {own}"), &[Some(name)], |_| Ok(())).map(drop)
 }
 
-/// It stays if a slot needs it, or if the table's owner made it for the user.
+/// It stays if its slot needs it, or if it is another user's.
 pub fn unpublish(connection: &Connection, name: &str) -> Result<()> {
     let sql = "SELECT pg_has_role(pubowner, 'USAGE') FROM pg_publication WHERE pubname = $1";
     match connection.value(sql, &[Some(name)])? {
