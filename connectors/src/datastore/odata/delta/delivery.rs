@@ -15,11 +15,12 @@ use crate::{Result, Unit, Units, crash_point};
 
 type Received = Box<dyn Iterator<Item = Result<Page>> + Send>;
 
-/// Asks for nothing before it is read, when the run has its target's turn.
 pub struct Request {
     set: Tracked,
     stage: Stage,
     start: Start,
+    /// Of a later run, until they are read.
+    staged: Option<Received>,
     /// Once all is read.
     end: Arc<Mutex<Option<Cursor>>>,
     totals: Option<Arc<Mutex<Totals>>>,
@@ -29,8 +30,13 @@ pub struct Request {
 }
 
 impl Request {
-    pub fn new(set: Tracked, stage: Stage, start: Start) -> Self {
-        Self { set, stage, start, end: Arc::default(), totals: None, totals_file: None, tally: Tally::default() }
+    /// An initial load cancels the subscription before it, so it waits until it is read and the run has its target's turn.
+    pub fn open(set: Tracked, stage: Stage, start: &Start) -> Result<Self> {
+        let stored = if let Start::After(position) = start { Some(set.bookmark(position)?) } else { None };
+        let totals = (!set.additive.is_empty()).then(|| Totals::new(&set, &stage, stored.as_ref())).transpose()?;
+        let (start, totals, tally) = (start.clone(), totals.map(Mutex::new).map(Arc::new), Tally::default());
+        let request = Self { set, stage, start, staged: None, end: Arc::default(), totals, totals_file: None, tally };
+        Ok(Self { staged: stored.map(|stored| request.deltas(&stored.cursor)).transpose()?, ..request })
     }
 
     /// It can be made again at any time, so it is not staged.
@@ -110,22 +116,15 @@ impl Request {
 
 impl Delivery for Request {
     fn read(&mut self, columns: &[usize]) -> Result<Units> {
-        let stored = match &self.start {
-            Start::After(position) => Some(self.set.bookmark(position)?),
-            Start::First { .. } => None,
-        };
-        if !self.set.additive.is_empty() {
-            self.totals = Some(Arc::new(Mutex::new(Totals::new(&self.set, &self.stage, stored.as_ref())?)));
-        }
-        let (pages, is_wanted) = match (&self.start, &stored) {
-            (_, Some(stored)) => (self.deltas(&stored.cursor)?, true),
+        let (pages, is_wanted) = match self.start {
             // A subscription cannot be had without its rows.
-            (start, None) => {
-                let reset = matches!(start, Start::First { reset: true, .. });
-                (self.initial_load(reset)?, matches!(start, Start::First { full: true, .. }))
+            Start::First { full, reset } => (self.initial_load(reset)?, full),
+            Start::After(_) => {
+                (self.staged.take().ok_or_else(|| self.set.failure("the changes were read before"))?, true)
             }
         };
-        let reader = Arc::new(Reader::new(&self.set, columns, stored.is_some(), self.totals.clone()));
+        let is_delta = matches!(self.start, Start::After(_));
+        let reader = Arc::new(Reader::new(&self.set, columns, is_delta, self.totals.clone()));
         let (tally, is_summed, mut rows) = (self.tally.clone(), self.totals.is_some(), 0);
         Ok(Box::new(pages.map(move |page| {
             let (page, before) = (page?, rows);

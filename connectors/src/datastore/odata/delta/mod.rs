@@ -106,7 +106,7 @@ impl Feed for Tracked {
     }
 
     fn open(&self, subscriber: &Subscriber, start: &Start) -> Result<Box<dyn Delivery>> {
-        Ok(Box::new(Request::new(self.clone(), Stage::new(subscriber), start.clone())))
+        Ok(Box::new(Request::open(self.clone(), Stage::new(subscriber), start)?))
     }
 
     /// Asking for changes is what moves ODP's queue.
