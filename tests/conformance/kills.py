@@ -115,7 +115,7 @@ def kill(target: Target, kind: str, first_mode: int) -> Counter[str]:
         wanted = points(target, replication.capture, replication.mode) + [ANY_MOMENT] * bool(KILLS)
         random.shuffle(wanted)
         # What only a first load reaches comes first.
-        wanted.sort(key=lambda point: (kills[point], point not in replication.capture.points))
+        wanted.sort(key=lambda point: (point not in replication.capture.points, kills[point]))
         seconds = 0.2
         for point in wanted[:KILLS_PER_TABLE] if KILLS else wanted:
             for _ in range(MOST_MISSES):
@@ -128,7 +128,7 @@ def kill(target: Target, kind: str, first_mode: int) -> Counter[str]:
             else:
                 if not kills[point]:
                     sys.exit(f"{replication.name} ({replication.mode}) never reaches {point}")
-            if random.random() < 0.3:
+            if point not in replication.capture.points and random.random() < 0.3:
                 replication.run()
         replication.run()
         replication.run()

@@ -22,10 +22,14 @@ pg_flow() {
   printf '  - %s\n' "${@:2}" >>flow.yaml
 }
 
-# following [TABLE [CHANGES]]: writes a flow.yaml that keeps the table `copy`, made alike, equal to a table by its log.
-# The server has few slots for all cases, so this database's go when the case ends.
-following() {
+# with_slots: the server has few slots for all cases, so this database's go when the case ends.
+with_slots() {
   trap 'pg "select pg_drop_replication_slot(slot_name) from pg_replication_slots where database = current_database()" >/dev/null || true' EXIT
+}
+
+# following [TABLE [CHANGES]]: writes a flow.yaml that keeps the table `copy`, made alike, equal to a table by its log.
+following() {
+  with_slots
   FOLLOWED=${1:-t}
   pg "create table if not exists copy (like $FOLLOWED)" 2>/dev/null
   pg_flow "{datastore: db, object: $FOLLOWED, changes: {by: log${2:+, $2}}}" '{target: t, datastore: db, object: copy, mode: upsert, key: [id]}'
