@@ -108,9 +108,6 @@ pub trait Feed: Debug + Send + Sync {
     /// must not hold one open on its target meanwhile.
     fn open(&self, subscriber: &Subscriber, start: &Start) -> Result<Box<dyn Delivery>>;
 
-    /// The changes that wait, as [`Delivery::read`] gives them, if they can be seen without moving anything.
-    fn peek(&self, subscriber: &Subscriber, position: &Position, columns: &[usize]) -> Result<Option<Units>>;
-
     fn backlog(&self, subscriber: &Subscriber, position: &Position) -> Result<Backlog>;
 
     /// Ends the subscription at the source. It is no fault if there is none.

@@ -20,7 +20,7 @@ use super::service::{Service, unreadable};
 use super::source::EntitySet;
 use crate::changes::{Backlog, Delivery, Feed, FeedSettings, Position, Start, Subscriber};
 use crate::datastore::Object;
-use crate::{Error, Result, Source, Units};
+use crate::{Error, Result, Source};
 
 const FORMAT: u32 = 1;
 
@@ -107,11 +107,6 @@ impl Feed for Tracked {
 
     fn open(&self, subscriber: &Subscriber, start: &Start) -> Result<Box<dyn Delivery>> {
         Ok(Box::new(Request::open(self.clone(), Stage::new(subscriber), start)?))
-    }
-
-    /// Asking for changes is what moves ODP's queue.
-    fn peek(&self, _: &Subscriber, _: &Position, _: &[usize]) -> Result<Option<Units>> {
-        Ok(None)
     }
 
     fn backlog(&self, subscriber: &Subscriber, position: &Position) -> Result<Backlog> {

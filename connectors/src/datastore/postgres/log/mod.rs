@@ -140,10 +140,6 @@ impl Feed for Log {
         })
     }
 
-    fn peek(&self, _: &Subscriber, position: &Position, columns: &[usize]) -> Result<Option<Units>> {
-        Delta::open(self, self.bookmark(position)?)?.read(columns).map(Some)
-    }
-
     fn backlog(&self, _: &Subscriber, position: &Position) -> Result<Backlog> {
         let bookmark = self.bookmark(position)?;
         self.ask(|connection| {
