@@ -92,6 +92,12 @@ impl Checkpoints {
         !self.carried.is_empty()
     }
 
+    /// Whether the old file has numbers, which go with its rows into the new one. A store is not asked unless this
+    /// load carries one too, since that would cost each load a request.
+    pub fn passes_on(&mut self) -> bool {
+        self.inherits && matches!(self.site, Site::Local(_)) && self.found().is_ok_and(|found| found.current.is_some())
+    }
+
     /// Gives the numbers to the version that is about to be published, or else to the one that is there.
     pub fn write(mut self, new: Option<Version>) -> io::Result<()> {
         let Found { list: List { mut versions, .. }, current, object } = std::mem::take(self.found()?);

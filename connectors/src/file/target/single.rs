@@ -76,8 +76,10 @@ impl Load for Single {
         if self.old.is_none() {
             self.rewrite()?;
         }
-        let checkpoints = self.checkpoints.filter(Checkpoints::carries);
-        match self.state.into_inner() {
+        let (state, mut checkpoints) = (self.state.into_inner(), self.checkpoints);
+        let checkpoints =
+            checkpoints.take_if(|kept| kept.carries() || matches!(state, State::Writing(_)) && kept.passes_on());
+        match state {
             State::Untouched(_turn) => {
                 checkpoints.map_or(Ok(()), |kept| kept.write(None)).map_err(|cause| self.files.failed(cause))
             }
