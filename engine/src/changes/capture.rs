@@ -4,20 +4,19 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{AsArray, BooleanArray};
 use thalweg_connectors::Source;
 use thalweg_connectors::changes::{Feed, FeedKind, FeedSettings};
 use thalweg_connectors::datastore::ObjectKind;
 use thalweg_connectors::file::{self, FileSource};
 use thalweg_dsl::flow::{self as syntax, Capture as By, Changes, LookBack};
-use thalweg_dsl::{Code, Diagnostic, Name, Span, Text, Type};
+use thalweg_dsl::{Code, Diagnostic, Name, Span, Type};
 
+use super::flag::Flag;
 use super::reading::Reading;
 use super::store::Endpoint;
 use crate::Result;
-use crate::bind::typed_constant;
-use crate::compile::{Checked, Compiler, all, both};
-use crate::expression::{Expression, Kernel};
+use crate::compile::{Checked, Compiler, Mistakes, all, both};
+use crate::expression::Expression;
 use crate::operators::scan::Scan;
 use crate::plan::lanes::Exec;
 use crate::plan::{Demand, Operator, Plan, Relation, Slot, Slots};
@@ -55,12 +54,6 @@ pub enum Method {
     /// All rows are compared.
     Snapshot,
     Feed(Arc<dyn Feed>, FeedSettings),
-}
-
-pub struct Flag {
-    pub column: Slot,
-    pub deletes: Expression,
-    pub ignores: Option<Expression>,
 }
 
 /// What a change has besides the source's columns.
@@ -225,47 +218,6 @@ impl fmt::Debug for Capture {
     }
 }
 
-impl Flag {
-    fn new(column: Slot, settings: &Changes) -> Checked<Self> {
-        let usual: &[&str] = match column.ty() {
-            Type::Boolean => &["true"],
-            ty if ty.is_text() => &["D", "DELETE"],
-            _ => &[],
-        };
-        let usual =
-            Vec::from_iter(usual.iter().map(|word| Text { value: (*word).into(), span: settings.by.span.clone() }));
-        let delete = if settings.delete.is_empty() { &usual } else { &settings.delete };
-        if delete.is_empty() {
-            let message = format!("it is not clear which values of `{}` mark a delete", column.name());
-            return Err(mistake(&settings.by.span, message, "list them in `delete`"));
-        }
-        if let Some(word) =
-            settings.ignore.iter().find(|word| delete.iter().any(|other| other.value.eq_ignore_ascii_case(&word.value)))
-        {
-            return Err(mistake(&word.span, format!("`{}` marks a delete too", word.value), "list it only once"));
-        }
-        let ignores = (!settings.ignore.is_empty()).then(|| is_among(&column, &settings.ignore)).transpose();
-        let (deletes, ignores) = both(is_among(&column, delete), ignores)?;
-        Ok(Self { column, deletes, ignores })
-    }
-}
-
-/// Never NULL. In text, letter case and blanks do not count, and NULL is empty.
-fn is_among(column: &Slot, words: &[Text]) -> Checked<Expression> {
-    if !column.ty().is_text() {
-        let values = all(words.iter().map(|word| typed_constant(&word.value, column.ty(), &word.span)))?;
-        return Ok(Expression::column(column).is_in(&values).is_true());
-    }
-    let words: Vec<String> = words.iter().map(|word| word.value.trim().to_ascii_uppercase()).collect();
-    let kernel = Kernel::new(&format!("among [{}]", words.join(", ")), move |arguments| {
-        let flags = arguments.array(0)?;
-        let is_listed = |flag: &str| words.iter().any(|word| word.eq_ignore_ascii_case(flag.trim_ascii()));
-        let flags = flags.as_string_view().iter();
-        Ok(Arc::new(BooleanArray::from(flags.map(|flag| is_listed(flag.unwrap_or_default())).collect::<Vec<_>>())))
-    });
-    Ok(kernel.apply([Expression::column(column)], Type::Boolean))
-}
-
 fn check_look_back(settings: &Changes, column: Option<&Slot>) -> Checked<()> {
     let rises = |ty: &Type| ty.is_moment() || ty.is_number() || ty.is_text() || *ty == Type::Binary;
     match (column, &settings.look_back) {
@@ -297,6 +249,6 @@ fn endpoint(compiler: &Compiler, source: &syntax::Source, opened: Option<&Opened
     })
 }
 
-pub(super) fn mistake(span: &Span, message: impl Into<String>, help: impl Into<String>) -> crate::compile::Mistakes {
+pub(super) fn mistake(span: &Span, message: impl Into<String>, help: impl Into<String>) -> Mistakes {
     Diagnostic::error(Code::BadChanges, span, message.into()).help(help.into()).into()
 }

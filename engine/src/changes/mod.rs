@@ -10,6 +10,7 @@ mod capture;
 mod deliver;
 mod faults;
 mod feed;
+mod flag;
 mod kept;
 mod manage;
 mod reading;

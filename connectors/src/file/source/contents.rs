@@ -1,6 +1,7 @@
 //! A source's files one by one, for a reader that takes each only once.
 
 use std::hash::Hasher;
+use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 
@@ -42,16 +43,16 @@ impl FileSource {
         self.files.iter().map(listed).collect()
     }
 
-    /// A digest of the stored bytes of each of these files.
-    pub fn digests(&self, chosen: &[usize]) -> Result<Vec<String>> {
-        let pieces_of = |&at: &usize| {
-            let size = self.files[at].stored_size().unwrap_or_default();
-            (0..size.div_ceil(PIECE_BYTES).max(1)).map(move |piece| (at, piece * PIECE_BYTES))
+    /// A digest of each of these files, from so many of its first bytes as they are stored.
+    pub fn digests(&self, chosen: &[(usize, u64)]) -> Result<Vec<String>> {
+        let pieces_of = |&(at, size): &(usize, u64)| {
+            let starts = (0..size.max(1)).step_by(PIECE_BYTES as usize);
+            starts.map(move |start| (at, start..size.min(start + PIECE_BYTES)))
         };
-        let pieces: Vec<(usize, u64)> = chosen.iter().flat_map(pieces_of).collect();
+        let pieces: Vec<(usize, Range<u64>)> = chosen.iter().flat_map(pieces_of).collect();
         let threads = threads_for(&self.files).max(std::thread::available_parallelism().map_or(1, usize::from));
-        let hashes = parallel::map(&pieces, threads, |&(at, start)| {
-            hash(&self.files[at], start).map(|hash| (at, hash)).map_err(|cause| self.files[at].failed(cause))
+        let hashes = parallel::map(&pieces, threads, |(at, piece)| {
+            hash(&self.files[*at], piece).map(|hash| (*at, hash)).map_err(|cause| self.files[*at].failed(cause))
         })?;
         let digest = |of_file: &[(usize, [u64; 2])]| {
             self.files[of_file[0].0].check_unchanged()?;
@@ -68,9 +69,9 @@ impl FileSource {
 }
 
 /// The length and the hash of one piece. A pipe is all one piece.
-fn hash(file: &Input, start: u64) -> std::io::Result<[u64; 2]> {
+fn hash(file: &Input, piece: &Range<u64>) -> std::io::Result<[u64; 2]> {
     let ranges = file.stored_ranges()?;
-    let end = file.stored_size().map_or(ranges.size(), |size| size.min(start + PIECE_BYTES));
+    let (start, end) = (piece.start, if file.stored_size().is_some() { piece.end } else { ranges.size() });
     let step = if ranges.is_remote() { PIECE_BYTES } else { CACHED_BYTES };
     let (mut hasher, mut buffer) = (XxHash64::default(), vec![0; step.min(end - start) as usize]);
     for offset in (start..end).step_by(step as usize) {

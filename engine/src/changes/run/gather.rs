@@ -129,25 +129,6 @@ impl Subscribed {
         self.old.as_ref().filter(|_| self.kind == RequestKind::Delta)
     }
 
-    /// Confines the reading to the new files of a log. Also tells whether anything is left to read.
-    fn choose_files(&self, reading: &mut Reading) -> Result<(Option<(Consumed, usize)>, bool)> {
-        let capture = self.capture();
-        let Method::Log(source) = &capture.method else { return Ok((None, true)) };
-        let known = self.earlier().and_then(|old| old.files.as_ref());
-        let mut consumed: Consumed = known.map(|known| self.folder.value(known)).transpose()?.unwrap_or_default();
-        match source {
-            Some(source) => {
-                let new = consumed.take(source)?;
-                let count = new.len();
-                reading.source = Some(source.only(new));
-                Ok((Some((consumed, count)), count > 0))
-            }
-            // Files that were read may be taken away.
-            None if capture.lacks_files && self.kind != RequestKind::Full => Ok((Some((consumed, 0)), false)),
-            None => Ok((None, true)),
-        }
-    }
-
     /// The rows that earlier runs have not had.
     fn news(&self, rows: &Plan, carried: &[Slot]) -> Result<Arc<Kept>> {
         let (capture, all) = (self.capture(), |plan: &Plan| Kept::all(plan, carried.to_vec(), &self.run));
