@@ -31,3 +31,15 @@ if [[ ! -e /usr/include/sql.h ]] || (($(odbcinst -q -d 2>/dev/null | grep -cxE '
   echo "Installing Debian's unixODBC, and its drivers for PostgreSQL and SQLite, for the tests." >&2
   install_debian unixodbc unixodbc-dev odbcinst odbc-postgresql libsqliteodbc
 fi
+
+if ! command -v chromium >/dev/null; then
+  echo "Installing Debian's Chromium for the monitor's tests. On another system, put chromium on PATH." >&2
+  install_debian chromium
+fi
+
+driver=playwright-core@1.64.1
+if [[ ! -e $cache/$driver/node_modules/.package-lock.json ]]; then
+  echo "Installing Playwright, which drives Chromium, in $cache/$driver." >&2
+  npm install --prefix "$cache/$driver" --silent --ignore-scripts --no-audit --no-fund --save-exact "$driver"
+fi
+NODE_PATH=$NODE_PATH:$cache/$driver/node_modules

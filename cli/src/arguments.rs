@@ -3,6 +3,7 @@
 use std::num::NonZero;
 use std::path::PathBuf;
 
+use thalweg_engine::history::RunStatus;
 use thalweg_engine::{Cluster, Options, Project};
 
 const MAX_THREADS: usize = 1024;
@@ -65,6 +66,12 @@ impl Folder {
     pub fn project(&self) -> thalweg_engine::Result<Project> {
         Project::find(&self.folder.clone().unwrap_or_default())
     }
+}
+
+pub fn run_status(word: &str) -> Result<RunStatus, String> {
+    let known = RunStatus::from_word(&word.to_ascii_lowercase().replace("canceled", "cancelled"));
+    let words = || RunStatus::OF_RUNS.map(RunStatus::word).join(", ");
+    known.filter(|status| RunStatus::OF_RUNS.contains(status)).ok_or_else(|| format!("a status is one of {}", words()))
 }
 
 fn assignment(text: &str) -> Result<(String, String), &'static str> {

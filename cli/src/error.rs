@@ -1,6 +1,8 @@
 //! Why the command did not succeed, and the exit code that says so.
 
 use std::io;
+use std::net::SocketAddr;
+use std::path::PathBuf;
 
 use thalweg_engine::Diagnostic;
 
@@ -39,6 +41,17 @@ pub enum Error {
     NoSubscription,
     #[error("several subscriptions match: {}\nName one of them. To change them all, add `--all`.", .0.join(", "))]
     ManySubscriptions(Vec<String>),
+    #[error("cannot listen on {address}: {cause}\nChoose another port with `--listen`.")]
+    Listen { address: SocketAddr, cause: io::Error },
+    #[error(
+        "other machines can reach {0}, so it needs a token\n\
+         Set THALWEG_TOKEN, or pass `--token-file`. `openssl rand -hex 24` makes one."
+    )]
+    NoToken(SocketAddr),
+    #[error("the token must be {0} or more ASCII characters, without blanks\n`openssl rand -hex 24` makes one.")]
+    WeakToken(usize),
+    #[error("cannot read the token from {}: {cause}", file.display())]
+    TokenFile { file: PathBuf, cause: io::Error },
     #[error("cannot read the baseline {}: {cause}\nSave one with `thalweg bench --json FLOW > FILE`.", file.display())]
     BadBaseline { file: std::path::PathBuf, cause: io::Error },
     #[error("the flow has regressed: its {what} is more than {tolerance}% above the baseline's")]
@@ -81,8 +94,8 @@ impl Error {
             | Error::Resumable { cause: error, .. }
             | Error::WindowsFailed { first: error, .. } => error.is_mistake(),
             Error::FlowResumed => true,
-            Error::NoRuns => true,
             Error::NoSubscription | Error::ManySubscriptions(_) => true,
+            Error::NoRuns | Error::NoToken(_) | Error::WeakToken(_) | Error::TokenFile { .. } => true,
             Error::NoFlows | Error::NoTests => true,
             Error::BadBaseline { .. } => true,
             Error::Regression { .. } => false,
@@ -91,7 +104,7 @@ impl Error {
             Error::CheckFailed { is_mistake, .. } | Error::NotRepaired { is_mistake } => *is_mistake,
             Error::Drifted | Error::NotCompared(_) | Error::Unanswered => false,
             Error::TargetDiffers { .. } => false,
-            Error::NotRunning(_) => false,
+            Error::NotRunning(_) | Error::Listen { .. } => false,
             Error::ImportFailed(_) | Error::TestsFailed { .. } | Error::Output(_) | Error::Start(_) => false,
         }
     }

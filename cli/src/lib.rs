@@ -6,6 +6,7 @@ mod arguments;
 mod command;
 mod drift;
 mod error;
+mod monitor;
 mod pages;
 mod progress;
 mod runtime;

@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::terminal;
 
 /// As much as the main thread has, so that a run takes every expression that `check` does.
-const STACK_BYTES: usize = 8 << 20;
+pub const STACK_BYTES: usize = 8 << 20;
 /// How long the work in hand may take to clear what it staged, after a failure.
 const CLEAN_UP: Duration = Duration::from_secs(1);
 

@@ -20,6 +20,11 @@ pub enum Event {
     /// All variables of a flow or task, as text. A task tells them again after each change.
     #[serde(serialize_with = "by_name")]
     Variables(Vec<(String, Option<String>)>),
+    /// A source reads its changes under this name.
+    Subscribed {
+        source: String,
+        subscriber: String,
+    },
     /// Another run is writing the target.
     Waiting {
         target: String,

@@ -73,4 +73,4 @@ pub use template::{
 pub use test::{CaseFault, CaseResult, Difference, Test, Verdict};
 pub use thalweg_connectors::Error as ConnectorError;
 pub use thalweg_dsl::task::moment;
-pub use thalweg_dsl::{Code, Column, Diagnostic, Document, Severity, Span, Type, flow_schema, printable};
+pub use thalweg_dsl::{Code, Column, Diagnostic, Document, Severity, Span, Type, flow_schema, printable, shown_value};

@@ -68,7 +68,7 @@ impl Cancel {
         self.switches().any(|switch| *switch.borrow())
     }
 
-    pub(crate) async fn cancelled(&self) {
+    pub async fn cancelled(&self) {
         // The senders live in `self`, so a wait ends only when its switch is set.
         let mut switches: Vec<_> = self.switches().map(watch::Sender::subscribe).collect();
         let waits = switches.iter_mut().map(|switch| switch.wait_for(|cancelled| *cancelled).map(drop).boxed());

@@ -100,15 +100,12 @@ fn target(Explanation { target, mode, key, scope, columns, unused, .. }: &Explan
         }),
         column("by", |column| rule(column.filling).to_owned()),
         column("conversion", conversion),
-        column("lineage", |column| {
-            let origins = column.lineage.iter().map(|origin| format!("{}.{}", origin.source, origin.column));
-            origins.collect::<Vec<_>>().join(", ")
-        }),
+        column("lineage", lineage),
     ]);
     format!("{}\n\n{automap}", lines.join("\n"))
 }
 
-fn rule(filling: Filling) -> &'static str {
+pub fn rule(filling: Filling) -> &'static str {
     match filling {
         Filling::Map => "map",
         Filling::Name => "name",
@@ -119,7 +116,12 @@ fn rule(filling: Filling) -> &'static str {
     }
 }
 
-fn conversion(column: &MappedColumn) -> String {
+pub fn lineage(column: &MappedColumn) -> String {
+    let origins = column.lineage.iter().map(|origin| format!("{}.{}", origin.source, origin.column));
+    origins.collect::<Vec<_>>().join(", ")
+}
+
+pub fn conversion(column: &MappedColumn) -> String {
     match (column.input_type.as_ref().filter(|ty| **ty != column.ty), column.checked) {
         (Some(ty), true) => format!("from {ty}, checked"),
         (Some(ty), false) => format!("from {ty}"),

@@ -6,7 +6,7 @@ mod cluster;
 mod deploy;
 mod duplicate;
 mod eval;
-mod explain;
+pub mod explain;
 mod import;
 mod init;
 mod manual;
@@ -14,6 +14,7 @@ mod preview;
 mod run;
 mod runs;
 mod schedule;
+mod serve;
 mod subscriptions;
 mod sync;
 mod template;
@@ -33,6 +34,8 @@ pub enum Command {
     Runs(runs::Runs),
     /// List the subscriptions to changes, show what they received, and reset or delete them
     Subscriptions(subscriptions::Subscriptions),
+    /// Run the project's schedules, and show the monitor in a browser
+    Serve(serve::Serve),
     /// Find the mistakes in flows and tasks, without touching a target
     Check(check::Check),
     /// Show what runs in each source, and what fills each target column
@@ -77,6 +80,7 @@ impl Command {
             Command::Schedule(schedule) => schedule.execute(),
             Command::Runs(runs) => runs.execute(),
             Command::Subscriptions(subscriptions) => subscriptions.execute(),
+            Command::Serve(serve) => serve.execute(),
             Command::Check(check) => check.execute(),
             Command::Explain(explain) => explain.execute(),
             Command::Preview(preview) => preview.execute(),

@@ -4,7 +4,7 @@ use chrono::{DateTime, Local, Utc};
 use thalweg_engine::history::{FlowNode, FlowRecord, History, RunFilter, RunRecord, RunStatus, StepRecord, WholeRun};
 use thalweg_engine::printable;
 
-use crate::arguments::Folder;
+use crate::arguments::{Folder, run_status};
 use crate::error::{Error, Result};
 use crate::summary::duration;
 use crate::table::{Column, table};
@@ -21,7 +21,7 @@ pub struct Runs {
     which: Option<String>,
 
     /// Only runs that are running, succeeded, failed, cancelled or killed
-    #[arg(long, value_parser = status)]
+    #[arg(long, value_parser = run_status)]
     status: Option<RunStatus>,
 
     /// How many runs to list
@@ -38,12 +38,6 @@ pub struct Runs {
 
     #[command(flatten)]
     folder: Folder,
-}
-
-pub fn status(word: &str) -> Result<RunStatus, String> {
-    let known = RunStatus::from_word(&word.to_ascii_lowercase().replace("canceled", "cancelled"));
-    let words = || RunStatus::OF_RUNS.map(RunStatus::word).join(", ");
-    known.filter(|status| RunStatus::OF_RUNS.contains(status)).ok_or_else(|| format!("a status is one of {}", words()))
 }
 
 impl Runs {

@@ -92,15 +92,22 @@ impl FlowRecord {
         }
     }
 
+    pub(super) fn subscribe(&mut self, source: &str, subscriber: &str) {
+        let named = self.nodes.iter_mut().filter(|node| node.name == source).flat_map(|node| &mut node.source);
+        named.for_each(|source| source.subscriber = Some(subscriber.to_owned()));
+    }
+
     pub(super) fn count(&mut self, report: &Report) {
         for node in &mut self.nodes {
-            if let Some(read) = report.sources.get(&node.name) {
+            // The target may have a source's name.
+            if let Some(read) = report.sources.get(&node.name).filter(|_| node.kind == "source") {
                 (node.rows_in, node.rows_out) = (read.rows_copied, read.rows_calculated);
                 (node.rows_rejected, node.seconds) = (read.rows_rejected, read.seconds);
                 if let Some(source) = &mut node.source {
                     (source.bytes, source.extraction) = (read.bytes, read.extraction);
                 }
-            } else if let Some(step) = report.steps.iter().find(|step| step.name == node.name) {
+            } else if let Some(step) = report.steps.iter().find(|step| step.name == node.name && step.kind == node.kind)
+            {
                 (node.rows_in, node.rows_out, node.seconds) = (step.rows_in, step.rows_out, step.seconds);
                 (node.rows_filtered, node.rows_rejected) = (step.rows_filtered, step.rows_rejected);
             }

@@ -5,6 +5,7 @@
 
 mod flow;
 mod presence;
+mod question;
 mod read;
 mod record;
 mod recorder;
@@ -16,7 +17,8 @@ mod transcript;
 mod write;
 
 pub use flow::{FlowNode, FlowRecord, SourceRecord};
-pub use read::{Activity, History, RunFilter, Total, WholeRun};
+pub use question::{Activity, RunFilter, Total, WholeRun};
+pub use read::History;
 pub use record::{Line, RejectedRow, RunKind, RunRecord, RunStatus, StepRecord, Trigger, Values};
 pub use recorder::{NewRun, Recorder};
 pub use store::HistoryError;

@@ -4,69 +4,23 @@ use std::collections::{BTreeMap, HashMap};
 
 use chrono::{DateTime, TimeDelta, Utc};
 use rusqlite::{Params, Row, ToSql, params};
-use serde::Serialize;
 
 use super::record::seconds_between;
 use super::store::{Fault, Json, Millis, Store};
-use super::{FlowRecord, HistoryError, Line, RejectedRow, RunRecord, RunStatus, StepRecord, presence};
+use super::{
+    Activity, FlowRecord, HistoryError, Line, RejectedRow, RunFilter, RunRecord, RunStatus, StepRecord, Total,
+    WholeRun, presence,
+};
 use crate::{Project, Result};
 
 const RUNS: &str = "SELECT id, kind, name, file, status, trigger, started, seconds, window_start, window_end,
     configuration, version, rows_read, rows_loaded, rows_rejected, variables, given, error, steps_omitted FROM runs";
+const REJECTS: &str = "FROM rejects WHERE run = ?1 AND (?2 IS NULL OR step = ?2)";
 
 /// A project's history. Which runs were killed is settled when it is opened, so open it for each look.
 pub struct History {
     store: Store,
     gone: Vec<i64>,
-}
-
-#[derive(Debug, Clone, Default)]
-pub struct RunFilter {
-    /// Of the task or flow.
-    pub name: Option<String>,
-    pub status: Option<RunStatus>,
-    pub window_start: Option<DateTime<Utc>>,
-    /// Only runs with a lower number than this.
-    pub before: Option<i64>,
-}
-
-/// All that the runs of one task or flow with one status ever did, also those that are no longer kept.
-#[derive(Debug, Clone, Serialize)]
-#[non_exhaustive]
-pub struct Total {
-    pub name: String,
-    pub status: RunStatus,
-    pub runs: u64,
-    pub seconds: f64,
-    pub rows_read: u64,
-    pub rows_loaded: u64,
-    pub rows_rejected: u64,
-    pub last_end: DateTime<Utc>,
-}
-
-/// The runs that started in one period.
-#[derive(Debug, Clone, Default, Serialize)]
-#[non_exhaustive]
-pub struct Activity {
-    pub start: DateTime<Utc>,
-    pub runs: u64,
-    /// Or killed.
-    pub failed: u64,
-    pub rows_loaded: u64,
-    pub rows_rejected: u64,
-}
-
-/// All that is kept of a run.
-#[derive(Debug, Clone, Serialize)]
-#[non_exhaustive]
-pub struct WholeRun {
-    #[serde(flatten)]
-    pub run: RunRecord,
-    pub steps: Vec<StepRecord>,
-    /// By the number of their step.
-    pub flows: BTreeMap<u64, FlowRecord>,
-    pub lines: Vec<Line>,
-    pub rejected: Vec<RejectedRow>,
 }
 
 impl History {
@@ -81,16 +35,11 @@ impl History {
 
     /// The latest first.
     pub fn runs(&self, filter: &RunFilter, limit: u32) -> Result<Vec<RunRecord>> {
-        let window = filter.window_start.map(Millis);
-        let tests: [(&str, Option<&dyn ToSql>); 4] = [
-            (" AND name = ?", filter.name.as_ref().map(|name| name as _)),
-            (" AND status = ?", filter.status.as_ref().map(|status| status as _)),
-            (" AND window_start = ?", window.as_ref().map(|start| start as _)),
-            (" AND id < ?", filter.before.as_ref().map(|id| id as _)),
-        ];
-        let (tests, values): (String, Vec<_>) =
-            tests.into_iter().filter_map(|(test, value)| Some((test, value?))).unzip();
-        self.all(&format!("{RUNS} WHERE true{tests} ORDER BY id DESC LIMIT {limit}"), &*values, |row| self.run_in(row))
+        self.filtered(RUNS, filter, &format!("ORDER BY id DESC LIMIT {limit}"), |row| self.run_in(row))
+    }
+
+    pub fn count(&self, filter: &RunFilter) -> Result<u64> {
+        Ok(self.filtered("SELECT count(*) FROM runs", filter, "", |row| count(row, 0))?.into_iter().sum())
     }
 
     pub fn run(&self, id: i64) -> Result<RunRecord> {
@@ -109,7 +58,7 @@ impl History {
             steps,
             flows,
             lines: self.lines(id, u32::MAX)?,
-            rejected: self.rejected(id, None, u32::MAX)?,
+            rejected: self.rejected(id, None, 0, u32::MAX)?,
         })
     }
 
@@ -154,14 +103,23 @@ impl History {
         Ok(self.all(sql, params![run, limit], |row| row.get(0))?.into_iter().rev().map(|Json(line)| line).collect())
     }
 
-    /// The first `limit` rejected rows that were kept, of one step's flow or of all.
-    pub fn rejected(&self, run: i64, step: Option<u64>, limit: u32) -> Result<Vec<RejectedRow>> {
-        let sql =
-            "SELECT step, record FROM rejects WHERE run = ? AND step BETWEEN ? AND ? ORDER BY step, rowid LIMIT ?";
-        let (first, last) = step.map_or((0, i64::MAX), |step| (step as i64, step as i64));
-        self.all(sql, params![run, first, last, limit], |row| {
+    /// Some of the rejected rows that were kept, of one step's flow or of all.
+    pub fn rejected(&self, run: i64, step: Option<u64>, skip: u64, limit: u32) -> Result<Vec<RejectedRow>> {
+        let sql = format!("SELECT step, record {REJECTS} ORDER BY step, rowid LIMIT {limit} OFFSET {skip}");
+        self.all(&sql, params![run, step.map(|step| step as i64)], |row| {
             Ok(RejectedRow { task_step: count(row, 0)?, refused: row.get::<_, Json<_>>(1)?.0 })
         })
+    }
+
+    pub fn count_rejected(&self, run: i64, step: Option<u64>) -> Result<u64> {
+        let (sql, step) = (format!("SELECT count(*) {REJECTS}"), step.map(|step| step as i64));
+        Ok(self.all(&sql, params![run, step], |row| count(row, 0))?.into_iter().sum())
+    }
+
+    /// The run and step of the flow whose [`Report`](crate::Report) had this `run`.
+    pub fn find_flow(&self, flow_run: &str) -> Result<Option<(i64, u64)>> {
+        let sql = "SELECT run, number FROM steps WHERE flow_run = ?";
+        Ok(self.all(sql, [flow_run], |row| Ok((row.get(0)?, count(row, 1)?)))?.into_iter().next())
     }
 
     /// The tasks and flows that have runs, in order.
@@ -171,16 +129,6 @@ impl History {
                 UNION ALL SELECT (SELECT min(name) FROM runs WHERE runs.name > names.name) FROM names WHERE name NOTNULL
             ) SELECT name FROM names WHERE name NOTNULL";
         self.all(sql, [], |row| row.get(0))
-    }
-
-    /// How many runs of one task or flow, or of all, have this status.
-    pub fn count(&self, name: Option<&str>, status: RunStatus) -> Result<u64> {
-        let sql = "SELECT count(*) FROM runs WHERE status = ?";
-        let counts = match name {
-            Some(name) => self.all(&format!("{sql} AND name = ?"), params![status, name], |row| count(row, 0)),
-            None => self.all(sql, [status], |row| count(row, 0)),
-        };
-        Ok(counts?.into_iter().sum())
     }
 
     pub fn totals(&self) -> Result<Vec<Total>> {
@@ -216,6 +164,27 @@ impl History {
 
     pub fn is_cancelling(&self, id: i64) -> bool {
         presence::is_asked_to_stop(&self.store.folder, id)
+    }
+
+    fn filtered<T>(
+        &self,
+        select: &str,
+        filter: &RunFilter,
+        rest: &str,
+        read: impl FnMut(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
+        let window = filter.window_start.map(Millis);
+        // The `+` keeps SQLite from taking the index on the status where the one on windows leaves far fewer runs.
+        let status = if window.is_some() { " AND +status = ?" } else { " AND status = ?" };
+        let tests: [(&str, Option<&dyn ToSql>); 4] = [
+            (" AND name = ?", filter.name.as_ref().map(|name| name as _)),
+            (status, filter.status.as_ref().map(|status| status as _)),
+            (" AND window_start = ?", window.as_ref().map(|start| start as _)),
+            (" AND id < ?", filter.before.as_ref().map(|id| id as _)),
+        ];
+        let (tests, values): (String, Vec<_>) =
+            tests.into_iter().filter_map(|(test, value)| Some((test, value?))).unzip();
+        self.all(&format!("{select} WHERE true{tests} {rest}"), &*values, read)
     }
 
     fn all<T>(&self, sql: &str, values: impl Params, read: impl FnMut(&Row) -> rusqlite::Result<T>) -> Result<Vec<T>> {

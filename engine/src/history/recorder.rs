@@ -124,8 +124,7 @@ impl NewRun {
         RunRecord {
             id: 0,
             kind: self.kind,
-            // A file with mistakes may have no name.
-            name: if self.name.is_empty() { file.clone() } else { self.name },
+            name: self.name,
             file,
             status: RunStatus::Running,
             trigger: self.trigger,
@@ -134,7 +133,7 @@ impl NewRun {
             window_start: self.window.map(|(start, _)| start),
             window_end: self.window.map(|(_, end)| end),
             configuration: options.configuration.clone(),
-            version: None,
+            version: project.version(),
             rows_read: 0,
             rows_loaded: 0,
             rows_rejected: 0,

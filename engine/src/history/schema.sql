@@ -24,16 +24,19 @@ CREATE INDEX runs_by_name ON runs (name);
 CREATE INDEX runs_by_status ON runs (status);
 CREATE INDEX runs_by_name_and_status ON runs (name, status);
 CREATE INDEX runs_by_start ON runs (started, status, rows_loaded, rows_rejected);
-CREATE INDEX runs_by_window ON runs (name, window_start) WHERE window_start IS NOT NULL;
+CREATE INDEX runs_by_window ON runs (window_start, name) WHERE window_start IS NOT NULL;
 
 CREATE TABLE steps (
     run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
     number INTEGER NOT NULL,
     record TEXT NOT NULL,
     automap BLOB,
+    -- By which a subscription's requests and a rejects file name the flow's run.
+    flow_run TEXT,
     flow TEXT,
     PRIMARY KEY (run, number)
 );
+CREATE INDEX steps_by_flow_run ON steps (flow_run) WHERE flow_run IS NOT NULL;
 
 -- A wide table's automap is large, and the same in run after run.
 CREATE TABLE automaps (hash BLOB PRIMARY KEY, last_run INTEGER NOT NULL, columns TEXT NOT NULL);

@@ -97,6 +97,9 @@ impl Transcript {
             Event::Planned(plan) => {
                 self.change(number, |step| step.flow = Some(FlowRecord::planned(plan, step.variables.clone())));
             }
+            Event::Subscribed { source, subscriber } => {
+                self.change(number, |step| step.flow.iter_mut().for_each(|flow| flow.subscribe(source, subscriber)));
+            }
             Event::Counted(report) => self.count(number, report, FlowRecord::count),
             Event::FlowEnded { report, error } => {
                 self.count(number, report, FlowRecord::end);
@@ -132,7 +135,7 @@ impl Transcript {
             parent: step.parent,
             depth: 0,
             kind: step.kind.to_owned(),
-            name: step.name.clone(),
+            name: if step.name.is_empty() { step.kind } else { &step.name }.to_owned(),
             place: step.place.clone(),
             status: RunStatus::Running,
             started: Utc::now(),

@@ -12,6 +12,11 @@ impl Store {
     /// Gives the run its number. It is present before anyone can see it, or it would pass for killed.
     pub fn begin(&mut self, run: &mut RunRecord) -> Result<Presence, Fault> {
         let writing = self.db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        // A file with mistakes may have no name, and then goes by the one that it had.
+        if run.name.is_empty() {
+            let last = "SELECT coalesce((SELECT name FROM runs WHERE file = ?1 ORDER BY id DESC LIMIT 1), ?1)";
+            run.name = writing.query_row(last, [&run.file], |row| row.get(0))?;
+        }
         writing.execute(
             "INSERT INTO runs (kind, name, file, status, trigger, started, window_start, window_end, configuration, version)
              VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -88,9 +93,11 @@ fn write_steps(writing: &Transaction, entry: &Entry) -> rusqlite::Result<()> {
             writing.prepare_cached(keep)?.execute(params![*hash, run, columns])?;
         }
         let mut keep = writing.prepare_cached(
-            "INSERT INTO steps VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET record = ?3, automap = ?4, flow = ?5",
+            "INSERT INTO steps VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+             ON CONFLICT DO UPDATE SET record = ?3, automap = ?4, flow_run = ?5, flow = ?6",
         )?;
-        keep.execute(params![run, step.number as i64, Json(step), hash, flow.map(Json)])?;
+        let flow_run = flow.as_ref().map(|flow| &flow.run).filter(|id| !id.is_empty());
+        keep.execute(params![run, step.number as i64, Json(step), hash, flow_run, flow.as_ref().map(Json)])?;
     }
     for number in &entry.dropped {
         writing.prepare_cached("DELETE FROM steps WHERE run = ? AND number = ?")?.execute([run, *number as i64])?;

@@ -69,6 +69,13 @@ impl Project {
         &self.root
     }
 
+    /// As its file gives it, or else its folder's.
+    pub fn name(&self) -> String {
+        let of_folder =
+            || Some(Path::new(".").join(&self.root).canonicalize().ok()?.file_name()?.display().to_string());
+        self.settings.name.as_ref().map(|name| name.value.clone()).or_else(of_folder).unwrap_or_default()
+    }
+
     /// The deployment that it stands for, or `None` for the working files.
     pub fn version(&self) -> Option<u32> {
         self.version

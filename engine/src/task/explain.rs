@@ -68,12 +68,14 @@ impl Task {
 
     pub(crate) fn variables(&self) -> Vec<VariableInfo> {
         let declared = self.syntax.iter().flat_map(|syntax| super::scope::declared(syntax));
-        let info = declared.filter_map(|(name, variable)| {
-            let variable = variable?;
-            let default = variable.default.map(|default| shown_value(&name, &default.value).into_owned());
-            Some(VariableInfo { name: name.value, ty: variable.ty.to_string(), default })
-        });
-        info.collect()
+        declared.filter_map(|(name, variable)| Some(VariableInfo::new(&name, &variable?))).collect()
+    }
+}
+
+impl VariableInfo {
+    pub(crate) fn new(name: &str, variable: &thalweg_dsl::flow::Variable) -> Self {
+        let default = variable.default.as_ref().map(|default| shown_value(name, &default.value).into_owned());
+        Self { name: name.to_owned(), ty: variable.ty.to_string(), default }
     }
 }
 

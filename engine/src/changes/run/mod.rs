@@ -60,6 +60,8 @@ impl Subscribed {
             Some(record) => (record, false),
             None => (new(), true),
         };
+        run.options
+            .tell(Event::Subscribed { source: run.name(capture.step).to_owned(), subscriber: record.name.clone() });
         // Before the target's transaction, which would count as open too.
         let table = capture.opened.as_ref().and_then(|opened| opened.table.as_ref());
         let store = table

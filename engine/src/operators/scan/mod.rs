@@ -5,6 +5,7 @@ pub mod hints;
 mod sieve;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use arrow::array::RecordBatch;
 use chrono::Utc;
@@ -90,7 +91,7 @@ impl Operator for Scan {
                         Some(cutter) => cutter,
                         None => Cutter::start(&scan, request, sieve.entries(&scan)?, &run),
                     };
-                    Ok(Reading { sieve, cutter: Mutex::new(cutter) })
+                    Ok(Reading { sieve, cutter: Mutex::new(cutter), lanes_left: lanes.into() })
                 }
             });
             let units = |reading| stream::unfold(reading, Reading::next_unit).flat_map(lanes::paced);
@@ -102,12 +103,15 @@ impl Operator for Scan {
 struct Reading {
     sieve: Sieve,
     cutter: Mutex<Cutter>,
+    lanes_left: AtomicUsize,
 }
 
 impl Reading {
     async fn next_unit(self: Arc<Self>) -> Option<(impl Iterator<Item = Result<RecordBatch>>, Arc<Self>)> {
         let Some((turn, unit)) = self.cutter.lock().await.next().await else {
-            self.sieve.run.tally(self.sieve.source).extraction.lock().ended = Some(Utc::now());
+            if self.lanes_left.fetch_sub(1, Relaxed) == 1 {
+                self.sieve.run.tally(self.sieve.source).extraction.lock().ended = Some(Utc::now());
+            }
             return None;
         };
         // An empty batch comes first, so that even an error in the first block has its place in the order.
