@@ -48,7 +48,7 @@ struct Journal {
     files: Vec<(PathBuf, bool)>,
 }
 
-/// Writes nothing if a file no longer has its `old` text.
+/// Writes nothing if a file has neither its `old` text nor its `new` one.
 pub fn write_all(root: &Path, changes: &[FileChange]) -> Result<()> {
     if changes.is_empty() {
         return Ok(());
@@ -81,7 +81,8 @@ fn take_turn(root: &Path) -> Result<File> {
 
 /// The path of the real file, so that a link stays one.
 fn within(root: &Path, FileChange { path, old, new }: &FileChange) -> Result<PathBuf> {
-    if at("read", path, unless_missing(fs::read_to_string(path)))? != *old {
+    // Two runs may take in the same change at once.
+    if ![old, new].contains(&&at("read", path, unless_missing(fs::read_to_string(path)))?) {
         let cause = "it has changed in the meantime, so nothing was written; run the command again".to_owned();
         return Err(Error::Failed { what: path.display().to_string(), cause });
     }

@@ -110,13 +110,18 @@ def unexpected_change(before: str, after: str, renames: Renames) -> str | None:
     before, after = (text.replace("'", "") for text in (before, after))
     after = re.sub(r'(\w+_table\.)"(order|user)"', r"\1\2", after)
     for old, new in marked:
-        after = re.sub(rf"\b({re.escape(new)}) as {old}\b(?! from [xyz]\b)", r"\1", after)
         after = re.sub(rf'(?<![\w"]){old}: ((\w+\.)?{re.escape(new)})\b', r"\1", after)
     if after.count(COMMENT) != before.count(COMMENT):
         return "a comment has changed"
     then, now = words(before), words(after)
-    odd = [(a, b) for a, b in zip(then, now, strict=False) if a != b and (a, b) not in marked]
-    return f"these should not have changed: {odd[:3]}" if odd or len(then) != len(now) else None
+    for at, old in enumerate(then):
+        if now[at : at + 1] != [old]:
+            if (old, "".join(now[at : at + 1])) not in marked:
+                return f"this should not have changed: {''.join(then[at : at + 20])}"
+            alias, following = [" ", "as", " ", old], slice(at + 1, at + 5)
+            if now[following] == alias != then[following]:
+                del now[following]
+    return "something was added at the end" if len(now) > len(then) else None
 
 
 def fault(binary: str, folder: Path, seed: int, repairs: Counter[str]) -> str | None:

@@ -171,6 +171,9 @@ impl Encoder for Batches {
     }
 }
 
+/// Starts the name of an empty index that goes when its table is dropped, and takes the table's checkpoints with it.
+const MARKER: &str = "thalweg_subscribed_";
+
 struct Open {
     inserter: Arc<Inserter>,
     /// The file, if this load made it.
@@ -178,15 +181,12 @@ struct Open {
 }
 
 impl Open {
-    /// An empty index that goes when the table is dropped, and takes the table's checkpoints with it.
-    fn marker(&self) -> String {
-        format!("thalweg_subscribed_{}", self.table().name)
-    }
-
-    fn is_marked(&self) -> Result<bool> {
-        let sql = "SELECT 1 FROM sqlite_schema WHERE name = ?1 AND tbl_name = ?2 AND EXISTS (SELECT 1 FROM sqlite_schema WHERE name = ?3)";
-        self.inserter
-            .with(|connection| connection.prepare(sql)?.exists([&self.marker(), &self.table().name, CHECKPOINTS]))
+    /// The name under which the table's checkpoints are kept, which is the one it had when it was marked.
+    fn marked_as(&self) -> Result<Option<String>> {
+        let sql = "SELECT substr(name, length(?1) + 1) FROM sqlite_schema WHERE type = 'index' AND name GLOB ?1 || '*' \
+                   AND tbl_name = ?2 AND EXISTS (SELECT 1 FROM sqlite_schema WHERE name = ?3)";
+        let names = [MARKER, self.table().name.as_str(), CHECKPOINTS];
+        self.inserter.with(|connection| connection.query_row(sql, names, |row| row.get(0)).optional())
     }
 
     /// SQLite's message for a foreign key names nothing.
@@ -218,21 +218,20 @@ impl Load for Open {
     }
 
     fn checkpoint(&mut self, subscription: &str) -> Result<Option<u64>> {
-        if !self.is_marked()? {
-            return Ok(None);
-        }
+        let Some(name) = self.marked_as()? else { return Ok(None) };
         let sql = format!("SELECT checkpoint FROM {CHECKPOINTS} WHERE target = ?1 AND subscription = ?2");
-        let found = self.inserter.with(|connection| {
-            connection.query_row(&sql, [&self.table().name, subscription], |row| row.get(0)).optional()
-        });
+        let found = self
+            .inserter
+            .with(|connection| connection.query_row(&sql, [name.as_str(), subscription], |row| row.get(0)).optional());
         Ok(found?.map(i64::cast_unsigned))
     }
 
     fn carry(&mut self, subscription: &str, checkpoint: u64) -> Result<()> {
-        let (is_marked, name) = (self.is_marked()?, &self.table().name);
-        let (marker, table) = (self.dialect().name(&self.marker()), self.dialect().name(name));
+        let marked_as = self.marked_as()?;
+        let name = marked_as.as_ref().unwrap_or(&self.table().name);
+        let (marker, table) = (self.dialect().name(&format!("{MARKER}{name}")), self.dialect().name(name));
         self.inserter.with(|connection| {
-            if !is_marked {
+            if marked_as.is_none() {
                 connection.execute_batch(&format!(
                     "CREATE TABLE IF NOT EXISTS {CHECKPOINTS} (target text, subscription text, checkpoint integer NOT NULL, \
                      PRIMARY KEY (target, subscription)); DROP INDEX IF EXISTS {marker}; CREATE INDEX {marker} ON {table} ((0)) WHERE 0"
