@@ -14,6 +14,8 @@ eventually() {
   stop "$(tail -n 20 ./*.log)" "never happened: $*"
 }
 
+is_gone() { [[ ! -e /proc/$1/fd/1 ]]; }
+
 # member NAME ARGUMENT...: starts `thalweg cluster ARGUMENT...` in a folder of its own, with NAME.log as its output.
 member() {
   mkdir -p ".$1"

@@ -7,7 +7,7 @@ use chrono::{DateTime, Utc};
 use serde_json::json;
 use thalweg_engine::{Error as EngineError, News, Pass, Project, Scheduler, Task, Window, printable};
 
-use crate::arguments::{Resources, Variables};
+use crate::arguments::{OnCluster, Resources, Variables};
 use crate::error::{Error, Result};
 use crate::progress::Progress;
 use crate::table::{Column, table};
@@ -45,6 +45,9 @@ pub struct Schedule {
 
     #[command(flatten)]
     resources: Resources,
+
+    #[command(flatten)]
+    cluster: OnCluster,
 }
 
 fn moment(text: &str) -> Result<DateTime<Utc>, &'static str> {
@@ -53,12 +56,12 @@ fn moment(text: &str) -> Result<DateTime<Utc>, &'static str> {
 
 impl Schedule {
     pub fn execute(self) -> Result {
-        let Self { files, once, again, list, limit, json, variables, resources } = self;
+        let Self { files, once, again, list, limit, json, variables, resources, cluster } = self;
         let project = Project::find(files.first().and_then(|file| file.parent()).unwrap_or(Path::new("")))?;
         if list {
             return files.iter().try_for_each(|file| show_windows(&project, file, limit, json));
         }
-        let mut options = resources.limit(variables.options());
+        let mut options = cluster.spread(resources.limit(variables.options()));
         let progress = task::listen(&mut options, json);
         let scheduler = match (Scheduler::new(project.clone(), options.clone()), again) {
             (Err(EngineError::SchedulerRunning), Some(moment)) => return ask(&project, &files, moment),

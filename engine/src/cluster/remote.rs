@@ -32,6 +32,7 @@ use crate::{Options, Result};
 /// In bytes. A smaller share is not worth its messages, and a larger one costs much to do again.
 const SMALLEST_SHARE: u64 = 256 << 10;
 const LARGEST_SHARE: u64 = 256 << 20;
+const MOST_SHARES: u64 = 1 << 20;
 /// So that executors which differ in speed end at about the same time.
 const SHARES_PER_EXECUTOR: u64 = 4;
 /// Each share reads the held sides of its joins again, so it is this many times as large as they.
@@ -121,7 +122,8 @@ impl Remote {
         let extent = source.extent();
         let for_each = extent.div_ceil(self.link.executors() as u64);
         let usual = if self.reduces { for_each } else { for_each.div_ceil(SHARES_PER_EXECUTOR) };
-        let bytes = usual.min(LARGEST_SHARE).max(held.saturating_mul(HELD_FACTOR).min(for_each)).max(SMALLEST_SHARE);
+        let bytes = usual.min(LARGEST_SHARE).max(held.saturating_mul(HELD_FACTOR).min(for_each));
+        let bytes = bytes.max(SMALLEST_SHARE).max(extent / MOST_SHARES);
         let (mut shares, mut start) = (Vec::new(), 0u64);
         while start < extent || shares.is_empty() {
             let end = source.boundary(start.saturating_add(bytes).min(extent));
