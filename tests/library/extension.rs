@@ -129,3 +129,13 @@ async fn text_in_a_built_flow_stays_text() {
     let twice = built.source("a", Keys::new("rows", 1)).build();
     assert_eq!(codes(&twice.check(&options).unwrap_err()), [Code::RepeatedKey]);
 }
+
+#[cfg(feature = "cluster")]
+#[test]
+fn a_cluster_leaves_the_programs_function_to_the_client() {
+    let options = Options { cluster: "127.0.0.1".parse().ok(), ..Options::default() }.function(named("upper"));
+    let steps = ["{query: before, where: n > 1}", "{query: calling, select: [{v: UPPER(7)}]}"];
+    let places = flow("a: {rows: 3}", &steps).explain(&options).unwrap().cluster.unwrap();
+    let on_client = places.iter().filter(|place| place.runs_on == thalweg::RunsOn::Client);
+    assert_eq!(Vec::from_iter(on_client.map(|place| &*place.name)), ["calling", "result"]);
+}

@@ -14,6 +14,7 @@ use super::recipe::Recipe;
 use super::{cut, failed};
 use crate::Result;
 use crate::bind::typed_constant;
+use crate::functions::clock::machine_zone;
 use crate::operators::scan::Scan;
 use crate::plan::Plan;
 
@@ -73,21 +74,24 @@ impl Order<Work> {
 pub struct Fingerprint {
     /// A hash for each scan.
     pub inputs: Vec<String>,
+    /// With the machine's time zone, where that bears on them.
     pub operators: String,
 }
 
 impl Fingerprint {
     pub fn of(plan: &Plan) -> Self {
-        let (mut inputs, mut operators) = (Vec::new(), blake3::Hasher::new());
+        let (mut inputs, mut operators, mut zone) = (Vec::new(), blake3::Hasher::new(), None);
         for node in plan.nodes() {
             let source = node.operator::<Scan>().and_then(|scan| scan.source.divisible());
             inputs.extend(source.map(|source| blake3::hash(source.identity().as_bytes()).to_string()));
             // Steps and columns are numbered anew wherever they are compiled.
             let text = cut::describe(node).replace("StepId(", "#");
+            zone = zone.or_else(|| machine_zone(&text));
             for piece in text.split('#') {
                 operators.update(piece.trim_start_matches(|c: char| c.is_ascii_digit()).as_bytes());
             }
         }
+        operators.update(format!("{zone:?}").as_bytes());
         Self { inputs, operators: operators.finalize().to_string() }
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{ArrayRef, MutableArrayData, RecordBatch, make_array};
 use arrow::buffer::Buffer;
 use arrow::datatypes::SchemaRef;
 use arrow::ipc::reader::StreamDecoder;
@@ -25,7 +25,7 @@ use crate::compile::Compiled;
 use crate::operators::scan::{Scan, hints};
 use crate::plan::lanes::{self, Exec};
 use crate::plan::order::Turn;
-use crate::plan::{Demand, Operator, Plan, Slots, Spread};
+use crate::plan::{Demand, Operator, Plan, Slots, Spread, weight};
 use crate::run::{Extraction, OnRefusal, Run, StepInfo};
 use crate::{Options, Result};
 
@@ -201,10 +201,18 @@ impl Operator for Remote {
 fn rows(mut bytes: Buffer, schema: &SchemaRef) -> Result<Vec<RecordBatch>> {
     let (mut decoder, mut batches) = (StreamDecoder::new(), Vec::new());
     while let Some(batch) = decoder.decode(&mut bytes)? {
-        batches.push(lanes::batch(schema, batch.columns().to_vec(), batch.num_rows())?);
+        batches.push(lanes::batch(schema, batch.columns().iter().map(own).collect::<Result<_>>()?, batch.num_rows())?);
     }
     decoder.finish()?;
     Ok(batches)
+}
+
+/// A column as it arrives lies within its whole part, which a step that holds it would keep alive and be charged for.
+fn own(column: &ArrayRef) -> Result<ArrayRef> {
+    let data = column.to_data();
+    let mut copy = MutableArrayData::new(vec![&data], false, data.len());
+    copy.try_extend(0, 0, data.len())?;
+    Ok(weight::compact(&make_array(copy.freeze())))
 }
 
 impl fmt::Debug for Remote {

@@ -143,5 +143,8 @@ fn verified<'a>(work: &Work, part: &'a Part, run: &Run) -> Result<&'a Plan> {
 }
 
 fn unlike() -> Error {
-    failed("the flow compiles to another plan than on the client", "run the same build on every machine")
+    failed(
+        "the flow compiles to another plan than on the client",
+        "give every machine the same build and time zone (`TZ`)",
+    )
 }

@@ -243,7 +243,8 @@ impl fmt::Display for Expression {
             Operation::Kernel(kernel) if !kernel.name.starts_with(char::is_lowercase) => {
                 write!(f, "({first} {} {rest})", kernel.name)
             }
-            Operation::Kernel(kernel) => write!(f, "{}({})", kernel.name, list(arguments)),
+            Operation::Kernel(kernel) if rest.is_empty() => write!(f, "{}({first})", kernel.name),
+            Operation::Kernel(kernel) => write!(f, "{}({first}, {rest})", kernel.name),
         }
     }
 }

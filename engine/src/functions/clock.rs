@@ -100,6 +100,17 @@ pub const FUNCTIONS: &[Function] = &[
     },
 ];
 
+/// The machine's zone as its offsets from 1900 to 2100, if one of these `expressions` may ask it about a row.
+pub fn machine_zone(expressions: &str) -> Option<Vec<i64>> {
+    const HOUR: i64 = 3_600_000_000;
+    const WEEK: i64 = 7 * 24 * HOUR;
+    ["utc_to_local(", "local_to_utc(", "timezone("].iter().find(|call| expressions.contains(*call))?;
+    let offset = |instant| Zone::Machine.wall_clock(instant) - instant;
+    let hours = |start| if offset(start) == offset(start + WEEK) { 0..1 } else { 0..WEEK / HOUR };
+    let weeks = (-70 * 53..130 * 53).map(|week| week * WEEK);
+    Some(weeks.flat_map(|start| hours(start).map(move |hour| offset(start + hour * HOUR))).collect())
+}
+
 fn now(call: &Call, zone: Zone, ty: Type) -> Expression {
     let micros = TimestampMicrosecondArray::from(vec![zone.wall_clock(call.now.timestamp_micros())]);
     Expression::constant(Arc::new(micros.with_data_type(to_arrow(&ty))), ty)

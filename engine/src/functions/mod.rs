@@ -2,7 +2,7 @@
 
 pub mod builtin;
 mod call;
-mod clock;
+pub mod clock;
 mod conditions;
 mod conversion;
 mod dates;
