@@ -1,5 +1,6 @@
 //! Repeated timed runs of a flow, which leave its target, its rejects and its subscription alone.
 
+use std::num::NonZero;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -53,23 +54,29 @@ impl Spread {
 }
 
 impl Flow {
-    /// Times `runs` runs, at least one, after `warm_up` others. A file target is written in a temporary folder; the rows
+    /// Times `runs` runs after `warm_up` others. A file target is written in a temporary folder; the rows
     /// for a datastore are dropped.
-    pub async fn bench(&self, options: &Options, warm_up: usize, runs: usize) -> Result<Benchmark> {
+    pub async fn bench(&self, options: &Options, warm_up: usize, runs: NonZero<usize>) -> Result<Benchmark> {
         let options = &Options { save_imports: false, ..options.clone() };
         let target = self.explain(options)?;
         let kept = (target.mode != "replace" || target.scope.is_some()).then(|| self.project.root.join(&target.target));
-        let mut reports = Vec::new();
-        for _ in 0..warm_up + runs.max(1) {
-            reports.push(self.rehearse(options, kept.as_deref().filter(|old| old.is_file())).await?);
-        }
-        let first = &reports[0];
-        if let Some(other) = reports.iter().find(|other| other.rows_read != first.rows_read) {
-            let cause = format!("one run read {} rows and another {}", first.rows_read, other.rows_read);
-            let cause = format!("{cause}; use sources that stay the same and can be read again");
+        let old = kept.as_deref().filter(|old| old.is_file());
+        let mut reports = vec![self.rehearse(options, old).await?];
+        while reports.len() < warm_up + runs.get() {
+            let outcome = match self.rehearse(options, old).await {
+                Ok(report) if report.rows_read == reports[0].rows_read => {
+                    reports.push(report);
+                    continue;
+                }
+                Ok(report) => format!("read {}", report.rows_read),
+                Err(Error::Cancelled) => return Err(Error::Cancelled),
+                Err(error) => format!("failed: {error}"),
+            };
+            let cause = format!("the first run read {} rows, and a later one {outcome}", reports[0].rows_read);
+            let cause = format!("{cause}\nUse sources that stay the same and can be read again.");
             return Err(Error::Failed { what: format!("cannot time `{}`", self.name()), cause });
         }
-        let mut benchmark = Benchmark::of(first, &reports[warm_up..], options);
+        let mut benchmark = Benchmark::of(&reports[0], &reports[warm_up..], options);
         if self.syntax.iter().flat_map(|flow| &flow.target).any(|target| target.datastore.is_some()) {
             benchmark.notes.push(format!("the rows for {} were dropped, so loading them is not timed", target.target));
         }

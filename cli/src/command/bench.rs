@@ -61,7 +61,7 @@ impl Bench {
         let baseline = self.baseline.as_deref().map(Figures::read).transpose()?;
         let (flow, mut options) = (Flow::open(&self.file)?, self.resources.limit(self.variables.options()));
         let progress = Progress::of(&mut options);
-        let runs = runtime::block_on(&options, flow.bench(&options, self.warm_up.into(), self.runs.get().into()))?;
+        let runs = runtime::block_on(&options, flow.bench(&options, self.warm_up.into(), self.runs.into()))?;
         progress.clear();
         let figures = Figures { runs: runs?, peak_memory: peak_memory() };
         if self.json {
