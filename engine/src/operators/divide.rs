@@ -11,6 +11,7 @@ use arrow::compute::SortOptions;
 use arrow::datatypes::SchemaRef;
 use futures::{StreamExt, TryStreamExt, stream};
 
+use super::join::index::INDEX_BYTES;
 use super::shares::{Depth, Shares};
 use super::sort;
 use crate::Result;
@@ -19,9 +20,6 @@ use crate::plan::lanes::{self, Exec};
 use crate::plan::order::{self, Collector, Turn};
 use crate::plan::{self, Slot, Slots, weight};
 use crate::run::{Run, StepId};
-
-/// A join's index takes about so many bytes for each row.
-const INDEX_BYTES: usize = 32;
 
 /// A step whose rows bear on each other only where their keys are equal. It keeps the order of its first input, and
 /// then that of the next.
@@ -48,16 +46,19 @@ pub fn if_too_large<D: Divisible>(
         let setup = setup.clone();
         async move {
             let (step, wanted, run) = &*setup;
-            let (held, tight) = weigh(&inputs[1], depth.can_divide() && !step.keys(1).is_empty(), run).await?;
+            let (held, tight) = weigh(&inputs[1], run).await?;
             inputs[1] = held;
-            if tight { divided(step, depth, inputs, wanted, run).await } else { in_memory(step, inputs, wanted, run) }
+            match tight && depth.can_divide() && !step.keys(1).is_empty() {
+                true => divided(step, depth, inputs, wanted, run).await,
+                false => in_memory(step, inputs, wanted, run),
+            }
         }
     })
 }
 
-/// Reads the input until it ends, or until memory is tight if it `may_divide`. Gives all of its rows again, and
+/// Reads the input until it ends or memory is tight. Gives all of its rows again, and
 /// whether memory was tight.
-pub async fn weigh(input: &Exec, may_divide: bool, run: &Arc<Run>) -> Result<(Exec, bool)> {
+async fn weigh(input: &Exec, run: &Arc<Run>) -> Result<(Exec, bool)> {
     let mut units = order::collect(input, &run.context, || Ok(Compacting(Vec::new())));
     let (claim, mut read, mut tight) = (run.reserve("rows to be held"), Vec::new(), false);
     while !tight && let Some(unit) = units.try_next().await? {
@@ -68,7 +69,7 @@ pub async fn weigh(input: &Exec, may_divide: bool, run: &Arc<Run>) -> Result<(Ex
     }
     let rest = if tight { units } else { stream::empty().boxed() };
     let batches = stream::iter(read).chain(rest).map_ok(|unit| stream::iter(unit).map(Ok)).try_flatten();
-    Ok((order::replay(batches.boxed(), input.schema(), run.lanes), tight && may_divide))
+    Ok((order::replay(batches.boxed(), input.schema(), run.lanes), tight))
 }
 
 struct Compacting(Vec<RecordBatch>);
@@ -112,7 +113,7 @@ pub async fn divided(
 }
 
 /// The rows that `solve` gives for each share, in any order. Each lane works on one share at a time.
-pub fn share_by_share(
+fn share_by_share(
     depth: Depth,
     schema: SchemaRef,
     run: &Arc<Run>,

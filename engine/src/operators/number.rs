@@ -31,7 +31,7 @@ impl Operator for Number {
 }
 
 pub fn slot() -> Slot {
-    Slot::derived("row number", Type::BigInt, [])
+    Slot::hidden(Type::BigInt)
 }
 
 /// The same rows, with their numbers in a last column.

@@ -48,7 +48,7 @@ impl Depth {
 pub struct Shares {
     /// An added column: each row's place in the input.
     pub position: Slot,
-    schema: SchemaRef,
+    pub schema: SchemaRef,
     /// For each share, its pieces in order, each with its count of rows.
     pieces: Vec<Vec<(Stored, usize)>>,
 }
@@ -72,18 +72,21 @@ impl Shares {
     }
 
     pub fn rows(&self, share: usize, lanes: usize) -> Exec {
+        order::replay(stream::iter(self.batches(share)).boxed(), self.schema.clone(), lanes)
+    }
+
+    pub fn batches(&self, share: usize) -> impl Iterator<Item = Result<RecordBatch>> + use<> {
         let schema = self.schema.clone();
         let read = move |pieces: Vec<(Stored, usize)>| {
             let batches = pieces.iter().map(|(piece, _)| piece.read()).collect::<Result<Vec<_>>>()?;
             Ok(concat_batches(&schema, batches.iter().flatten())?)
         };
-        let batches = order::gathered(self.pieces[share].clone(), BATCH_ROWS, |(_, rows)| *rows).map(read);
-        order::replay(stream::iter(batches).boxed(), self.schema.clone(), lanes)
+        order::gathered(self.pieces[share].clone(), BATCH_ROWS, |(_, rows)| *rows).map(read)
     }
 }
 
 /// The share of each of these keys.
-pub fn shares_of(keys: &[ArrayRef], rows: usize, depth: Depth) -> Result<impl Iterator<Item = u32> + use<>> {
+fn shares_of(keys: &[ArrayRef], rows: usize, depth: Depth) -> Result<impl Iterator<Item = u32> + use<>> {
     let (keys, mut hashes): (Vec<_>, _) = (keys.iter().map(normalize_float_zero).collect(), vec![0; rows]);
     create_hashes(&keys, &RandomState::default(), &mut hashes)?;
     Ok(hashes.into_iter().map(move |hash| depth.share(hash)))

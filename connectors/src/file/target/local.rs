@@ -1,7 +1,7 @@
 //! A file that is staged beside its target and renamed over it.
 
 use std::fs::{File, Metadata};
-use std::io::{self, Read, Write};
+use std::io::{self, Read, Seek, Write};
 use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::Path;
 use std::time::Duration;
@@ -9,10 +9,13 @@ use std::time::Duration;
 use rustix::fs::Access;
 
 use super::checkpoints::Version;
+use super::direct::{BLOCK_BYTES, Direct};
 use super::stage::Stage;
 use super::turn::Turn;
 use crate::file::input::{Content, Input};
 
+/// A file up to this size stays in the page cache, for whoever reads it next.
+const CACHED_BYTES: u64 = 16 << 20;
 const WRITE_BACK_BYTES: u64 = 4 << 20;
 /// A page that is on its way to the disk may hold up the next write into it.
 const PAGE_BYTES: u64 = 2 << 20;
@@ -20,6 +23,7 @@ const PAGE_BYTES: u64 = 2 << 20;
 pub struct LocalFile {
     turn: Turn,
     progress: WriteBack,
+    direct: Option<Direct>,
 }
 
 impl LocalFile {
@@ -30,7 +34,16 @@ impl LocalFile {
         if let Some(old) = &old {
             inherit(&turn.file, &turn.target, old)?;
         }
-        Ok((Self { turn, progress: WriteBack::default() }, old))
+        Ok((Self { turn, progress: WriteBack::default(), direct: None }, old))
+    }
+
+    /// Puts all that was written into the file.
+    fn settle(&mut self) -> io::Result<()> {
+        if let Some(direct) = self.direct.take() {
+            direct.end(&self.turn.file)?;
+            self.progress.written = (&self.turn.file).stream_position()?;
+        }
+        Ok(())
     }
 
     /// Past any symbolic links.
@@ -52,8 +65,15 @@ pub fn inherit(new: &File, target: &Path, old: &Metadata) -> io::Result<()> {
 
 impl Write for LocalFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let count = self.turn.file.write(bytes)?;
+        if let Some(direct) = &mut self.direct {
+            return direct.write(&self.turn.file, bytes);
+        }
+        let room = BLOCK_BYTES - (self.progress.written % BLOCK_BYTES as u64) as usize;
+        let count = self.turn.file.write(&bytes[..bytes.len().min(room)])?;
         self.progress.advance(&self.turn.file, count as u64);
+        if count == room && self.progress.written >= CACHED_BYTES {
+            self.direct = Direct::begin(&self.turn.file);
+        }
         Ok(count)
     }
 
@@ -64,6 +84,7 @@ impl Write for LocalFile {
 
 impl Stage for LocalFile {
     fn copy(&mut self, old: &Input, bytes: u64) -> io::Result<u64> {
+        self.settle()?;
         let copied = match &old.content {
             // From file to file the kernel copies, or only shares the blocks.
             Content::Local(path, _) => io::copy(&mut File::open(path)?.take(bytes), &mut self.turn.file)?,
@@ -73,7 +94,8 @@ impl Stage for LocalFile {
         Ok(copied)
     }
 
-    fn version(&self) -> io::Result<Version> {
+    fn version(&mut self) -> io::Result<Version> {
+        self.settle()?;
         let staged = self.turn.staged_file();
         // A coarse clock can give two versions of one size the same time.
         if Version::stamp_of(&self.turn.target).ok() == Some(Version::stamp_of(&staged)?) {
@@ -83,6 +105,7 @@ impl Stage for LocalFile {
     }
 
     fn publish(mut self: Box<Self>) -> io::Result<()> {
+        self.settle()?;
         self.turn.file.sync_all()?;
         self.turn.rename()?;
         self.turn.sync_names()

@@ -4,6 +4,7 @@
 pub(super) mod additions;
 mod checkpoints;
 mod dealer;
+mod direct;
 mod folder;
 mod local;
 mod packer;

@@ -21,7 +21,7 @@ pub trait Stage: Write + Send {
     }
 
     /// Once all is written: what the file will be known by.
-    fn version(&self) -> io::Result<Version> {
+    fn version(&mut self) -> io::Result<Version> {
         Err(io::ErrorKind::Unsupported.into())
     }
 
@@ -29,7 +29,7 @@ pub trait Stage: Write + Send {
 }
 
 impl Stage for Upload {
-    fn version(&self) -> io::Result<Version> {
+    fn version(&mut self) -> io::Result<Version> {
         Ok(Version { stamp: self.signature(), digest: None })
     }
 

@@ -13,6 +13,8 @@ use crate::Result;
 
 /// No row.
 pub const NONE: u32 = u32::MAX;
+/// An index takes about so many bytes for each row, with its keys.
+pub const INDEX_BYTES: usize = 32;
 /// Whole numbers are looked up by position if their range is at most this many times their count.
 const SPARSEST: usize = 8;
 

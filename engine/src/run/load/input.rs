@@ -9,11 +9,12 @@ use datafusion::execution::memory_pool::MemoryReservation;
 use thalweg_connectors::value::text_at;
 use thalweg_connectors::{Refusal, Transaction};
 
+use super::divided::Spilled;
 use super::{Encoding, Loader};
-use crate::operators::join::index::{KeyIndex, NONE};
+use crate::operators::join::index::{INDEX_BYTES, KeyIndex, NONE};
 use crate::plan::lanes::Exec;
 use crate::plan::order::Collector;
-use crate::plan::{self, Slot, lanes};
+use crate::plan::{self, Slot, lanes, weight};
 use crate::run::{OnRefusal, Run, StepId};
 use crate::steps::target::Merge;
 use crate::{Error, Result};
@@ -32,14 +33,19 @@ pub struct Input {
 
 impl Loader {
     /// Reads the flow's rows. Those that the target cannot hold, and all those of a repeated key, are refused.
-    pub(super) fn input(&self, merge: &Arc<Merge>, transaction: &mut dyn Transaction) -> Result<Input> {
+    /// If memory gets tight and there is a place to `spill`, all rows go there instead.
+    pub(super) fn input(
+        &self,
+        merge: &Arc<Merge>,
+        transaction: &mut dyn Transaction,
+        mut spill: Option<&mut Option<Spilled>>,
+    ) -> Result<Input> {
         let (run, step) = (&self.run, self.loading.step);
         let slots: Vec<&Slot> = self.loading.written.iter().chain(&self.loading.tag).chain(&merge.deletes).collect();
         let (rows, schema) = (self.flow_rows(merge.deletes.as_ref())?, plan::schema(slots.iter().copied()));
         // Without rejects, a file that is rewritten finds such rows in time, as it encodes them.
         let screens = transaction.editor().is_some() || !matches!(run.on_refusal, OnRefusal::Fail);
-        let memory = run.reserve(&format!("the keyed load in `{}`", run.name(step)));
-        let mut chunks = Vec::new();
+        let (memory, mut chunks) = (self.reserve(), Vec::new());
         let mut hold = |rows: &Exec, screens: bool| {
             let positions = Slot::positions(slots.iter().copied(), &rows.schema())?;
             let holding = || {
@@ -49,15 +55,35 @@ impl Loader {
             };
             self.collect(rows, holding).try_for_each(|chunk| {
                 let chunk = chunk?;
-                memory.try_grow(chunk.get_array_memory_size())?;
+                let bytes = chunk.get_array_memory_size() + INDEX_BYTES * chunk.num_rows();
                 chunks.push(chunk);
-                Ok::<_, Error>(())
+                memory.grow(bytes);
+                match &mut spill {
+                    Some(spill) if spill.is_some() || run.memory.is_tight(memory.size()) => {
+                        let spilled = spill.get_or_insert_with(|| Spilled::new(schema.clone()));
+                        memory.free();
+                        chunks.drain(..).try_for_each(|chunk| spilled.push(chunk))
+                    }
+                    // Fails past the limit.
+                    _ => Ok(memory.try_grow(0)?),
+                }
             })
         };
         hold(&rows, screens)?;
         // Which keys are deleted is known only now. Such a row has nothing but its key.
         self.deletes()?.map_or(Ok(()), |deletes| hold(&deletes, false))?;
-        Input::new(merge.clone(), schema, chunks, memory)?.without_repeats(run, step)
+        drop(memory);
+        self.index(merge, schema, chunks)
+    }
+
+    pub(super) fn index(&self, merge: &Arc<Merge>, schema: SchemaRef, chunks: Vec<RecordBatch>) -> Result<Input> {
+        let memory = self.reserve();
+        memory.try_grow(chunks.iter().map(weight::bytes).sum())?;
+        Input::new(merge.clone(), schema, chunks, memory)?.without_repeats(&self.run, self.loading.step)
+    }
+
+    fn reserve(&self) -> MemoryReservation {
+        self.run.reserve(&format!("the keyed load in `{}`", self.run.name(self.loading.step)))
     }
 }
 

@@ -32,18 +32,28 @@ pub struct Merging<'a> {
 
 impl Loader {
     pub(super) fn merge(&self, merge: &Arc<Merge>, transaction: &mut dyn Transaction) -> Result<Changes> {
-        let input = (!merge.key.is_empty()).then(|| self.input(merge, transaction)).transpose()?.map(Arc::new);
+        let (may_spill, mut spilled) = (transaction.editor().is_none(), None);
+        let input = (!merge.key.is_empty()).then(|| self.input(merge, transaction, may_spill.then_some(&mut spilled)));
+        let input = input.transpose()?.map(Arc::new);
         let spared = self.run.spared.get().map(|spared| spared.index()).transpose()?.flatten().map(Arc::new);
+        if let Some(input) = spilled {
+            return self.merge_divided(merge, input, spared, transaction);
+        }
         let merging = Merging { loader: self, merge, input, spared };
         let comparison = match transaction.editor() {
             Some(_) => merging.edit(transaction)?,
             None => merging.rewrite(transaction)?,
         };
-        let rows_deleted = comparison.missing.load(Relaxed);
-        match &merging.input {
-            Some(input) => merging.insert(input, &comparison, transaction, rows_deleted),
-            None => Ok(Changes { rows_deleted, rows_inserted: self.write_flow(transaction)?, ..Changes::default() }),
+        let Some(input) = &merging.input else {
+            let rows_deleted = comparison.missing.load(Relaxed);
+            return Ok(Changes { rows_deleted, rows_inserted: self.write_flow(transaction)?, ..Changes::default() });
+        };
+        let (new, changes) = merging.account(input, &comparison)?;
+        if new.iter().any(|rows| rows.count_set_bits() > 0) {
+            let rows = merging.numbered(input, new, comparison.greatest_surrogate.load(Relaxed));
+            self.write(&rows, transaction, |encoding: &mut Encoding, batch| encoding.write_all(&batch))?;
         }
+        Ok(changes)
     }
 }
 
@@ -99,14 +109,8 @@ impl Merging<'_> {
         input.chunks.iter().zip(&input.starts).map(of_chunk).collect()
     }
 
-    /// Inserts new keys and new versions in the input's order, and counts what became of every input row.
-    fn insert(
-        &self,
-        input: &Arc<Input>,
-        comparison: &Comparison,
-        transaction: &dyn Transaction,
-        missing: u64,
-    ) -> Result<Changes> {
+    /// Counts what became of every input row, and gives the new keys and new versions.
+    pub fn account(&self, input: &Input, comparison: &Comparison) -> Result<(Vec<BooleanBuffer>, Changes)> {
         let (run, step) = (&self.loader.run, self.loader.loading.step);
         let mut counts = [0u64; Fate::ALL.len()];
         (0..input.rows()).for_each(|row| counts[comparison.fate(row) as usize] += 1);
@@ -130,10 +134,6 @@ impl Merging<'_> {
 
         let new = Self::new_rows(input, comparison);
         let inserted = new.iter().map(|rows| rows.count_set_bits() as u64).sum::<u64>();
-        if inserted > 0 {
-            let rows = self.numbered(input, new, comparison.greatest_surrogate.load(Relaxed));
-            self.loader.write(&rows, transaction, |encoding: &mut Encoding, batch| encoding.write_all(&batch))?;
-        }
         let loaded = input.rows() as u64 - refused;
         run.tally(step).rows_out.add(loaded);
         let (rows_inserted, rows_updated) = (
@@ -142,7 +142,8 @@ impl Merging<'_> {
         );
         // The rest are deletes of keys that the target does not have.
         let rows_unchanged = count(Fate::Unchanged);
-        Ok(Changes { rows_inserted, rows_updated, rows_deleted: missing + count(Fate::Deleted), rows_unchanged })
+        let rows_deleted = comparison.missing.load(Relaxed) + count(Fate::Deleted);
+        Ok((new, Changes { rows_inserted, rows_updated, rows_deleted, rows_unchanged }))
     }
 
     /// The new rows on all lanes, each with the next surrogate key after `greatest`.
@@ -173,7 +174,7 @@ impl Merging<'_> {
     }
 }
 
-fn with_surrogate(merge: &Merge, batch: RecordBatch, first: i128, shown: &str) -> Result<RecordBatch> {
+pub fn with_surrogate(merge: &Merge, batch: RecordBatch, first: i128, shown: &str) -> Result<RecordBatch> {
     let Some(surrogate) = merge.surrogate else { return Ok(batch) };
     let numbers: Int64Array = (first..).take(batch.num_rows()).map(|number| i64::try_from(number).ok()).collect();
     let slot = &merge.old[surrogate];

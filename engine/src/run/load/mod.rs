@@ -3,6 +3,7 @@
 //! One thread holds the target and may wait for it. The lanes read, compare and encode.
 
 mod compare;
+mod divided;
 mod edit;
 mod input;
 mod merge;
@@ -211,14 +212,17 @@ impl Loader {
         start: impl Fn() -> Result<C>,
     ) -> impl Iterator<Item = Result<C::Part>> {
         let mut parts = order::collect(rows, &self.run.context, start);
-        std::iter::from_fn(move || {
-            Handle::current().block_on(async {
-                tokio::select! {
-                    biased;
-                    () = self.caller.closed() => Some(Err(Error::Cancelled)),
-                    part = parts.next() => part,
-                }
-            })
+        std::iter::from_fn(move || self.wait(parts.next()).unwrap_or_else(|cancelled| Some(Err(cancelled))))
+    }
+
+    /// Fails as soon as nobody waits for the load any more.
+    fn wait<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+        Handle::current().block_on(async {
+            tokio::select! {
+                biased;
+                () = self.caller.closed() => Err(Error::Cancelled),
+                done = work => Ok(done),
+            }
         })
     }
 

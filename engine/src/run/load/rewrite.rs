@@ -39,7 +39,7 @@ impl Merging<'_> {
     }
 
     /// Lets the table set aside the rows that cannot change. A surrogate key follows the greatest of all rows.
-    fn confine(&self, transaction: &mut dyn Transaction) -> Result<()> {
+    pub fn confine(&self, transaction: &mut dyn Transaction) -> Result<()> {
         let merge = self.merge;
         if merge.surrogate.is_none() {
             let input = self.input.as_ref().filter(|input| !merge.ends_missing && input.rows() > 0);
@@ -94,7 +94,7 @@ impl Collector for Looking {
 }
 
 /// A batch of all the target's columns, as it is after the load.
-fn changed(old: &RecordBatch, verdict: &Verdict) -> Result<RecordBatch> {
+pub fn changed(old: &RecordBatch, verdict: &Verdict) -> Result<RecordBatch> {
     let mut stays = vec![true; old.num_rows()];
     verdict.deleted.iter().for_each(|row| stays[*row as usize] = false);
     let mut columns: Vec<Option<ArrayRef>> = vec![None; old.num_columns()];
