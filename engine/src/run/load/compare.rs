@@ -78,7 +78,7 @@ pub struct Comparison {
     /// `None` for `replace`.
     input: Option<Arc<Input>>,
     /// The keys of rejected rows.
-    spared: Option<Arc<KeyIndex>>,
+    spared: Vec<Arc<KeyIndex>>,
     scope: Option<Evaluator>,
     deletable: Option<Evaluator>,
     /// The columns of the old batches, ascending.
@@ -152,7 +152,7 @@ impl Comparison {
             true => visible.set_indices_u32().partition(|row| found[*row as usize] != NONE),
             false => (visible.set_indices_u32().filter(|row| found[*row as usize] != NONE).collect(), Vec::new()),
         };
-        if let Some(spared) = self.spared.as_ref().filter(|_| !missing.is_empty()) {
+        for spared in &self.spared {
             let rejected = spared.find(&keys, old.num_rows())?;
             missing.retain(|row| rejected[*row as usize] == NONE);
         }

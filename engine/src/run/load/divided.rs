@@ -19,7 +19,6 @@ use super::{Encoding, Loader};
 use crate::Result;
 use crate::expression::Expression;
 use crate::operators::divide::in_order;
-use crate::operators::join::index::KeyIndex;
 use crate::operators::shares::{Depth, Shares};
 use crate::plan::disk::{Disk, Stored};
 use crate::plan::lanes::{self, Exec};
@@ -67,7 +66,6 @@ impl Loader {
         &self,
         merge: &Arc<Merge>,
         input: Spilled,
-        spared: Option<Arc<KeyIndex>>,
         transaction: &mut dyn Transaction,
     ) -> Result<Changes> {
         let (run, depth) = (&self.run, Depth::default());
@@ -77,7 +75,7 @@ impl Loader {
         };
         let new =
             deal(input.rows(run), merge.key.iter().map(|at| &self.loading.written[merge.written_at(*at)]).collect())?;
-        Merging { loader: self, merge, input: None, spared: None }.confine(transaction)?;
+        Merging { loader: self, merge, input: None, spared: Vec::new() }.confine(transaction)?;
         let old = self.old_rows(merge, transaction, (0..merge.old.len()).collect(), Needed::All)?;
         let old = deal(old, merge.key.iter().map(|at| &merge.old[*at]).collect())?;
 
@@ -92,11 +90,14 @@ impl Loader {
             greatest_surrogate: 0,
             changes: Changes::default(),
         };
+        let spared = self.spared()?;
         for share in 0..depth.shares() {
             self.wait(async {})?;
             let chunks = new.batches(share).map(|batch| Ok(batch?.project(&columns)?)).collect::<Result<_>>()?;
             let input = Arc::new(self.index(merge, schema.clone(), chunks)?);
-            let merging = Merging { loader: self, merge, input: Some(input.clone()), spared: spared.clone() };
+            // Rows of a repeated key are refused only now.
+            let spared = [spared.clone(), self.spared()?].concat();
+            let merging = Merging { loader: self, merge, input: Some(input.clone()), spared };
             outcome.add(&merging, &input, || old.batches(share))?;
         }
 

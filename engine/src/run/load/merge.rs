@@ -27,19 +27,24 @@ pub struct Merging<'a> {
     pub merge: &'a Arc<Merge>,
     /// `None` for `replace`, whose rows are not held.
     pub input: Option<Arc<Input>>,
-    pub spared: Option<Arc<KeyIndex>>,
+    pub spared: Vec<Arc<KeyIndex>>,
 }
 
 impl Loader {
+    /// The keys of the rows that were refused since the last call.
+    pub(super) fn spared(&self) -> Result<Vec<Arc<KeyIndex>>> {
+        let index = self.run.spared.get().map(|spared| spared.index()).transpose()?;
+        Ok(Vec::from_iter(index.flatten().map(Arc::new)))
+    }
+
     pub(super) fn merge(&self, merge: &Arc<Merge>, transaction: &mut dyn Transaction) -> Result<Changes> {
         let (may_spill, mut spilled) = (transaction.editor().is_none(), None);
         let input = (!merge.key.is_empty()).then(|| self.input(merge, transaction, may_spill.then_some(&mut spilled)));
         let input = input.transpose()?.map(Arc::new);
-        let spared = self.run.spared.get().map(|spared| spared.index()).transpose()?.flatten().map(Arc::new);
         if let Some(input) = spilled {
-            return self.merge_divided(merge, input, spared, transaction);
+            return self.merge_divided(merge, input, transaction);
         }
-        let merging = Merging { loader: self, merge, input, spared };
+        let merging = Merging { loader: self, merge, input, spared: self.spared()? };
         let comparison = match transaction.editor() {
             Some(_) => merging.edit(transaction)?,
             None => merging.rewrite(transaction)?,

@@ -49,8 +49,8 @@ pub async fn verify(
     let compare = move || {
         let waiting = || loader.options.tell(Event::Waiting { target: loader.loading.place.shown.clone() });
         let mut transaction = table.begin(&waiting)?;
-        let input = Arc::new(loader.input(&merge, &mut *transaction)?);
-        let spared = loader.run.spared.get().map(Spared::index).transpose()?.flatten().map(Arc::new);
+        let input = Arc::new(loader.input(&merge, &mut *transaction, None)?);
+        let spared = loader.spared()?;
         let mut columns = merge.compared();
         columns.extend(open.as_ref().map(|(to, _)| *to));
         columns.sort_unstable();
