@@ -7,7 +7,6 @@ use std::collections::HashSet;
 
 use chrono::Utc;
 use deltalake_core::kernel::{Action, Add, CommitInfo, Snapshot, Version};
-use deltalake_core::logstore::get_actions;
 use serde_json::json;
 use thalweg_dsl::{Column, Type};
 
@@ -96,8 +95,7 @@ impl Commit<'_> {
 
     /// Fails if a version that came between would have changed what this one does.
     fn check_against(&self, version: Version) -> Result<()> {
-        let theirs =
-            get_actions(version, &self.log.shelf.read(&path(version))?).map_err(|cause| self.log.failed(cause))?;
+        let theirs = self.log.actions(version)?;
         let removed: HashSet<_> = self.removed.iter().map(|file| file.entry.path()).collect();
         let minds_rows = matches!(self.operation, Operation::Overwrite | Operation::Merge);
         let conflicts = |action: &Action| match action {
@@ -145,7 +143,7 @@ impl Commit<'_> {
     }
 }
 
-fn path(version: Version) -> String {
+pub fn path(version: Version) -> String {
     format!("{}/{version:020}.json", log::FOLDER)
 }
 

@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 use std::fmt::Display;
+use std::io::ErrorKind;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array, RecordBatch, StringArray, StringViewArray, UInt32Array};
 use arrow::compute::{SortColumn, cast, lexsort_to_indices};
-use deltalake_core::kernel::{EagerSnapshot, LogicalFileView, Snapshot, Version};
-use deltalake_core::logstore::{LogStoreRef, StorageConfig, default_logstore};
+use deltalake_core::kernel::{Action, EagerSnapshot, LogicalFileView, Snapshot, Version};
+use deltalake_core::logstore::{LogStoreRef, StorageConfig, default_logstore, get_actions};
 use deltalake_core::{DeltaResult, DeltaTable, DeltaTableError, checkpoints};
 use futures::TryStreamExt;
 use percent_encoding::percent_decode_str;
@@ -15,7 +16,7 @@ use thalweg_dsl::{Column, Type};
 use url::Url;
 
 use super::statistics::Statistics;
-use super::{features, mismatch, schema};
+use super::{commit, features, mismatch, schema};
 use crate::file::shelf::{Shelf, stays_within};
 use crate::file::store::{Pending, without_reply};
 use crate::{Error, Result, types};
@@ -112,12 +113,35 @@ impl Log {
         Ok(paths.flatten().flatten().map(pair).collect())
     }
 
-    /// The number that an application's last commit carried.
+    pub fn actions(&self, version: Version) -> Result<Vec<Action>> {
+        get_actions(version, &self.shelf.read(&commit::path(version))?).map_err(|cause| self.failed(cause))
+    }
+
+    /// The number that an application's last commit carried, unless the table was restored since.
     pub fn carried(&self, version: Version, application: String) -> Result<Option<i64>> {
-        let store = self.existing_store()?;
-        self.wait(async move {
-            EagerSnapshot::try_new(&store, Some(version)).await?.transaction_version(&store, application).await
-        })
+        let (store, own) = (self.existing_store()?, application.clone());
+        let number = self.wait(async move {
+            EagerSnapshot::try_new(&store, Some(version)).await?.transaction_version(&store, own).await
+        })?;
+        Ok(if number.is_some() && self.was_restored(version, &application)? { None } else { number })
+    }
+
+    /// A `RESTORE` takes back an application's rows, but not its number.
+    fn was_restored(&self, latest: Version, application: &str) -> Result<bool> {
+        for version in (0..=latest).rev() {
+            let actions = match self.actions(version) {
+                Err(Error::Io { cause, .. }) if cause.kind() == ErrorKind::NotFound => break,
+                actions => actions?,
+            };
+            for action in actions {
+                match action {
+                    Action::CommitInfo(info) if info.operation.as_deref() == Some("RESTORE") => return Ok(true),
+                    Action::Txn(own) if own.app_id == application => return Ok(false),
+                    _ => {}
+                }
+            }
+        }
+        Ok(false)
     }
 
     pub fn write_checkpoint(&self, version: Version) -> Result<()> {

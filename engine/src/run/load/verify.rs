@@ -12,11 +12,11 @@ use thalweg_connectors::value::text_at;
 use thalweg_dsl::{Code, Diagnostic, Text, same_name};
 use tokio::sync::watch;
 
+use super::Loader;
 use super::compare::{Comparison, Fate, Verdict};
 use super::input::Input;
 use super::merge::Merging;
 use super::old::Needed;
-use super::{Loader, Spared};
 use crate::expression::logic::holds;
 use crate::plan::order::Collector;
 use crate::run::{DifferentValue, KeyList, KeyedRow, Run, Verification, VerifySettings};
