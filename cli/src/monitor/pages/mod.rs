@@ -19,8 +19,11 @@ use super::Monitor;
 use super::request::{Asked, Result};
 use super::show::{Count, link};
 
-/// The path, icon and title of each entry in the menu, under its heading.
-const MENU: [(&str, &[(&str, &str, &str)]); 2] = [
+/// Its path, icon and title.
+type MenuEntry = (&'static str, &'static str, &'static str);
+
+/// The entries under each heading.
+const MENU: [(&str, &[MenuEntry]); 2] = [
     (
         "Operate",
         &[
