@@ -81,7 +81,7 @@ def check(job: Job, output: Path, rows: int) -> None:
     numbered = (
         f"select *, file_row_number as place, {rows} as total from read_parquet('{output}', file_row_number = true)"
     )
-    found = duckdb.sql(f"select count(*), count_if({job.holds}) from ({numbered})").fetchone()
+    found = duckdb.execute(f"select count(*), count_if({job.holds}) from ({numbered})").fetchone()
     if found != (rows // job.shrinks,) * 2:
         sys.exit(f"{job.name}: of its rows and its right rows, {found}, each should be {rows // job.shrinks}")
 
