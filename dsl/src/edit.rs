@@ -59,7 +59,11 @@ impl Editor {
                         ScalarStyle::DoubleQuoted { .. } => Style::Double,
                         _ => Style::Block,
                     };
-                    let outer = start + range.start..start + range.end;
+                    let mut outer = start + range.start..start + range.end;
+                    // A block ends with its text, since an entry may be added before its last line break.
+                    if style == Style::Block {
+                        outer.end = outer.start + body.get(range).unwrap_or_default().trim_end().len();
+                    }
                     scalars.push(Scalar { outer, style, bracketed: open.contains(&true) });
                 }
                 _ => {}
