@@ -1,6 +1,7 @@
 //! What a flow reads and writes, and what each of its names is bound to. Mistakes leave gaps, and hide nothing else.
 
 use std::cell::LazyCell;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -10,9 +11,10 @@ use thalweg_dsl::{Diagnostic, Document, Name, Severity, Span, fold, same_name};
 
 use crate::bind::{Binder, with_deep_stack};
 use crate::compile::{Compiler, Learned, Purpose};
+use crate::deploy::inventory::Inventory;
 use crate::plan::trace::{Note, Seen, Trace};
 use crate::plan::{Field, Slot};
-use crate::{Error, Flow, Options, Project, SourceColumn};
+use crate::{ComponentKind, Error, Flow, Options, Project, SourceColumn};
 
 /// Something that has columns.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -60,7 +62,7 @@ pub struct Step {
 
 impl Outline {
     pub fn of_all(project: &Project, options: &Options) -> Vec<Self> {
-        let flows = project.files_of_kind("flow").into_iter().filter_map(|file| project.flow(&file).ok());
+        let flows = flow_files(project).into_iter().filter_map(|file| project.flow(&file).ok());
         let called = LazyCell::new(|| project.as_called());
         let outline = |flow| {
             let alone = Self::of(flow, options, Vec::new());
@@ -141,6 +143,17 @@ impl Step {
             self.notes.iter().rev().find_map(|note| if let Note::Gives(all) = note { Some(all) } else { None });
         columns.map_or(&[], Vec::as_slice)
     }
+}
+
+/// The project's own flows, and then those that its files name elsewhere, such as in a linked or a hidden folder.
+fn flow_files(project: &Project) -> Vec<PathBuf> {
+    let mut files = project.files_of_kind("flow");
+    let mut seen: HashSet<PathBuf> = files.iter().map(|file| project.identity(file)).collect();
+    let all = Inventory::of(project, None).map(|inventory| inventory.files).unwrap_or_default();
+    let flows = all.values().filter(|file| file.kind == ComponentKind::Flow);
+    let paths = flows.map(|file| PathBuf::from(&file.document.name));
+    files.extend(paths.filter(|path| seen.insert(project.identity(path))));
+    files
 }
 
 /// Without the variables that are meant for other flows.
