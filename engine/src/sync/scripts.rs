@@ -10,7 +10,9 @@ use thalweg_dsl::task::{Items, StepKind, parse_task};
 use thalweg_dsl::{Span, Text, same_name};
 
 use super::dialect::Offsets;
-use crate::Project;
+use crate::compile::Purpose;
+use crate::task::scope::Scope;
+use crate::{Flow, Options, Project};
 
 /// A call of `sql` that names its datastore and starts with text.
 #[derive(Debug)]
@@ -47,6 +49,19 @@ impl Statement {
         let at = |offset: usize| self.offsets.get(offset).or(self.offsets.last()).copied().unwrap_or_default();
         self.expression.span_of(at(bytes.start)..at(bytes.end))
     }
+}
+
+/// For each task that declares datastores, an empty flow that sees them and the task's variables.
+pub fn declaring_tasks(project: &Project, options: &Options) -> Vec<Flow> {
+    let declaring = |file: PathBuf| {
+        let task = parse_task(project.read(&file).ok()?, &project.settings).0?;
+        if task.datastores.0.is_empty() {
+            return None;
+        }
+        let (scope, _) = Scope::outermost(project, Purpose::Check, false).enter(&task, &[], options);
+        Some(Flow { project: Project::clone(&scope.project), caller: Some(scope.caller()), ..Flow::default() })
+    };
+    project.files_of_kind("task").into_iter().filter_map(declaring).collect()
 }
 
 fn expressions(step: &StepKind) -> Vec<&Text> {

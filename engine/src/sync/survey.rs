@@ -9,7 +9,7 @@ use thalweg_dsl::{Code, Diagnostic, Text, same_name};
 
 use super::entry::Entry;
 use super::outline::{Outline, Place, options_for};
-use super::scripts::Statement;
+use super::scripts::{Statement, declaring_tasks};
 use super::{SyncScope, headers};
 use crate::datastore::{Catalog, describe_query};
 use crate::{Error, Flow, Options, Project, Result};
@@ -51,8 +51,12 @@ impl Survey {
             declared.chain(&outline.flow.project.settings.datastores.0).map(|(name, _)| (name.as_str(), &outline.flow))
         });
         let shared = project.settings.datastores.0.iter().map(|(name, _)| (name.as_str(), &alone));
+        let tasks = if only.is_none() { declaring_tasks(project, options) } else { Vec::new() };
+        let of_tasks = tasks
+            .iter()
+            .flat_map(|flow| flow.project.settings.datastores.0.iter().map(move |(name, _)| (name.as_str(), flow)));
         let mut stores: Vec<Store> = Vec::new();
-        for (name, flow) in only.map_or_else(|| shared.chain(own).collect(), |only| vec![only]) {
+        for (name, flow) in only.map_or_else(|| shared.chain(own).chain(of_tasks).collect(), |only| vec![only]) {
             if !stores.iter().any(|store| same_name(&store.name, name)) {
                 let live = flow.open_datastore(&options_for(flow, options), name).map(|(_, store, _)| store);
                 stores.push(Store { name: name.to_owned(), live, catalog: Catalog::new(project, name) });
