@@ -100,11 +100,19 @@ fn compare(
     Ok([known, live])
 }
 
-/// The names that the flow uses and no column has.
+/// The names that the flow uses and no column has, and those of the target's columns that nothing fills.
 fn unknown_names(outline: &Outline) -> Vec<(String, Span)> {
-    let unknown = outline.mistakes.iter().filter(|mistake| mistake.code == Code::UnknownColumn);
-    let own = unknown.filter(|mistake| mistake.span.document.name == outline.flow.file);
-    own.map(|mistake| (mistake.span.text().trim_matches(['"', '\'', '\\']).to_owned(), mistake.span.clone())).collect()
+    let own = outline.mistakes.iter().filter(|mistake| mistake.span.document.name == outline.flow.file);
+    let named = own.filter_map(|mistake| {
+        let name = match mistake.code {
+            Code::UnknownColumn => mistake.span.text().trim_matches(['"', '\'', '\\']),
+            // A table's column is written nowhere in the flow.
+            Code::Unmapped => mistake.message.split('`').nth(1)?,
+            _ => return None,
+        };
+        Some((name.to_owned(), mistake.span.clone()))
+    });
+    named.collect()
 }
 
 fn is_named(outline: &Outline, source: &Step, name: &str) -> bool {
