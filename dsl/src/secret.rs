@@ -4,7 +4,8 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 /// The ends of the names of settings that hold a secret, in lower case.
-const NAMES: [&str; 8] = ["password", "passwd", "pwd", "secret", "token", "api_key", "access_key", "authorization"];
+const NAMES: [&str; 10] =
+    ["password", "passwd", "pwd", "secret", "token", "api_key", "api-key", "apikey", "access_key", "authorization"];
 
 /// How far a secret is followed, which keeps the search quick in a file of one line.
 const REACH_BYTES: usize = 8 << 10;
@@ -23,7 +24,7 @@ pub fn masked(text: &str) -> Cow<'_, str> {
 /// A variable's value without what its name or its form marks as a secret.
 pub fn shown_value<'a>(name: &str, value: &'a str) -> Cow<'a, str> {
     let name = name.to_ascii_lowercase();
-    let mut marks = NAMES.iter().chain(&["apikey", "passphrase", "private_key", "credential"]);
+    let mut marks = NAMES.iter().chain(&["passphrase", "private_key", "credential"]);
     if marks.any(|mark| name.contains(mark)) || name.split('_').any(|word| word == "pass") {
         return Cow::Borrowed("***");
     }
@@ -71,6 +72,9 @@ fn value_after_name(text: &str, end_of_name: usize) -> Option<Range<usize>> {
         Some(value) => (value, &[';', '&', ' ', '"'][..]),
         None => (rest.strip_prefix(':')?.trim_start_matches(' '), &[][..]),
     };
+    // The text of a block starts on the line below.
+    let is_block = ends.is_empty() && matches!(value.split_whitespace().next(), Some("|" | "|-" | ">" | ">-"));
+    let value = value.split_once('\n').filter(|_| is_block).map_or(value, |(_, below)| below.trim_start());
     let line = value.lines().next().unwrap_or_default();
     let start = text.len() - value.len();
     let in_braces = text[text.floor_char_boundary(start.saturating_sub(REACH_BYTES))..start]
