@@ -7,6 +7,12 @@ use std::ops::Range;
 const NAMES: [&str; 10] =
     ["password", "passwd", "pwd", "secret", "token", "api_key", "api-key", "apikey", "access_key", "authorization"];
 
+/// Parts of the names of headers that hold a secret, besides those.
+const HEADERS: [&str; 8] = ["cookie", "auth", "key", "session", "signature", "credential", "pass", "jwt"];
+
+/// From this length, one word of letters and digits in a header is taken for a key.
+const KEY_BYTES: usize = 20;
+
 /// How far a secret is followed, which keeps the search quick in a file of one line.
 const REACH_BYTES: usize = 8 << 10;
 
@@ -17,7 +23,11 @@ pub fn masked(text: &str) -> Cow<'_, str> {
         return Cow::Borrowed(text);
     }
     let mut masked = text.to_owned();
-    secrets.into_iter().for_each(|secret| masked.replace_range(secret.clone(), &"*".repeat(secret.len())));
+    for secret in secrets {
+        let star = |byte: u8| if matches!(byte, b'\r' | b'\n') { char::from(byte) } else { '*' };
+        let stars: String = text[secret.clone()].bytes().map(star).collect();
+        masked.replace_range(secret, &stars);
+    }
     Cow::Owned(masked)
 }
 
@@ -54,8 +64,71 @@ fn secrets(text: &str) -> Vec<Range<usize>> {
     let after = |mark: &'static str| lower.match_indices(mark).map(move |(at, _)| at + mark.len());
     let named = NAMES.into_iter().flat_map(after).filter_map(|end| value_after_name(text, end));
     let mut secrets: Vec<Range<usize>> = named.chain(after("://").flat_map(|start| in_url(text, start))).collect();
+    let mut searched = 0;
+    for end in after("headers") {
+        if end > searched
+            && let Some(entries) = mapping_after_name(text, end)
+        {
+            searched = entries.end;
+            let colons = text[entries.clone()].match_indices(':').map(|(at, _)| entries.start + at);
+            secrets.extend(colons.filter_map(|colon| in_header(text, &lower, colon)));
+        }
+    }
     secrets.retain(|secret| !secret.is_empty() && !is_reference(&text[secret.clone()]));
+    secrets.sort_by_key(|secret| (secret.start, secret.end));
+    secrets.dedup();
     secrets
+}
+
+/// What stands between the braces that follow a key, or else below it.
+fn mapping_after_name(text: &str, end_of_name: usize) -> Option<Range<usize>> {
+    let value = text[end_of_name..].trim_start_matches(['"', '\'']).strip_prefix(':')?.trim_start();
+    if !value.starts_with('{') {
+        return below(text, end_of_name);
+    }
+    let (start, mut depth) = (text.len() - value.len(), 0_i32);
+    let length = value.bytes().position(|byte| {
+        depth += i32::from(byte == b'{') - i32::from(byte == b'}');
+        depth == 0
+    });
+    Some(start..start + length.unwrap_or(value.len()))
+}
+
+/// The value after this colon, if the header's name or the value's form marks it as a secret.
+fn in_header(text: &str, lower: &str, colon: usize) -> Option<Range<usize>> {
+    if !text[colon + 1..].starts_with([' ', '\r', '\n', '"']) {
+        return None;
+    }
+    let before = lower[..colon].trim_end_matches(['"', '\'', ' ']);
+    let name = before.rsplit(|c: char| !c.is_ascii_alphanumeric() && c != '-' && c != '_').next()?;
+    let secret = value_after_name(text, colon)?;
+    let value = &lower[secret.clone()];
+    let is_key = value.len() >= KEY_BYTES
+        && value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.+/=".contains(&byte))
+        && value.bytes().any(|byte| byte.is_ascii_digit())
+        && !["accept", "content-type", "user-agent"].contains(&name)
+        && !name.ends_with("version");
+    let is_named = NAMES.iter().chain(&HEADERS).any(|mark| name.contains(mark));
+    (is_named || is_key || value.starts_with("bearer ") || value.starts_with("basic ")).then_some(secret)
+}
+
+/// What is indented under the line of `at`, from its first word to its last. Comments before it are left out.
+fn below(text: &str, at: usize) -> Option<Range<usize>> {
+    let own = text[text.floor_char_boundary(at.saturating_sub(REACH_BYTES))..at].rsplit('\n').next()?;
+    let depth = own.len() - own.trim_start_matches([' ', '-']).len();
+    let mut offset = at + text[at..text.floor_char_boundary(at + REACH_BYTES)].find('\n')? + 1;
+    let mut found: Option<Range<usize>> = None;
+    for line in text[offset..].split_inclusive('\n') {
+        let (words, indent) = (line.trim(), line.len() - line.trim_start().len());
+        if !words.is_empty() && !words.starts_with('#') {
+            if indent <= depth {
+                break;
+            }
+            found = Some(found.map_or(offset + indent, |found| found.start)..offset + indent + words.len());
+        }
+        offset += line.len();
+    }
+    found
 }
 
 /// A secret that stands in the environment, or a column that only has such a name.
@@ -72,10 +145,28 @@ fn value_after_name(text: &str, end_of_name: usize) -> Option<Range<usize>> {
         Some(value) => (value, &[';', '&', ' ', '"'][..]),
         None => (rest.strip_prefix(':')?.trim_start_matches(' '), &[][..]),
     };
-    // The text of a block starts on the line below.
-    let is_block = ends.is_empty() && matches!(value.split_whitespace().next(), Some("|" | "|-" | ">" | ">-"));
-    let value = value.split_once('\n').filter(|_| is_block).map_or(value, |(_, below)| below.trim_start());
     let line = value.lines().next().unwrap_or_default();
+    if ends.is_empty() && line.starts_with(['|', '>']) {
+        // Within a block, `#` starts no comment.
+        let first = value.split_once('\n').map_or("", |(_, rest)| rest.trim_start());
+        let start = text.len() - first.len();
+        let end = start + first.lines().next().unwrap_or_default().len();
+        return Some(start..below(text, end_of_name).map_or(end, |block| block.end));
+    }
+    if ends.is_empty() && (line.trim().is_empty() || line.starts_with('#')) {
+        let lines = below(text, end_of_name)?;
+        let first = text[lines.clone()].lines().next()?;
+        let is_entry = first.starts_with(['{', '[']) || first.starts_with("- ") || first.ends_with(':');
+        return match first.chars().next()? {
+            quote @ ('"' | '\'') => {
+                let inner = &text[lines.start + 1..lines.end];
+                let length = inner.rfind(quote).unwrap_or(inner.len());
+                let is_key = first[1..].split_once(quote).is_some_and(|(_, rest)| rest.starts_with(':'));
+                (!is_key).then_some(lines.start + 1..lines.start + 1 + length)
+            }
+            _ => (!is_entry && !first.contains(": ")).then_some(lines),
+        };
+    }
     let start = text.len() - value.len();
     let in_braces = text[text.floor_char_boundary(start.saturating_sub(REACH_BYTES))..start]
         .rsplit('\n')
@@ -115,8 +206,16 @@ mod tests {
             ("erp: {Password: a b, client_secret: 'c,d'}", "erp: {Password: ***, client_secret: '***'}"),
             ("  token: a,b}\n  user: u", "  token: ****\n  user: u"),
             ("{file: https://host:80/a@1.csv?sig=abc}", "{file: https://host:80/a@1.csv?*******}"),
+            ("password: # ours\r\n  abc\r\nuser: u", "password: # ours\r\n  ***\r\nuser: u"),
+            ("token:\n  'a: b'\nuser: u", "token:\n  '****'\nuser: u"),
+            ("token: |\n  ab\n  cd\nuser: u", "token: |\n  **\n****\nuser: u"),
+            ("headers: {Cookie: a=b, Tenant: c}", "headers: {Cookie: ***, Tenant: c}"),
+            ("headers:\n  X-Own: Bearer a\nkey: id", "headers:\n  X-Own: ********\nkey: id"),
         ] {
             assert_eq!(masked(text), expected);
+        }
+        for plain in ["token:\n  type: text", "token:\nuser", "headers: {Cookie: \"${env:C}\"}\nkey: id"] {
+            assert_eq!(masked(plain), plain);
         }
         for plain in ["password: \"${env:PASSWORD}\"", "url: pg://etl:${env:P}@db", "{token: varchar(3)}", "token = 1"]
         {
