@@ -21,6 +21,7 @@ pub use plan::{DeployAction, DeployPlan, DeployRequest, Deployment, Promoted};
 use crate::project::{Files, Texts};
 use crate::{Project, Result};
 use inventory::Inventory;
+use renames::Moves;
 use store::Store;
 
 impl Project {
@@ -61,6 +62,21 @@ impl Current {
 
     fn withdrawn(&self) -> BTreeSet<PathBuf> {
         self.last.iter().flat_map(|last| &last.withdrawn).cloned().collect()
+    }
+
+    /// Where the withdrawn files that have left their paths are now.
+    fn withdrawn_moves(&self, working: &Inventory) -> Result<Moves> {
+        let withdrawn = self.withdrawn();
+        let gone: Vec<&PathBuf> = withdrawn.iter().filter(|key| !working.files.contains_key(*key)).collect();
+        if gone.is_empty() {
+            return Ok(Moves::new());
+        }
+        let Some(store) = Store::existing(&working.project.root)? else { return Ok(Moves::new()) };
+        let mut texts = self.inventory.texts();
+        texts.extend(store.last_texts(&gone)?);
+        let mut moves = renames::moves(&Inventory::holding(&working.project, texts)?.files, &working.files);
+        moves.retain(|from, _| withdrawn.contains(from));
+        Ok(moves)
     }
 }
 

@@ -12,6 +12,7 @@ use thalweg_dsl::{Code, Diagnostic, Text};
 use super::faults::Faults;
 use super::inventory::Inventory;
 use super::pair::Pair;
+use super::renames::Moves;
 use super::store::Store;
 use super::{Component, ComponentKind, Current, choice};
 use crate::project::Texts;
@@ -87,15 +88,19 @@ impl Project {
     pub fn plan_deployment(&self, request: &DeployRequest, options: &Options) -> Result<DeployPlan> {
         let current = Current::of(self)?;
         let (deployed, mut withdrawn) = (&current.inventory, current.withdrawn());
+        let mut moved = Moves::new();
         let (action, restores, texts) = match request {
             DeployRequest::Promote(words) => {
                 let working = Inventory::of(self, Some(deployed))?.without_tests();
                 let pair = Pair::new(deployed, &working);
+                moved = current.withdrawn_moves(&working)?;
+                let away: BTreeSet<PathBuf> = withdrawn.iter().chain(moved.values()).cloned().collect();
                 let chosen = match &words[..] {
-                    [] => pair.differing().filter(|key| !withdrawn.contains(*key)).cloned().collect(),
+                    [] => pair.differing().filter(|key| !away.contains(*key)).cloned().collect(),
                     words => choice::named(words, &[&working, deployed])?,
                 };
-                withdrawn.retain(|key| working.files.contains_key(key));
+                // A moved file stays noted under its old path, where the store has its text.
+                withdrawn.retain(|key| working.files.contains_key(key) || moved.contains_key(key));
                 (DeployAction::Promote, None, choice::promoted(&pair, &chosen)?)
             }
             DeployRequest::Withdraw(words) => {
@@ -114,7 +119,7 @@ impl Project {
             }
         };
         let next = Inventory::of(&self.only(texts, None), Some(deployed))?;
-        withdrawn.retain(|key| !next.files.contains_key(key));
+        withdrawn.retain(|key| !next.files.contains_key(moved.get(key).unwrap_or(key)));
         let changed = next.differing(deployed);
         let mut faults = Faults::of(&next, Some(&changed), options);
         faults.note_damage(&next, changed.iter().copied());

@@ -90,6 +90,18 @@ impl Store {
         })
     }
 
+    /// Each file as the last deployment that had it held it.
+    pub fn last_texts(&self, paths: &[&PathBuf]) -> Result<Texts> {
+        let last = "SELECT text FROM files JOIN texts USING (digest) WHERE path = ? ORDER BY version DESC LIMIT 1";
+        self.ask(|database| {
+            let mut texts = Texts::new();
+            for path in paths {
+                texts.insert(path.to_path_buf(), database.query_row(last, [path.to_string_lossy()], |row| row.get(0))?);
+            }
+            Ok(texts)
+        })
+    }
+
     pub fn deployment(&self, version: u32) -> Result<Deployment> {
         self.ask(|database| database.query_row("SELECT record FROM deployments WHERE version = ?", [version], record))
     }

@@ -22,7 +22,8 @@ impl Project {
         let pair = Pair::new(&current.inventory, &working);
         let mut faults = Faults::of(&working, None, options);
         faults.note_damage(&working, pair.differing());
-        let withdrawn = current.withdrawn();
+        let mut withdrawn = current.withdrawn();
+        withdrawn.extend(current.withdrawn_moves(&working)?.into_values());
         let mut tree =
             Tree { pair: &pair, faults: &faults, withdrawn, seen: HashMap::new(), around: Vec::new(), rows: 0 };
 
