@@ -49,6 +49,11 @@ pub fn merge(original: &str, mine: &str, theirs: &str, keep: Keep) -> Merged {
     Merged { text: if mine.contains("\r\n") { text.replace('\n', "\r\n") } else { text }, conflicts }
 }
 
+/// Whether both are missing, or differ at most in how their lines end.
+pub fn same_lines(a: Option<&str>, b: Option<&str>) -> bool {
+    a.is_some() == b.is_some() && a.unwrap_or_default().lines().eq(b.unwrap_or_default().lines())
+}
+
 pub fn has_markers(text: &str) -> bool {
     text.lines().any(|line| line.starts_with("<<<<<<< "))
 }

@@ -10,7 +10,7 @@ use thalweg_dsl::{Document, same_name};
 
 use super::TemplateOutcome::{Added, Conflict, Kept, Merged, Removed, Updated};
 use super::lock::{Lock, Taken};
-use super::merge::{Keep, merge};
+use super::merge::{Keep, merge, same_lines};
 use super::plan::Draft;
 use super::{Package, TemplatePlan, refusal};
 use crate::deploy::faults::Faults;
@@ -52,7 +52,11 @@ impl Project {
         let (name, version) = (&package.manifest.name.value, &package.manifest.version);
         let taken = named(name)
             .ok_or_else(|| refuse(format!("the project has not taken `{name}`")).help("use `thalweg template add`"))?;
-        let is_same = || taken.objects.iter().map(|(key, original)| (key, &original.text)).eq(&package.objects);
+        let is_same = || {
+            let mut texts = taken.objects.values().zip(package.objects.values());
+            taken.objects.keys().eq(package.objects.keys())
+                && texts.all(|(original, text)| same_lines(Some(original.text.as_str()), Some(text.as_str())))
+        };
         match Version::parse(&taken.version).map(|own| version.compare(&own)) {
             Some(Ordering::Less) => {
                 Err(refuse(format!("this is version {version}, and the project has {}", taken.version)))?
@@ -154,8 +158,9 @@ fn successors(package: &Package, before: &Inventory, after: &Inventory) -> BTree
 impl Draft<'_> {
     fn merge(&mut self, from: &Path, to: &Path, [original, mine, theirs]: [Option<String>; 3], keep: Option<Keep>) {
         let moved = if from == to { String::new() } else { format!("was {}", from.display()) };
+        let same = |a: &Option<String>, b: &Option<String>| same_lines(a.as_deref(), b.as_deref());
         let text = match (mine, original) {
-            (_, original) if original == theirs && from == to => return,
+            (_, original) if same(&original, &theirs) && from == to => return,
             (None, None) => {
                 self.tell(to, Added, "");
                 theirs
@@ -164,9 +169,10 @@ impl Draft<'_> {
                 let repair = "you deleted or renamed it; first run `thalweg template accept` or `restore` on it";
                 return self.tell(from, Conflict, repair);
             }
-            (mine, original) if mine == original || mine == theirs => {
+            (mine, original) if same(&mine, &original) || same(&mine, &theirs) => {
                 self.tell(to, Updated, moved);
-                theirs
+                let end = if mine.is_some_and(|mine| mine.contains("\r\n")) { "\r\n" } else { "\n" };
+                theirs.map(|text| text.replace("\r\n", "\n").replace('\n', end))
             }
             (Some(mine), original) => {
                 let (original, theirs) = (original.unwrap_or_default(), theirs.unwrap_or_default());
@@ -193,7 +199,9 @@ impl Draft<'_> {
             return Ok(());
         }
         let next = Inventory::of(&self.result(), None)?;
-        let is_spare = |key: &Path| dropped.get(key).is_some_and(|original| self.working.text(key) == Some(original));
+        let is_spare = |key: &Path| {
+            dropped.get(key).is_some_and(|original| same_lines(self.working.text(key), Some(original.as_str())))
+        };
         let mut used = next.reach(next.files.keys().filter(|key| !is_spare(key)).cloned());
         used.extend(used.iter().flat_map(|key| next.objects(key)).collect::<Vec<_>>());
         for key in dropped.keys() {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::lock::Lock;
-use super::merge::has_markers;
+use super::merge::{has_markers, same_lines};
 use crate::deploy::inventory::Inventory;
 use crate::deploy::pair::Pair;
 use crate::{ComponentKind, Project, Result, SyncStatus};
@@ -97,6 +97,9 @@ fn object(lock: &Lock, pair: &Pair, key: &Path) -> TemplateObject {
         repair: None,
     };
     let Some((taken, own)) = owner else { return object };
+    if object.status == SyncStatus::Modified && place == key && same_lines(pair.old.text(key), pair.new.text(key)) {
+        (object.status, object.changes) = (SyncStatus::Existing, Vec::new());
+    }
     object.changes.extend((own != place).then(|| format!("{} in the template", own.display())));
     match pair.new.text(key) {
         Some(text) if has_markers(text) => {
