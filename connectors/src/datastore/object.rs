@@ -33,6 +33,9 @@ pub struct Object {
     #[serde(default, skip_serializing_if = "Facts::is_empty")]
     pub facts: Facts,
     pub columns: Vec<ObjectColumn>,
+    /// Columns can be added only at its end, so a position tells of a rename. The catalog does not keep this.
+    #[serde(skip)]
+    pub grows_at_end: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,6 +1,6 @@
 //! How a live object differs from the catalog's, as far as that bears on a run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use thalweg_connectors::datastore::{Object, ObjectColumn};
 use thalweg_dsl::{Code, Diagnostic, Span, Type};
@@ -50,8 +50,11 @@ impl Drift {
         known.ty == live.ty || live.facts.contains_key(ObjectColumn::INFERRED) && live.ty != Type::Double
     }
 
-    /// The old and new names of the columns whose old name another known column has taken, by the datastore's word.
+    /// The old and new names of the columns whose old name another column has taken.
     pub fn swapped(known: &Object, live: &Object) -> Vec<(String, String)> {
+        if live.grows_at_end {
+            return Self::displaced(known, live);
+        }
         if known.identity.is_none() || known.identity != live.identity {
             return Vec::new();
         }
@@ -61,8 +64,25 @@ impl Drift {
         });
         let moved: Vec<_> =
             then.iter().filter_map(|(id, old)| Some((*old, *now.get(id).filter(|new| *new != old)?))).collect();
-        let is_taken = |old: &String| moved.iter().any(|(_, new)| *new == old);
+        let is_taken = |old: &String| live.columns.iter().any(|column| column.name == *old);
         moved.iter().filter(|(old, _)| is_taken(old)).map(|(old, new)| (old.to_string(), new.to_string())).collect()
+    }
+
+    /// The same by position: a new name stands in a column's place, and the old one is among those added at the end.
+    fn displaced(known: &Object, live: &Object) -> Vec<(String, String)> {
+        let [then, now] =
+            [known, live].map(|object| object.columns.iter().map(|it| it.name.as_str()).collect::<HashSet<&str>>());
+        let (mut rest, mut pairs) = (live.columns.iter().peekable(), Vec::new());
+        for old in &known.columns {
+            let is_there = now.contains(old.name.as_str());
+            match rest.next_if(|new| new.name == old.name || !then.contains(new.name.as_str()) && new.ty == old.ty) {
+                Some(new) if is_there && new.name != old.name => pairs.push((old.name.clone(), new.name.clone())),
+                // No rename gives this order, so the table was made anew.
+                None if is_there => return Vec::new(),
+                _ => {}
+            }
+        }
+        pairs
     }
 
     /// For a run that goes on without the added columns.

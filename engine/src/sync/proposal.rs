@@ -56,6 +56,9 @@ pub fn of_columns<'a>(entry: &Entry, known: &'a Object, live: &Object) -> Vec<(&
             let same = live.columns.iter().filter(|new| new.identity == old.identity);
             return (&*old.name, same.map(|new| Proposal::new(&subject, &new.name, BY_IDENTITY.into())).collect());
         }
+        if let Some((_, new)) = swapped.iter().find(|(own, _)| *own == old.name) {
+            return (&*old.name, vec![Proposal::new(&subject, new, "the same position, the same type".into())]);
+        }
         let added = live.columns.iter().enumerate().filter(|(_, new)| !then.contains(&*new.name));
         let scored = added.filter_map(|(at, new)| {
             let likeness = likeness(&old.name, &new.name);

@@ -56,7 +56,7 @@ pub fn object(connection: &Connection, name: &str) -> Result<Option<Object>> {
             (column.not_null, column.default) = (true, Some(default.to_owned()));
         }
     }
-    Ok(Some(object))
+    Ok(Some(Object { grows_at_end: true, ..object }))
 }
 
 pub fn query(database: &Database, sql: &str) -> crate::Result<Vec<ObjectColumn>> {
