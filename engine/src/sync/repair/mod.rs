@@ -78,6 +78,7 @@ impl Comparison {
             return Ok(Repair { open, mistakes: draft.mistakes, ..Repair::default() });
         }
         draft.rename(&decisions.renamed)?;
+        draft.make_room(&decisions.renamed)?;
 
         let renamed = draft.project.clone();
         let decided: HashSet<&Place> = decisions.renamed.iter().map(|subject| &subject.place).collect();

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
 use thalweg_connectors::datastore::Object;
-use thalweg_dsl::{Code, Diagnostic, Span, Text, fold, same_name};
+use thalweg_dsl::{Code, Diagnostic, Editor, Span, Text, fold, same_name};
 
 use super::Draft;
 use super::flow::{Mending, Outcome};
@@ -156,6 +156,44 @@ impl Draft<'_> {
         self.file(borrowed.map(|path| (path.clone(), original.files.text(&path, u64::MAX).ok())).collect::<Vec<_>>());
         if self.edited.is_empty() && self.mistakes.is_empty() {
             self.notes.push("the renames call for no change to a flow".to_owned());
+        }
+        Ok(())
+    }
+
+    /// Where a source's `rename` keeps an old name that an added column has too, the added one gets another.
+    pub(super) fn make_room(&mut self, subjects: &[Subject]) -> Result<()> {
+        for subject in subjects.iter().filter(|it| it.is_filed) {
+            let mut after = subject.after();
+            let mut added = subject.live.columns.clone();
+            added.retain(|column| {
+                subject.columns.iter().any(|(old, _)| *old == column.name)
+                    && after.columns.iter().all(|own| own.name != column.name)
+            });
+            if added.is_empty() {
+                continue;
+            }
+            for outline in Outline::of_all(&self.project, &self.survey.options) {
+                let Some(mut editor) = Editor::new(&self.project.read(Path::new(&outline.flow.file))?) else {
+                    continue;
+                };
+                let told = self.notes.len();
+                for (step, source) in outline.sources().filter(|(step, _)| step.places.first() == Some(&subject.place))
+                {
+                    let mut entries: Vec<(String, String)> = Vec::new();
+                    for name in added.iter().map(|column| &column.name) {
+                        if source.renames().iter().any(|(_, kept)| same_name(kept, name)) {
+                            entries.push((name.clone(), format!("new_{name}")));
+                            self.notes.push(format!("{} reads the added `{name}` as `new_{name}`", outline.flow.file));
+                        }
+                    }
+                    editor.add_entries(&step.span, "rename", &entries);
+                }
+                if self.notes.len() > told {
+                    self.edit(&outline.flow.file, editor.finish());
+                }
+            }
+            after.columns.extend(added);
+            self.put(subject.catalog.as_ref(), &after)?;
         }
         Ok(())
     }
