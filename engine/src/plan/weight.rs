@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, GenericByteViewArray, RecordBatch, make_array};
+use arrow::array::{Array, ArrayRef, AsArray, GenericByteViewArray, ListArray, MapArray, RecordBatch, make_array};
+use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::{ByteViewType, DataType};
 
 use super::lanes;
@@ -41,6 +42,19 @@ pub fn compact(column: &ArrayRef) -> ArrayRef {
     match column.data_type() {
         DataType::Utf8View => views(column.as_string_view()),
         DataType::BinaryView => views(column.as_binary_view()),
+        DataType::List(item) => {
+            let lists = column.as_list::<i32>();
+            let (offsets, items) = compact_items(lists.offsets(), lists.values().as_ref());
+            let own = ListArray::try_new(item.clone(), offsets, items, lists.nulls().cloned());
+            own.map_or_else(|_| column.clone(), |own| Arc::new(own) as ArrayRef)
+        }
+        DataType::Map(entry, sorted) => {
+            let maps = column.as_map();
+            let (offsets, entries) = compact_items(maps.offsets(), maps.entries());
+            let entries = entries.as_struct().clone();
+            let own = MapArray::try_new(entry.clone(), offsets, entries, maps.nulls().cloned(), *sorted);
+            own.map_or_else(|_| column.clone(), |own| Arc::new(own) as ArrayRef)
+        }
         nested if nested.is_nested() => {
             let data = column.to_data();
             let children =
@@ -49,6 +63,13 @@ pub fn compact(column: &ArrayRef) -> ArrayRef {
         }
         _ => column.clone(),
     }
+}
+
+/// A slice of lists or maps still has the items of all rows that it was cut from.
+fn compact_items(offsets: &OffsetBuffer<i32>, items: &dyn Array) -> (OffsetBuffer<i32>, ArrayRef) {
+    let (start, end) = (offsets[0] as usize, offsets[offsets.len() - 1] as usize);
+    let own = if start == 0 { offsets.clone() } else { OffsetBuffer::from_lengths(offsets.lengths()) };
+    (own, compact(&items.slice(start, end - start)))
 }
 
 /// The same rows, each column [`compact`].
