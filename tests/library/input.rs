@@ -81,6 +81,16 @@ async fn rows_keep_their_order_across_batches_and_units() {
 }
 
 #[tokio::test]
+async fn empty_batches_with_a_large_dictionary_do_not_end_the_input() {
+    let large = "x".repeat(1 << 20);
+    let words = batch([("w", Arc::new(DictionaryArray::<Int8Type>::from_iter([Some(large.as_str()), Some("last")])))]);
+    let mut batches = vec![words.slice(0, 0); 100];
+    batches.push(words.slice(1, 1));
+    let found = rows(&flow(A, &[]), &given(Input::batches(words.schema(), batches))).await;
+    assert_eq!(found.unwrap(), ["last"]);
+}
+
+#[tokio::test]
 async fn a_batch_is_read_by_name_whatever_was_announced() {
     let column = |value| Arc::new(Int32Array::from(vec![value])) as ArrayRef;
     let (first, swapped) = (batch([("x", column(1)), ("y", column(2))]), batch([("y", column(4)), ("x", column(3))]));

@@ -141,6 +141,10 @@ impl Cutter {
         while room > 0 && bytes < UNIT_BYTES {
             let Some(batch) = self.rest.take().map(Ok).or_else(|| self.batches.next()) else { break };
             let batch = batch.map_err(|cause| failed("read", &self.reading.place, cause))?;
+            // It may still weigh much, by its dictionary or its lists' items, and a unit without rows ends the input.
+            if batch.num_rows() == 0 {
+                continue;
+            }
             let taken = batch.num_rows().min(room);
             for rows in pieces(0..taken, BATCH_ROWS) {
                 blocks.push((batch.slice(rows.start, rows.len()), self.rows + rows.start as u64));
