@@ -55,7 +55,7 @@ impl Spread {
 
 impl Flow {
     /// Times `runs` runs after `warm_up` others. A file target is written in a temporary folder; the rows
-    /// for a datastore are dropped.
+    /// for a datastore or an `output` are dropped.
     pub async fn bench(&self, options: &Options, warm_up: usize, runs: NonZero<usize>) -> Result<Benchmark> {
         let options = &Options { save_imports: false, ..options.clone() };
         let target = self.explain(options)?;
@@ -77,7 +77,7 @@ impl Flow {
             return Err(Error::Failed { what: format!("cannot time `{}`", self.name()), cause });
         }
         let mut benchmark = Benchmark::of(&reports[0], &reports[warm_up..], options);
-        if self.syntax.iter().flat_map(|flow| &flow.target).any(|target| target.datastore.is_some()) {
+        if self.syntax.iter().flat_map(|flow| &flow.target).any(|target| target.file.is_none()) {
             benchmark.notes.push(format!("the rows for {} were dropped, so loading them is not timed", target.target));
         }
         Ok(benchmark)

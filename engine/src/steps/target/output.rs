@@ -16,6 +16,7 @@ pub fn plan(compiler: &mut Compiler, target: &syntax::Target, input: Relation) -
     let layout = Layout { columns, ..Layout::default() };
     super::load(compiler, target, given, &layout, |compiler, written, _| {
         let columns: Vec<Column> = written.iter().map(|(position, _)| layout.columns[*position].plain()).collect();
-        Ok(open_output(compiler, name, &columns))
+        let place = open_output(compiler, name, &columns);
+        Ok(if compiler.flow.rehearsal.is_some() { place.untouched() } else { place })
     })
 }
