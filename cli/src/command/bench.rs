@@ -15,6 +15,8 @@ use crate::table::{Column, table};
 use crate::terminal::{self, BOLD, count, number};
 
 const BAR_WIDTH: f64 = 32.0;
+/// So much a run may differ from the next whatever it does, in seconds and in bytes.
+const NOISE: [f64; 2] = [0.005, 8e6];
 
 #[derive(Debug, clap::Args)]
 pub struct Bench {
@@ -109,12 +111,13 @@ impl Figures {
             let (rows, threads) = (count(old.rows_read, "row"), count(old.threads as u64, "thread"));
             terminal::note(&format!("the baseline read {rows} on {threads}"));
         }
-        let memory = self.peak_memory.zip(baseline.peak_memory).map(|(new, old)| ("memory", new as f64 / old as f64));
-        let ratios = [("time", new.seconds.median / old.seconds.median)].into_iter().chain(memory);
+        let peaks = self.peak_memory.zip(baseline.peak_memory).map(|(new, old)| ("memory", new as f64, old as f64));
+        let pairs = [("time", new.seconds.median, old.seconds.median)].into_iter().chain(peaks);
         let mut worse = Vec::new();
-        for (what, percent) in ratios.map(|(what, ratio)| (what, 100.0 * (ratio - 1.0))) {
+        for ((what, new, old), noise) in pairs.zip(NOISE) {
+            let percent = 100.0 * (new / old - 1.0);
             terminal::tell(format!("{what}: {percent:+.1}% against the baseline"));
-            worse.extend((percent > tolerance.into()).then_some(what));
+            worse.extend((percent > tolerance.into() && new - old > noise).then_some(what));
         }
         if worse.is_empty() { Ok(()) } else { Err(Error::Regression { what: worse.join(" and "), tolerance }) }
     }

@@ -12,7 +12,7 @@ use arrow::datatypes::SchemaRef;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::join::index::INDEX_BYTES;
-use super::shares::{Depth, Shares};
+use super::shares::{Depth, Nulls, Shares};
 use super::sort;
 use crate::Result;
 use crate::expression::Expression;
@@ -24,6 +24,8 @@ use crate::run::{Run, StepId};
 /// A step whose rows bear on each other only where their keys are equal. It keeps the order of its first input, and
 /// then that of the next.
 pub trait Divisible: Clone + Send + Sync + 'static {
+    const NULLS: Nulls;
+
     fn step(&self) -> StepId;
 
     fn keys(&self, input: usize) -> Vec<Expression>;
@@ -88,8 +90,8 @@ impl Collector for Compacting {
 }
 
 /// The same rows in the same order as the step would give in memory.
-pub async fn divided(
-    step: &impl Divisible,
+pub async fn divided<D: Divisible>(
+    step: &D,
     depth: Depth,
     inputs: Vec<Exec>,
     wanted: &Slots,
@@ -98,7 +100,7 @@ pub async fn divided(
     let mut dealt = Vec::new();
     // The held input first, since a part of it waits in memory.
     for (nth, input) in inputs.into_iter().enumerate().rev() {
-        dealt.insert(0, Shares::deal(input, &step.keys(nth), depth, step.step(), run).await?);
+        dealt.insert(0, Shares::deal(input, &step.keys(nth), D::NULLS, depth, step.step(), run).await?);
     }
     let positions: Vec<Slot> = dealt.iter().map(|shares| shares.position.clone()).collect();
     let numbered: Slots = wanted.iter().chain(&positions).cloned().collect();

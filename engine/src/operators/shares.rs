@@ -45,6 +45,13 @@ impl Depth {
     }
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Nulls {
+    AreEqual,
+    /// Such rows may go to any share, and must not all go to one.
+    MatchNothing,
+}
+
 pub struct Shares {
     /// An added column: each row's place in the input.
     pub position: Slot,
@@ -55,14 +62,21 @@ pub struct Shares {
 
 impl Shares {
     /// A row on which a key fails is refused by `step`.
-    pub async fn deal(input: Exec, keys: &[Expression], depth: Depth, step: StepId, run: &Arc<Run>) -> Result<Self> {
+    pub async fn deal(
+        input: Exec,
+        keys: &[Expression],
+        nulls: Nulls,
+        depth: Depth,
+        step: StepId,
+        run: &Arc<Run>,
+    ) -> Result<Self> {
         let position = number::slot();
         let input = number::numbered(&input, &position);
         let (schema, disk) = (input.schema(), Arc::new(Disk::default()));
         let keys = Evaluator::new(keys, &schema)?;
         let dealer = || {
             let (keys, disk, run) = (keys.clone(), disk.clone(), run.clone());
-            Ok(Dealer { keys, depth, step, disk, run, batches: Vec::new(), shares: Vec::new() })
+            Ok(Dealer { keys, nulls, depth, step, disk, run, batches: Vec::new(), shares: Vec::new() })
         };
         let (mut units, mut pieces) = (order::collect(&input, &run.context, dealer), vec![Vec::new(); depth.shares()]);
         while let Some(unit) = units.try_next().await? {
@@ -94,6 +108,7 @@ fn shares_of(keys: &[ArrayRef], rows: usize, depth: Depth) -> Result<impl Iterat
 
 struct Dealer {
     keys: Evaluator,
+    nulls: Nulls,
     depth: Depth,
     step: StepId,
     disk: Arc<Disk>,
@@ -108,7 +123,14 @@ impl Collector for Dealer {
 
     fn push(&mut self, batch: RecordBatch) -> Result<()> {
         let (batch, keys) = self.keys.evaluate(batch, &self.run, self.step)?;
+        let start = self.shares.len();
         self.shares.extend(shares_of(&keys, batch.num_rows(), self.depth)?);
+        for known in keys.iter().filter_map(|key| key.nulls()).filter(|_| self.nulls == Nulls::MatchNothing) {
+            let unknown = !known.inner();
+            unknown
+                .set_indices()
+                .for_each(|row| self.shares[start + row] = ((start + row) % self.depth.shares()) as u32);
+        }
         self.batches.push(batch);
         Ok(())
     }

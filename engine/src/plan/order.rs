@@ -24,7 +24,7 @@ use crate::Result;
 /// The rows of a unit that we cut ourselves.
 pub const UNIT_ROWS: usize = 128 * 1024;
 /// Wide rows make shorter units.
-const UNIT_BYTES: usize = 24 << 20;
+const UNIT_BYTES: usize = 14 << 20;
 /// The rows of a batch that we cut ourselves.
 pub const BATCH_ROWS: usize = 8 * 1024;
 

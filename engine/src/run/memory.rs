@@ -1,7 +1,7 @@
 //! How much a run may hold, and when it goes on on disk.
 //!
-//! Only rows that are held are counted. Half of the limit is for them; the rest is for the rows on their way, and for
-//! a step that cannot spill.
+//! Only rows that are held are counted. A third of the limit is for them; the rest is for the rows on their way, for
+//! what the allocator has yet to give back, and for a step that cannot spill.
 
 use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -32,17 +32,17 @@ impl Memory {
 
     /// Whether a step that has claimed `own` bytes had better go on on disk. That does not pay for a small one.
     pub fn is_tight(&self, own: usize) -> bool {
-        self.passes(own, 32) && self.passes(self.reserved(), 2)
+        self.passes(own, 32) && self.passes(self.reserved(), 3)
     }
 
     /// Whether rows may stay in memory that could as well wait on disk.
     pub fn has_room(&self, bytes: usize) -> bool {
-        !self.passes(self.reserved() + bytes, 4)
+        !self.passes(self.reserved() + bytes, 5)
     }
 
     /// Whether every lane may work on so many bytes at once.
     pub fn suits_a_lane(&self, bytes: usize) -> bool {
-        !self.passes(bytes, 4 * self.lanes)
+        !self.passes(bytes, 5 * self.lanes)
     }
 
     /// Whether `bytes` are more than one in so many `parts` of the limit.

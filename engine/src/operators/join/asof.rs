@@ -17,7 +17,7 @@ use super::probe::several_partners;
 use crate::Result;
 use crate::expression::{Evaluator, Expression, Form, Operation};
 use crate::operators::divide::{self, Divisible};
-use crate::operators::shares::Depth;
+use crate::operators::shares::{Depth, Nulls};
 use crate::plan::lanes::{self, Exec, Once};
 use crate::plan::order::{self, Turn};
 use crate::plan::{Demand, Operator, Plan, Slot, Slots, Spread};
@@ -81,6 +81,8 @@ impl Operator for Asof {
 }
 
 impl Divisible for Asof {
+    const NULLS: Nulls = Nulls::MatchNothing;
+
     fn step(&self) -> StepId {
         self.step
     }

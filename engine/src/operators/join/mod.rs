@@ -10,7 +10,7 @@ use std::sync::Arc;
 use thalweg_dsl::flow::JoinKind;
 
 use super::divide::{self, Divisible};
-use super::shares::Depth;
+use super::shares::{Depth, Nulls};
 use crate::Result;
 use crate::expression::Expression;
 use crate::plan::lanes::Exec;
@@ -138,6 +138,8 @@ struct Turned {
 }
 
 impl Divisible for Turned {
+    const NULLS: Nulls = Nulls::MatchNothing;
+
     fn step(&self) -> StepId {
         self.join.step
     }

@@ -14,7 +14,7 @@ use datafusion::execution::memory_pool::{MemoryPool, MemoryReservation};
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::divide::{self, Divisible};
-use super::shares::Depth;
+use super::shares::{Depth, Nulls};
 use crate::Result;
 use crate::expression::Expression;
 use crate::plan::lanes::{self, Exec};
@@ -63,6 +63,8 @@ impl Operator for Latest {
 }
 
 impl Divisible for Latest {
+    const NULLS: Nulls = Nulls::AreEqual;
+
     fn step(&self) -> StepId {
         self.step
     }

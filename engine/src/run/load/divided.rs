@@ -19,7 +19,7 @@ use super::{Encoding, Loader};
 use crate::Result;
 use crate::expression::Expression;
 use crate::operators::divide::in_order;
-use crate::operators::shares::{Depth, Shares};
+use crate::operators::shares::{Depth, Nulls, Shares};
 use crate::plan::disk::{Disk, Stored};
 use crate::plan::lanes::{self, Exec};
 use crate::plan::{Slot, order};
@@ -71,7 +71,7 @@ impl Loader {
         let (run, depth) = (&self.run, Depth::default());
         let deal = |rows: Exec, key: Vec<&Slot>| {
             let key = Vec::from_iter(key.into_iter().map(Expression::column));
-            self.wait(Shares::deal(rows, &key, depth, self.loading.step, run))?
+            self.wait(Shares::deal(rows, &key, Nulls::MatchNothing, depth, self.loading.step, run))?
         };
         let new =
             deal(input.rows(run), merge.key.iter().map(|at| &self.loading.written[merge.written_at(*at)]).collect())?;
