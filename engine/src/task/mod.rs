@@ -110,9 +110,7 @@ impl Task {
     }
 
     pub(crate) fn file_from_root(&self) -> PathBuf {
-        let file = Path::new(&self.file);
-        let file = file.strip_prefix(&self.project.root).unwrap_or(file);
-        file.strip_prefix(".").unwrap_or(file).to_owned()
+        self.project.files.key(Path::new(&self.file))
     }
 
     fn steps(&self) -> &[Step] {
