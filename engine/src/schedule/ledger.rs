@@ -12,7 +12,7 @@ use thalweg_dsl::{fold, same_name};
 use super::calendar::{self, Moment};
 use crate::task::point::declined;
 use crate::task::store::{Store, Survives};
-use crate::{Options, Result, Task};
+use crate::{Options, Project, Result, Task};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -81,7 +81,9 @@ impl Ledger {
         // A task that has a new name in its old file, and the same start, is the same task.
         let renamed = "SELECT task FROM schedules WHERE file = ?1 AND task <> ?2 AND since = coalesce(?3, since)";
         let key = (&file, &self.task, schedule.start.map(|start| start.timestamp()));
-        if let Some(old) = self.store.read(|db| db.query_row(renamed, key, |row| row.get::<_, String>(0)).optional())? {
+        if let Some(old) = self.store.read(|db| db.query_row(renamed, key, |row| row.get::<_, String>(0)).optional())?
+            && !is_scheduled(&task.project, &old)
+        {
             crate::task::renamed(&task.project, &old, &self.task)?;
         }
         let known = self.entry()?;
@@ -197,6 +199,13 @@ impl Entry {
         }
         Ok(())
     }
+}
+
+/// Whether a task of this name has a schedule, in whatever file.
+fn is_scheduled(project: &Project, name: &str) -> bool {
+    let files = project.files_of_kind("task");
+    let mut tasks = files.iter().filter_map(|file| project.task(file).ok());
+    tasks.any(|task| task.schedule().is_some() && same_name(task.name(), name))
 }
 
 /// Makes a window that has not succeeded wait to go on from where it stopped.
