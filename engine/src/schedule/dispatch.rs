@@ -148,6 +148,10 @@ impl<'a> Dispatcher<'a> {
             Some(queue) => queue,
             None => Queue::new(task.file.clone().into(), schedule.clone(), ledger, self.horizon).with_unfinished()?,
         };
+        // It is taken in at a later look, when that window has ended.
+        if self.queues.values().any(|other| queue.waits_for(other)) {
+            return Ok(None);
+        }
         (queue.file, queue.schedule, queue.frontier) = (task.file.clone().into(), schedule.clone(), Some(frontier));
         self.queues.insert(name.clone(), queue);
         Ok(Some(name))

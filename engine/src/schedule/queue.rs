@@ -65,6 +65,13 @@ impl Queue {
         !self.running.is_empty()
     }
 
+    /// Whether a window that waits here is under way there, as it is if the task was renamed meanwhile.
+    pub fn waits_for(&self, other: &Self) -> bool {
+        let is_same =
+            |turn: &Turn| self.waiting.get(&turn.window.start).is_some_and(|own| own.window.id == turn.window.id);
+        other.running.values().any(is_same)
+    }
+
     /// Takes up the windows that somebody has asked for since.
     pub fn take_requested(&mut self) -> Result<()> {
         self.ledger.unfinished(true)?.into_iter().for_each(|window| self.add(window, true));
