@@ -107,14 +107,21 @@ impl Ledger {
     pub fn open(&self, schedule: &Schedule, frontier: &mut Moment) -> Result<Option<Window>> {
         let Some(boundary) = calendar::boundary_after(schedule, *frontier) else { return Ok(None) };
         let start = frontier.timestamp();
-        let (window, next) = self.store.write(Survives::Kill, |db| {
+        let opened = self.store.write(Survives::Kill, |db| {
+            // A deploy may have given the windows to a new name, which would make this one again.
+            if !db.prepare_cached("SELECT 1 FROM schedules WHERE task = ?")?.exists([&self.task])? {
+                return Ok(None);
+            }
             let insert = "INSERT INTO runs (task, state, window_start, window_end) SELECT ?1, 'waiting', ?2,
                           min(?3, coalesce((SELECT min(window_start) FROM runs WHERE task = ?1 AND window_start > ?2), ?3))";
             db.execute(insert, (&self.task, start, boundary.timestamp()))?;
             let next = self.past_windows(db, *frontier)?;
             db.execute("UPDATE schedules SET frontier = ? WHERE task = ?", (next.timestamp(), &self.task))?;
-            Ok((select(db, "id = ?", [db.last_insert_rowid()])?.pop(), next))
+            Ok(Some((select(db, "id = ?", [db.last_insert_rowid()])?.pop(), next)))
         })?;
+        let renamed =
+            || declined(&format!("`{}` has been renamed", self.task), "Its windows go on under its new name.");
+        let (window, next) = opened.ok_or_else(renamed)?;
         *frontier = next;
         Ok(window)
     }
