@@ -9,7 +9,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use thalweg_connectors::datastore::without_secrets;
-use thalweg_dsl::task::{Step, StepKind};
+use thalweg_dsl::task::{Items, Step, StepKind};
 use thalweg_dsl::{Text, Type, shown_value};
 
 use super::library::Library;
@@ -214,11 +214,20 @@ fn shape(step: &Step, stage: &Stage) -> String {
     }
     let mut hash = blake3::Hasher::new();
     for step in step.walk().take(if step.name.is_some() { 1 } else { usize::MAX }) {
-        let text = match (&step.name, &step.kind) {
-            (Some(name), _) => name.as_str(),
-            (_, StepKind::Flow(call) | StepKind::Workflow(call)) => &call.file.value,
-            (_, StepKind::Script(script)) => &script.text.value,
-            _ => "",
+        let text: String = match (&step.name, &step.kind) {
+            (Some(name), _) | (_, StepKind::Sync(name)) => name.value.clone(),
+            (_, StepKind::Flow(call) | StepKind::Workflow(call)) => {
+                let set: String =
+                    call.set.iter().map(|(name, text)| format!(";{}={}", name.value, text.value)).collect();
+                format!("{}{set}", call.file.value)
+            }
+            (_, StepKind::Script(script)) => script.text.value.clone(),
+            (_, StepKind::If { condition, .. } | StepKind::While { condition, .. }) => condition.value.clone(),
+            (_, StepKind::ForEach { items: Items::Expression(list), .. }) => list.value.clone(),
+            (_, StepKind::ForEach { items: Items::Values(values), .. }) => {
+                values.iter().map(|text| format!("{};", text.value)).collect()
+            }
+            _ => String::new(),
         };
         hash.update(step.kind.keyword().as_bytes()).update(String::from_iter(text.split_whitespace()).as_bytes());
     }
