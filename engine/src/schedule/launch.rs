@@ -86,6 +86,8 @@ impl Scheduler {
     }
 
     pub(super) async fn run_window(&self, file: PathBuf, mut window: Window) -> Attempt {
+        // The run's secrets stay known until its error is put into words for the webhook.
+        let _secrets = thalweg_connectors::Scope::default();
         (window.state, window.attempts, window.error) = (WindowState::Running, window.attempts + 1, None);
         let (point, task) = (
             Point::of_window(&self.store, window.id),

@@ -11,6 +11,7 @@ use thalweg_dsl::{Code, Diagnostic, Name, Text, Type, fold, same_name, shown_val
 use super::WINDOW;
 use crate::bind::typed_constant;
 use crate::compile::{Caller, Checked, Compiler, Learned, Mistakes, Purpose, Value, all};
+use crate::expression::Expression;
 use crate::{Flow, Options, Project};
 
 type Declared = [(Name, Option<Variable>)];
@@ -163,6 +164,13 @@ impl Scope {
             };
             Ok((name.value.clone(), self.written(text, ty.ok_or_else(Mistakes::reported)?)?))
         }))?;
+        // The task's own errors quote those of the file, so they must know its secrets too.
+        set.iter().for_each(|(name, value)| hide_if_secret(name, value));
+        for (name, text) in &options.variables {
+            if own(name).and_then(|(_, variable)| variable.as_ref()).is_some_and(|variable| variable.ty.is_text()) {
+                hide_if_secret(name, &Value::Set(Expression::text(text)));
+            }
+        }
         let mut caller = self.caller();
         caller.variables.retain(|(name, _)| !set.iter().any(|(own, _)| same_name(own, name)));
         caller.variables.extend(set);
