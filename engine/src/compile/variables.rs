@@ -13,7 +13,7 @@ use crate::task::WINDOW;
 pub enum Value {
     Set(Expression),
     Unset(Type),
-    /// In the check of a task: an earlier step gives it a value.
+    /// An earlier step of a task gives it a value: in the check, or a secret that a resumed run has not kept.
     Unknown(Type),
     Broken,
 }

@@ -185,7 +185,8 @@ impl Note {
             let value = match value {
                 Some(Some(text)) => Value::Set(typed_constant(text, ty, &Text::detached(name, text).span)?),
                 Some(None) => Value::Set(Expression::null(ty)),
-                None => Value::Unset(ty.clone()),
+                // It had a value, so it must neither pass for NULL nor give way to a flow's default.
+                None => Value::Unknown(ty.clone()),
             };
             scope.assign(name, value);
         }
