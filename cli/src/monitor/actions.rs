@@ -56,6 +56,12 @@ impl Monitor {
         if run.kind == RunKind::Task && self.project.can_resume(run.id) {
             return Ok(Retry::Resume);
         }
+        // Its commit carries no receipt, and the history may lack its last moments, even its mode.
+        if run.kind == RunKind::Flow && run.status == RunStatus::Killed {
+            return Err("It was killed, perhaps after its commit, so a retry could load its rows twice. \
+                        Look at its target, then start a new run."
+                .to_owned());
+        }
         // A flow is all or nothing, and a task that failed its check has done nothing.
         let did_nothing = steps.is_empty() && run.status == RunStatus::Failed && run.window_start.is_none();
         if run.kind == RunKind::Task && !did_nothing {
