@@ -96,7 +96,7 @@ impl Journal {
                 fix: format!("Change only the failed step and later ones, or {fix}."),
             });
         }
-        self.forget("")
+        self.forget_all()
     }
 
     pub fn earlier(&self, path: &str) -> Option<Note> {
@@ -129,12 +129,21 @@ impl Journal {
         })
     }
 
-    /// Takes back the note of one step, or with an empty path those of all.
-    pub fn forget(&self, path: &str) -> Result<()> {
+    fn forget_all(&self) -> Result<()> {
         let Some((store, run)) = &self.kept else { return Ok(()) };
-        self.earlier.lock().retain(|known, _| !path.is_empty() && known != path);
+        self.earlier.lock().clear();
+        store.write(Survives::Kill, |db| db.execute("DELETE FROM notes WHERE run = ?", [run]).map(drop))
+    }
+
+    /// Takes back at once the note of a `try`, and all notes of the steps at these positions within it.
+    pub fn forget_catch(&self, path: &str, positions: std::ops::Range<usize>) -> Result<()> {
+        let Some((store, run)) = &self.kept else { return Ok(()) };
+        let mut outdated = vec![path.to_owned()..format!("{path}{ITEMS}")];
+        outdated.extend(positions.map(|position| format!("{path}/{position}")..format!("{path}/{position}0")));
+        self.earlier.lock().retain(|known, _| !outdated.iter().any(|paths| paths.contains(known)));
         store.write(Survives::Kill, |db| {
-            db.execute("DELETE FROM notes WHERE run = ?1 AND ?2 IN (path, '')", (run, path)).map(drop)
+            let mut delete = db.prepare_cached("DELETE FROM notes WHERE run = ? AND path >= ? AND path < ?")?;
+            outdated.iter().try_for_each(|paths| delete.execute((run, &paths.start, &paths.end)).map(drop))
         })
     }
 

@@ -180,8 +180,9 @@ impl Runner {
         let outcome = self.steps(catch, body.len(), at, scope).await;
         scope.caught = outer;
         // Such a `catch` only passes the failure on, so a retry goes back to the step that failed first.
+        // If that fails again, the whole `catch` handles the new error.
         if outcome.as_ref().is_err_and(|error| error.exit_code().is_some()) {
-            self.journal.forget(at.path)?;
+            self.journal.forget_catch(at.path, body.len()..body.len() + catch.len())?;
         }
         outcome
     }
