@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use thalweg_connectors::datastore::without_secrets;
 use thalweg_dsl::task::{Items, Step, StepKind};
-use thalweg_dsl::{Text, Type, shown_value};
+use thalweg_dsl::{Text, shown_value};
 
 use super::library::Library;
 use super::scope::{Caught, Scope};
@@ -33,6 +33,8 @@ pub enum Stage {
     Turn(usize),
     /// What `for_each` goes through, and its type.
     Items(Vec<Option<String>>, String),
+    /// In place of items that hold a secret: a short digest, which tells whether they come out the same again.
+    SecretItems(String),
     Caught(Caught),
     /// A flow's commit has begun, and carries this number under this name. Without one, the number is the target's own.
     Committing {
@@ -103,9 +105,8 @@ impl Journal {
         self.earlier.lock().remove(path)
     }
 
-    pub fn earlier_items(&self, path: &str) -> Option<(Vec<Option<String>>, Type)> {
-        let Stage::Items(items, ty) = self.earlier(&format!("{path}{ITEMS}"))?.stage else { return None };
-        Some((items, ty.parse().ok()?))
+    pub fn earlier_items(&self, path: &str) -> Option<Stage> {
+        self.earlier(&format!("{path}{ITEMS}")).map(|note| note.stage)
     }
 
     pub fn note(&self, path: &str, step: &Step, stage: Stage, scope: &Scope) -> Result<()> {
@@ -113,7 +114,7 @@ impl Journal {
         let (path, outdated) = match stage {
             Stage::Done => (path.to_owned(), format!("{path}{ITEMS}")..format!("{path}0")),
             Stage::Turn(_) => (path.to_owned(), format!("{path}/")..format!("{path}0")),
-            Stage::Items(..) => (format!("{path}{ITEMS}"), Default::default()),
+            Stage::Items(..) | Stage::SecretItems(_) => (format!("{path}{ITEMS}"), Default::default()),
             _ => (path.to_owned(), Default::default()),
         };
         self.earlier.lock().retain(|path, _| !outdated.contains(path));
@@ -205,6 +206,11 @@ impl Note {
 
 pub fn is_secret(name: &str, value: &str) -> bool {
     shown_value(name, value) != value || without_secrets(value) != value
+}
+
+/// Too short to tell the items by.
+pub fn digest(items: &[Option<String>]) -> String {
+    blake3::hash(serde_json::json!(items).to_string().as_bytes()).to_hex()[..6].to_owned()
 }
 
 fn may_act(step: &Step) -> bool {

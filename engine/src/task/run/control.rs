@@ -9,7 +9,7 @@ use super::{At, Runner};
 use crate::compile::{Value, all};
 use crate::expression::Expression;
 use crate::task::TaskReport;
-use crate::task::journal::Stage;
+use crate::task::journal::{Stage, digest, is_secret};
 use crate::task::scope::{Caught, Scope};
 use crate::task::script::fitted;
 use crate::{Error, Result};
@@ -95,7 +95,7 @@ impl Runner {
         Ok(())
     }
 
-    /// A retry keeps to the items too.
+    /// A retry keeps to the items too. Secret ones are not kept, so they must come out the same again.
     pub(super) async fn for_each(
         &self,
         step: &Step,
@@ -105,11 +105,27 @@ impl Runner {
         scope: &mut Scope,
     ) -> Result<()> {
         let declared = scope.get(variable).and_then(Value::ty).cloned();
-        let (items, ty) = match self.journal.earlier_items(at.path) {
+        let (kept, withheld) = match self.journal.earlier_items(at.path) {
+            Some(Stage::Items(items, ty)) => (ty.parse::<Type>().ok().map(|ty| (items, ty)), None),
+            Some(Stage::SecretItems(earlier)) => (None, Some(earlier)),
+            _ => (None, None),
+        };
+        let (items, ty) = match kept {
             Some(earlier) => earlier,
             None => {
                 let (items, ty) = self.items(items, declared.clone(), at, scope).await?;
-                self.journal.note(at.path, step, Stage::Items(items.clone(), ty.to_string()), scope)?;
+                if withheld.as_ref().is_some_and(|earlier| *earlier != digest(&items)) {
+                    return Err(Error::Declined {
+                        cause: "its items held a secret, so they were not kept, and now they are different".to_owned(),
+                        fix: "Give it the same items, or run the task from its first step.".to_owned(),
+                    });
+                }
+                let holds_secret = ty.is_text() && items.iter().flatten().any(|item| is_secret(variable, item));
+                let noted = match holds_secret || withheld.is_some() {
+                    true => Stage::SecretItems(digest(&items)),
+                    false => Stage::Items(items.clone(), ty.to_string()),
+                };
+                self.journal.note(at.path, step, noted, scope)?;
                 (items, ty)
             }
         };
