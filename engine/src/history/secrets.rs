@@ -1,12 +1,14 @@
 //! Keeps secrets, and texts of unbounded length, out of the history.
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use thalweg_connectors::datastore::without_secrets;
 use thalweg_dsl::shown_value;
 
 use super::Values;
-use crate::RefusedRow;
+use crate::{Event, Flow, Options, RefusedRow};
 
 /// A shorter value is hidden in its own variable only, since it may well be part of an innocent text.
 const UNMISTAKABLE_BYTES: usize = 4;
@@ -74,6 +76,51 @@ impl Secrets {
         if text.len() > max_bytes {
             text.truncate(text.floor_char_boundary(max_bytes));
             text.push_str("...");
+        }
+    }
+}
+
+/// Hides in a run's messages the variables' values that its history hides.
+#[derive(Clone, Default)]
+pub struct Mask(Arc<Mutex<Secrets>>);
+
+impl Mask {
+    /// Learns the values that `options` give, and listens to the run for more.
+    pub fn attach(&self, options: &mut Options) {
+        self.learn(&options.variables.iter().map(|(name, value)| (name.clone(), Some(value.clone()))).collect());
+        let (mask, next) = (self.clone(), options.on_event.take());
+        options.on_event = Some(Arc::new(move |event| {
+            mask.hear(&event);
+            if let Some(next) = &next {
+                next(event);
+            }
+        }));
+    }
+
+    /// A flow that fails its check tells no values.
+    pub fn learn_defaults(&self, flow: &Flow) {
+        let Some(syntax) = &flow.syntax else { return };
+        let mut defaults = Values::new();
+        for (name, variable) in syntax.variables.iter() {
+            let default = variable.as_ref().and_then(|variable| variable.default.as_ref());
+            defaults.insert(name.value.clone(), default.map(|text| text.value.clone()));
+        }
+        self.learn(&defaults);
+    }
+
+    pub fn hide(&self, text: &mut String) {
+        self.0.lock().hide_within(text, usize::MAX);
+    }
+
+    fn learn(&self, values: &Values) {
+        self.0.lock().learn(values);
+    }
+
+    fn hear(&self, event: &Event) {
+        match event {
+            Event::Within { event, .. } => self.hear(event),
+            Event::Variables(values) => self.learn(&values.iter().cloned().collect()),
+            _ => {}
         }
     }
 }
