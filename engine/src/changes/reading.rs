@@ -100,11 +100,23 @@ impl Capture {
 
     /// A row without a change time may have changed at any time.
     pub fn window(&self, low: &Expression) -> Expression {
-        let mut own = self.scanned().into_iter().flat_map(|source| source.columns());
-        match own.any(|column| column.not_null && column.name == self.order[0].name()) {
+        match self.is_always_timed() {
             true => self.from(low),
             false => Expression::any(&[self.from(low), Expression::column(&self.order[0]).is_null()]),
         }
+    }
+
+    fn is_always_timed(&self) -> bool {
+        let mut own = self.scanned().into_iter().flat_map(|source| source.columns());
+        own.any(|column| column.not_null && column.name == self.order[0].name())
+    }
+
+    /// Whether it is a log in a table whose rows without an order are still read once newer ones have left the window.
+    pub fn rereads_oldest(&self) -> bool {
+        matches!(self.method, Method::Window)
+            && self.flag.is_some()
+            && !self.has_primary_key()
+            && !self.is_always_timed()
     }
 
     /// A number that changes with any of these values. It is stored, so it must be the same in every process.

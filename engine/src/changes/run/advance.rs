@@ -81,7 +81,9 @@ impl Subscribed {
                 let activity = self.activity.map(|activity| (activity, since));
                 state.window = state.window.after(&Sighting { ty, high, look_back, activity, now: Utc::now() });
                 report.notes.extend(self.window_note(&state));
-                let within = state.window.bound(ty).map(|low| rows.plan().filter(capture.step, &capture.window(&low)));
+                // A mark that leaves the window must still hold against the row without an order that it hid.
+                let low = state.window.bound(ty).filter(|_| !capture.rereads_oldest());
+                let within = low.map(|low| rows.plan().filter(capture.step, &capture.window(&low)));
                 let within = within.map(|plan| Kept::all(&plan, self.mark_slots(), &self.run.apart()?)).transpose()?;
                 self.replace_marks(&mut state, within.as_ref().unwrap_or(rows))?;
             }

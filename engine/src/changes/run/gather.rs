@@ -141,6 +141,10 @@ impl Subscribed {
             {
                 all(&self.unlike_marks(rows, &capture.order))?
             }
+            Method::Window if capture.rereads_oldest() => {
+                let changed = self.unlike_marks(rows, std::slice::from_ref(&capture.hidden.digest));
+                all(&self.not_resurfaced(&changed))?
+            }
             Method::Window | Method::Snapshot => {
                 all(&self.unlike_marks(rows, std::slice::from_ref(&capture.hidden.digest)))?
             }

@@ -98,6 +98,14 @@ impl Subscribed {
         self.without(rows, &self.read_marks(&self.old_marks(), &twins), &twins, vec![is_older])
     }
 
+    /// All changes but those that have no order although their keys have had one.
+    pub(super) fn not_resurfaced(&self, rows: &Plan) -> Plan {
+        let (first, twins) = (&self.capture().order[..1], self.twins());
+        let (new, old) = (Expression::column(&first[0]), Expression::column(&self.among(first, &twins)[0]));
+        let marks = self.read_marks(&self.old_marks(), &twins);
+        self.without(rows, &marks, &twins, vec![new.is_null(), old.is_null().not()])
+    }
+
     fn without(&self, rows: &Plan, marks: &Plan, twins: &[Slot], conditions: Vec<Expression>) -> Plan {
         let capture = self.capture();
         let keys =
