@@ -52,6 +52,12 @@ pub fn replicate(compiler: &Compiler, flow: &syntax::Flow, target: &syntax::Targ
     };
     let (source, by) = (&compiler.steps[capture.step.0].name, capture.settings.by.value);
     match load.mode {
+        _ if target.output.is_some() || load.place.shown == "-" => {
+            return wrong(
+                "this target cannot keep the position of a subscription".to_owned(),
+                "load a file or a table",
+            );
+        }
         Mode::Replace => {
             let message = format!("`replace` would keep only the latest changes of `{source}`");
             return wrong(message, "use `mode: upsert` with a `key`, or `mirror` or `history`");
@@ -59,12 +65,6 @@ pub fn replicate(compiler: &Compiler, flow: &syntax::Flow, target: &syntax::Targ
         Mode::Append if by != By::Watermark => {
             let message = format!("`append` cannot apply the updates and deletes among the changes of `{source}`");
             return wrong(message, "use `mode: upsert`, `mirror` or `history`; only `by: watermark` can append");
-        }
-        _ if target.output.is_some() || load.place.shown == "-" => {
-            return wrong(
-                "this target cannot keep the position of a subscription".to_owned(),
-                "load a file or a table",
-            );
         }
         _ => {}
     }
