@@ -61,6 +61,7 @@ impl Subscribed {
             types: capture.key.iter().chain(&capture.order).map(|slot| slot.ty().to_string()).collect(),
             digested: self.digested(),
             rejected: self.attach_rejected(&gathered)?,
+            renames: self.record.renames.read.len(),
             ..earlier.cloned().unwrap_or_default()
         };
         let source = report.sources.get(self.run.name(capture.step)).cloned().unwrap_or_default();

@@ -47,12 +47,17 @@ impl Subscribed {
         let (rows, stored) = self.old.as_ref()?.rejected.clone().filter(|_| !is_void)?;
         let renames = &self.record.renames;
         let settings = self.capture().opened.as_ref().and_then(|opened| opened.settings.as_ref());
+        let has_same_names = self.old.as_ref()?.renames == renames.read.len();
+        let find = |wanted: &str| -> Option<(usize, (String, String))> {
+            let same = stored.iter().position(|(name, _)| has_same_names && name.as_str() == wanted);
+            // Columns that took each other's names cannot be told apart.
+            let alike: Vec<usize> =
+                (0..stored.len()).filter(|at| renames.newest(&stored[*at].0) == renames.newest(wanted)).collect();
+            let at = same.or((alike.len() == 1).then(|| alike[0]))?;
+            Some((at, stored[at].clone()))
+        };
         let column = |slot: &Slot| Column {
-            stored: stored
-                .iter()
-                .cloned()
-                .enumerate()
-                .find(|(_, (name, _))| renames.newest(name) == renames.newest(slot.name())),
+            stored: find(slot.name()),
             has_plain_notation: settings.is_none_or(|settings| settings.format.decimal.is_none_or(|mark| mark == '.')),
             slot: slot.clone(),
         };
@@ -93,7 +98,7 @@ impl Column {
         let (ty, column) = (self.slot.ty(), Some(self.slot.name().to_owned()));
         let fault = |value, reason: String| Fault { column: column.clone(), value, reason, place: None };
         let Some((at, (name, stored))) = &self.stored else {
-            let reason = "the flow did not read this column when the change was rejected; change the row again, or reset the subscription";
+            let reason = "the flow had no such column when the change was rejected; change the row again, or reset the subscription";
             new.iter_mut().for_each(|of_row| of_row.push(fault(None, reason.to_owned())));
             return Ok(new_null_array(&to_arrow(ty), batch.num_rows()));
         };

@@ -82,6 +82,9 @@ pub struct State {
     pub files: Option<Attachment>,
     pub feed: Option<Position>,
     pub rejected: Option<Rejected>,
+    /// How many of the source's renames had been made when those were stored.
+    #[serde(default)]
+    pub renames: usize,
 }
 
 /// The changes that were rejected, with the name and type of each column.
