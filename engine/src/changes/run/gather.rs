@@ -90,9 +90,11 @@ impl Subscribed {
         if is_idle && !was_emptied && self.kind == RequestKind::Delta && self.record.wish.is_none() {
             return Ok(None);
         }
+        // A reset follows earlier loads, even if their state is gone.
+        let has_loaded = !is_first || self.record.wish == Some(Wish::Reset);
         let offer = Offer {
             is_whole: self.kind == RequestKind::Full || was_emptied,
-            derives: !is_first && (replication.has_filters || sees_all),
+            derives: has_loaded && (replication.has_filters || sees_all),
             heeds_steady: !sees_all,
             spares_others: siblings
                 && replication.has_filters
