@@ -61,8 +61,9 @@ impl Subscribed {
             return Ok((are_gone.then_some((consumed, 0)), !are_gone));
         };
         let listed = source.listed();
+        let grown = consumed.grown(source, &listed)?;
         if capture.order.is_empty()
-            && let Some(name) = consumed.grown(source, &listed)?
+            && let Some(name) = grown
         {
             return Err(self.failed(format!(
                 "{name} has grown since a later file was read, and without an `order` its old rows would undo that one's; \
@@ -70,7 +71,15 @@ impl Subscribed {
                 self.record.name
             )));
         }
-        let new = consumed.take(source, &listed)?;
+        let mut new = consumed.take(source, &listed)?;
+        if let Some(first) = listed.iter().position(|file| Some(&*file.name) == grown) {
+            // Its old rows must lose their ties with later files again, as they do in a full load.
+            let mut all = Consumed::default();
+            let later = all.take(source, &listed)?;
+            new.retain(|at| *at < first);
+            new.extend(later.into_iter().filter(|at| *at >= first));
+            consumed.last = all.last;
+        }
         let count = new.len();
         reading.source = Some(source.only(new));
         Ok((Some((consumed, count)), count > 0))
