@@ -111,12 +111,9 @@ impl Capture {
         own.any(|column| column.not_null && column.name == self.order[0].name())
     }
 
-    /// Whether it is a log in a table whose rows without an order are still read once newer ones have left the window.
+    /// Whether a key may have several rows, of which those without an order are still read once newer ones have left the window.
     pub fn rereads_oldest(&self) -> bool {
-        matches!(self.method, Method::Window)
-            && self.flag.is_some()
-            && !self.has_primary_key()
-            && !self.is_always_timed()
+        matches!(self.method, Method::Window) && !self.has_primary_key() && !self.is_always_timed()
     }
 
     /// A number that changes with any of these values. It is stored, so it must be the same in every process.

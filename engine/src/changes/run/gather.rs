@@ -145,7 +145,14 @@ impl Subscribed {
             }
             Method::Window if capture.rereads_oldest() => {
                 let changed = self.unlike_marks(rows, std::slice::from_ref(&capture.hidden.digest));
-                all(&self.not_resurfaced(&changed))?
+                let changed = all(&changed)?;
+                let sure = all(&self.not_resurfaced(&changed.plan()))?;
+                // Unlike a log's row, a watermark's may have lost its time. Only the rows before the window tell.
+                if capture.flag.is_some() || sure.rows() == changed.rows() {
+                    sure
+                } else {
+                    all(&self.not_outdated(&changed.plan())?)?
+                }
             }
             Method::Window | Method::Snapshot => {
                 all(&self.unlike_marks(rows, std::slice::from_ref(&capture.hidden.digest)))?

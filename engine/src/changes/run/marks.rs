@@ -14,7 +14,7 @@ use thalweg_dsl::flow::JoinKind;
 use super::Subscribed;
 use crate::changes::capture::Method;
 use crate::changes::kept::{self, Batches, Kept};
-use crate::changes::reading::columns;
+use crate::changes::reading::{Reading, columns};
 use crate::changes::store::Attachment;
 use crate::expression::Expression;
 use crate::operators::join::Join;
@@ -100,10 +100,24 @@ impl Subscribed {
 
     /// All changes but those that have no order although their keys have had one.
     pub(super) fn not_resurfaced(&self, rows: &Plan) -> Plan {
-        let (first, twins) = (&self.capture().order[..1], self.twins());
-        let (new, old) = (Expression::column(&first[0]), Expression::column(&self.among(first, &twins)[0]));
-        let marks = self.read_marks(&self.old_marks(), &twins);
-        self.without(rows, &marks, &twins, vec![new.is_null(), old.is_null().not()])
+        let twins = self.twins();
+        self.not_hidden_by(rows, &self.read_marks(&self.old_marks(), &twins), &twins)
+    }
+
+    /// All changes but those that have no order although the source has a row of their key with one. Reads all of it.
+    pub(super) fn not_outdated(&self, rows: &Plan) -> Result<Plan> {
+        let (capture, twins) = (self.capture(), self.twins());
+        let own: Vec<Slot> = self.mark_slots().into_iter().filter(|slot| *slot != capture.hidden.digest).collect();
+        let reading = Reading { conditions: self.replication.told.clone(), ..Reading::default() };
+        let whole = Kept::all(&capture.read(&reading), own.clone(), &self.run.apart()?)?;
+        let latest = whole.plan().project(capture.step, twins.iter().cloned().zip(columns(&own)).collect());
+        Ok(self.not_hidden_by(rows, &latest, &twins))
+    }
+
+    fn not_hidden_by(&self, rows: &Plan, marks: &Plan, twins: &[Slot]) -> Plan {
+        let first = &self.capture().order[..1];
+        let (new, old) = (Expression::column(&first[0]), Expression::column(&self.among(first, twins)[0]));
+        self.without(rows, marks, twins, vec![new.is_null(), old.is_null().not()])
     }
 
     fn without(&self, rows: &Plan, marks: &Plan, twins: &[Slot], conditions: Vec<Expression>) -> Plan {
