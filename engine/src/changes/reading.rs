@@ -28,7 +28,7 @@ pub struct Reading {
     pub delivered: Option<Arc<Delivered>>,
     /// On the key alone, so that a row which fails one has never passed it.
     pub conditions: Vec<Expression>,
-    /// The least value of the first `order` column that is read, besides NULL.
+    /// The least value of the first `order` column that is read, besides NULL and empty text.
     pub low: Option<Expression>,
     pub faults: Arc<Faults>,
 }
@@ -75,7 +75,8 @@ impl Capture {
             (None, Method::Feed(..)) => whole.clone(),
             (None, _) => {
                 hints.extend(reading.conditions.iter().filter_map(|condition| hints::of(condition, &slots)));
-                let low = reading.low.as_ref().and_then(|low| hints::of(&self.from(low), &slots));
+                let low = reading.low.as_ref().filter(|low| !may_be_blank(&low.ty));
+                let low = low.and_then(|low| hints::of(&self.from(low), &slots));
                 hints.extend(low.map(|hint| Hint { nulls: true, ..hint }));
                 self.told(reading.source.as_ref().unwrap_or(whole), &self.conditions(reading))
             }
@@ -102,13 +103,13 @@ impl Capture {
     pub fn window(&self, low: &Expression) -> Expression {
         match self.is_always_timed() {
             true => self.from(low),
-            false => Expression::any(&[self.from(low), Expression::column(&self.order[0]).is_null()]),
+            false => Expression::any(&[self.from(low), lacks_time(&Expression::column(&self.order[0]))]),
         }
     }
 
     fn is_always_timed(&self) -> bool {
         let mut own = self.scanned().into_iter().flat_map(|source| source.columns());
-        own.any(|column| column.not_null && column.name == self.order[0].name())
+        !may_be_blank(self.order[0].ty()) && own.any(|column| column.not_null && column.name == self.order[0].name())
     }
 
     /// Whether a key may have several rows, of which those without an order are still read once newer ones have left the window.
@@ -133,6 +134,18 @@ impl Capture {
         let is_whole = Expression::column(&self.hidden.fault).is_null();
         kernel.apply([columns(values), vec![is_whole]].concat(), Type::BigInt)
     }
+}
+
+fn may_be_blank(ty: &Type) -> bool {
+    matches!(ty, Type::Text | Type::Varchar(_) | Type::Char(_))
+}
+
+/// Whether a change time is NULL or empty text.
+pub fn lacks_time(time: &Expression) -> Expression {
+    if !may_be_blank(&time.ty) {
+        return time.is_null();
+    }
+    Expression::any(&[time.is_null(), time.compare(Comparison::Eq, &Expression::text("").typed(time.ty.clone()))])
 }
 
 pub fn columns(slots: &[Slot]) -> Vec<Expression> {

@@ -14,7 +14,7 @@ use thalweg_dsl::flow::JoinKind;
 use super::Subscribed;
 use crate::changes::capture::Method;
 use crate::changes::kept::{self, Batches, Kept};
-use crate::changes::reading::{Reading, columns};
+use crate::changes::reading::{Reading, columns, lacks_time};
 use crate::changes::store::Attachment;
 use crate::expression::Expression;
 use crate::operators::join::Join;
@@ -117,7 +117,7 @@ impl Subscribed {
     fn not_hidden_by(&self, rows: &Plan, marks: &Plan, twins: &[Slot]) -> Plan {
         let first = &self.capture().order[..1];
         let (new, old) = (Expression::column(&first[0]), Expression::column(&self.among(first, twins)[0]));
-        self.without(rows, marks, twins, vec![new.is_null(), old.is_null().not()])
+        self.without(rows, marks, twins, vec![lacks_time(&new), lacks_time(&old).not()])
     }
 
     fn without(&self, rows: &Plan, marks: &Plan, twins: &[Slot], conditions: Vec<Expression>) -> Plan {
