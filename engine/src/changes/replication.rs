@@ -13,7 +13,7 @@ use super::route::Route;
 use super::store::{Endpoint, Owner, Terms};
 use crate::compile::{Checked, Compiler};
 use crate::expression::{Expression, Form, Operation};
-use crate::plan::{Slot, Slots};
+use crate::plan::{Plan, Slot, Slots};
 use crate::run::StepId;
 use crate::steps::target::Loading;
 
@@ -42,6 +42,16 @@ pub struct Replication {
     pub(super) root: PathBuf,
     pub(super) owner: Owner,
     pub(super) target: Endpoint,
+}
+
+impl Replication {
+    /// The rows with the target's key in these columns. A key that cannot be computed was never loaded.
+    pub(super) fn keyed(&self, plan: Plan, step: StepId, key: &[Slot], heeds_steady: bool) -> Plan {
+        let steady = self.steady.iter().filter(|_| heeds_steady);
+        let plan = steady.fold(plan, |plan, condition| plan.filter(step, &condition.or_null()));
+        let plan = plan.compute(step, key.iter().cloned().zip(self.key.iter().map(Expression::or_null)).collect());
+        key.iter().fold(plan, |plan, part| plan.filter(step, &Expression::column(part).is_null().not()))
+    }
 }
 
 /// Gives the load its [`Replication`], if a source has `changes`.

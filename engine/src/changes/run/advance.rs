@@ -27,6 +27,9 @@ impl Subscribed {
         if let (Method::Snapshot, Some(seen), false) = (&capture.method, &gathered.seen, gathered.is_checked) {
             self.vanished(seen, &[])?;
         }
+        if let (Method::Snapshot, Some(seen)) = (&capture.method, &gathered.seen) {
+            self.check_keys_stay_apart(seen)?;
+        }
         // If the sending fails, the service may have rows that the source then takes back before the next run.
         let held = &gathered.tracker.held;
         if is_sent_in_parts && held.rows() > 0 && matches!(capture.method, Method::Snapshot | Method::Feed(..)) {

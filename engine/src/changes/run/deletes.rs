@@ -63,15 +63,8 @@ impl Offer {
         let mut plan = self.tracker.held.plan().compute(step, vec![(ends.clone(), value)]);
         let ends = Expression::column(&ends);
 
-        // A key that cannot be computed was never loaded.
         let key: Vec<Slot> = replication.key.iter().map(|part| Slot::hidden(part.ty.clone())).collect();
-        let keyed = |plan: Plan| {
-            let steady = replication.steady.iter().filter(|_| self.heeds_steady);
-            let plan = steady.fold(plan, |plan, condition| plan.filter(step, &condition.or_null()));
-            let plan =
-                plan.compute(step, key.iter().cloned().zip(replication.key.iter().map(Expression::or_null)).collect());
-            key.iter().fold(plan, |plan, part| plan.filter(step, &Expression::column(part).is_null().not()))
-        };
+        let keyed = |plan: Plan| replication.keyed(plan, step, &key, self.heeds_steady);
         plan = match replication.keeps_key {
             true => keyed(plan.filter(step, &ends)),
             // Where two keys of the source become one, the row that is there wins.

@@ -148,6 +148,26 @@ impl Subscribed {
         if distinct == seen.rows() { Ok(vanished) } else { Err(self.repeated_key(seen)?) }
     }
 
+    /// Fails if the target's key makes one of two keys that were `seen`.
+    pub(super) fn check_keys_stay_apart(&self, seen: &Arc<Kept>) -> Result<()> {
+        let (replication, step) = (&self.replication, self.capture().step);
+        if replication.keeps_key || replication.key.is_empty() {
+            return Ok(());
+        }
+        let key: Vec<Slot> = replication.key.iter().map(|part| Slot::hidden(part.ty.clone())).collect();
+        let run = self.run.apart()?;
+        let all = Kept::all(&replication.keyed(seen.plan(), step, &key, true), key.clone(), &run)?;
+        let distinct = Kept::all(&all.plan().latest(step, columns(&key), Vec::new()), key.clone(), &run)?;
+        if distinct.rows() == all.rows() {
+            return Ok(());
+        }
+        Err(self.failed(format!(
+            "two of its keys give one key of the target, [{}], so a change of either would hit the other's row; \
+             mend the source, or choose a `key` for the target that keeps them apart",
+            replication.terms.key.join(", ")
+        )))
+    }
+
     fn repeated_key(&self, seen: &Arc<Kept>) -> Result<Error> {
         let key = &self.capture().key;
         let batches = seen.batches().map(|batch| kept::picked(&batch?, key)).collect::<Result<Vec<_>>>()?;
