@@ -207,7 +207,10 @@ fn declared_names_show_the_header_and_the_delimiter() {
     ] {
         assert_eq!(csv(text, listed), ["1|Ann"], "{text}");
     }
-    assert_eq!(csv("id;nmae\n", listed), [": the column `name` is missing; did you mean `nmae`?"]);
+    assert_eq!(
+        csv("id;nmae\n", listed),
+        [": the column `name` is missing; did you mean `nmae`?\nif it was renamed, `thalweg sync` repairs the flow"]
+    );
     assert_eq!(csv("id,name,name\n1,a,b\n", listed), [": two columns are named `name`; rename one in the file"]);
 }
 

@@ -118,9 +118,12 @@ impl<'a> Scanner<'a> {
 
     #[inline(always)]
     fn take(&mut self, byte: u8) -> bool {
-        let found = self.peek() == byte;
-        self.at += usize::from(found);
-        found
+        // Not `at += usize::from(found)`, which rustc 1.95 can miscompile (rust-lang/rust#158206).
+        if self.peek() != byte {
+            return false;
+        }
+        self.at += 1;
+        true
     }
 
     /// Passes the opening bracket, at which it must stand for the first item, or a comma, or else the closing
