@@ -109,7 +109,7 @@ impl Subscribed {
         let (capture, twins) = (self.capture(), self.twins());
         let own: Vec<Slot> = self.mark_slots().into_iter().filter(|slot| *slot != capture.hidden.digest).collect();
         let reading = Reading { conditions: self.replication.told.clone(), ..Reading::default() };
-        let whole = Kept::all(&capture.read(&reading), own.clone(), &self.run.apart()?)?;
+        let whole = Kept::all(&capture.read(&reading), own.clone(), &self.run)?;
         let latest = whole.plan().project(capture.step, twins.iter().cloned().zip(columns(&own)).collect());
         Ok(self.not_hidden_by(rows, &latest, &twins))
     }
