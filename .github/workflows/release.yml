@@ -44,7 +44,9 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: rustup toolchain install stable --profile minimal
-      - run: cargo build --locked --release
+      - run: RUSTFLAGS=--emit=mir cargo build --locked --release
+      - name: The compiler has dropped no comparison
+        run: python3 scripts/miscompiled.py target/release/deps/*thalweg*.mir
       - name: Pack the command with its manual and its completions
         run: scripts/archive target/release/thalweg dist
       - uses: PyO3/maturin-action@v1
