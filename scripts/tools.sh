@@ -32,6 +32,11 @@ if [[ ! -e /usr/include/sql.h ]] || (($(odbcinst -q -d 2>/dev/null | grep -cxE '
   install_debian unixodbc unixodbc-dev odbcinst odbc-postgresql libsqliteodbc
 fi
 
+if ! PATH=$PATH:/usr/sbin command -v ip >/dev/null; then
+  echo "Installing Debian's iproute2, with which the manual's tests get a network of their own." >&2
+  install_debian iproute2
+fi
+
 if ! command -v chromium >/dev/null; then
   echo "Installing Debian's Chromium for the monitor's tests. On another system, put chromium on PATH." >&2
   install_debian chromium
