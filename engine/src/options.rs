@@ -7,7 +7,7 @@ use std::sync::Arc;
 use futures::FutureExt;
 use tokio::sync::watch;
 
-use crate::{Cluster, Event, Input, Target, UserFunction};
+use crate::{Cluster, Error, Event, Input, Result, Target, UserFunction};
 
 /// The settings of a check or a run. Fill it with `..Options::default()`, since it may gain fields.
 #[derive(Clone, Default)]
@@ -73,6 +73,23 @@ impl Cancel {
         let mut switches: Vec<_> = self.switches().map(watch::Sender::subscribe).collect();
         let waits = switches.iter_mut().map(|switch| switch.wait_for(|cancelled| *cancelled).map(drop).boxed());
         futures::future::select_all(waits).await;
+    }
+
+    /// Does `work`, but drops it and fails as soon as the switch is set.
+    pub(crate) async fn guard<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+        tokio::select! {
+            biased;
+            () = self.cancelled() => Err(Error::Cancelled),
+            done = work => Ok(done),
+        }
+    }
+
+    /// As [`Self::guard`], for work that may block for ever, on a pipe or the network. It is left to end by itself.
+    pub(crate) async fn guard_blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T> {
+        Ok(self.guard(tokio::task::spawn_blocking(work)).await??)
     }
 
     /// For work on other threads, which must also stop when the future that holds the guard is dropped.

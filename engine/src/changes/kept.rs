@@ -8,10 +8,10 @@ use futures::StreamExt;
 use parking_lot::RwLock;
 use tokio::runtime::Handle;
 
+use crate::Result;
 use crate::plan::lanes::{self, Exec};
 use crate::plan::{self, Demand, Operator, Plan, Slot, Slots, Store, order};
 use crate::run::Run;
-use crate::{Error, Result};
 
 pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 
@@ -77,13 +77,8 @@ pub fn batches(plan: &Plan, slots: &[Slot], run: &Arc<Run>) -> Result<Batches> {
     let mut batches = order::batches(&plan.build(slots.iter().cloned().collect(), run)?, &run.context);
     let (slots, cancel) = (slots.to_vec(), run.options.cancel.clone());
     Ok(Box::new(std::iter::from_fn(move || {
-        Handle::current().block_on(async {
-            tokio::select! {
-                biased;
-                () = cancel.cancelled() => Some(Err(Error::Cancelled)),
-                batch = batches.next() => batch.map(|batch| picked(&batch?, &slots)),
-            }
-        })
+        let batch = Handle::current().block_on(cancel.guard(batches.next())).transpose()?;
+        Some(batch.and_then(|batch| picked(&batch?, &slots)))
     })))
 }
 

@@ -56,10 +56,7 @@ impl Session {
             report.notes.push("nothing of this flow ran on the cluster; `explain --cluster` says why".to_owned());
             return Ok(Self(None));
         }
-        let link = tokio::select! {
-            () = options.cancel.cancelled() => return Err(Error::Cancelled),
-            link = Link::open(cluster) => Arc::new(link?),
-        };
+        let link = Arc::new(options.cancel.guard(Link::open(cluster)).await??);
         let swap = |cut: &cut::Cut| {
             let recipe = recipe::Recipe::new(flow, compiled, learned, cut.step);
             Ok((cut.plan.address(), Remote::plan(cut, recipe, compiled, link.clone())?))

@@ -63,13 +63,9 @@ impl Flow {
         }
     }
 
-    /// Opening a source can wait for ever, on a pipe or the network, and must still be cancellable.
     pub(crate) async fn compile_to_run(&self, options: &Options, learned: &Learned) -> Result<Compiled> {
         let (flow, settings, learned) = (self.clone(), options.clone(), learned.clone());
-        tokio::select! {
-            () = options.cancel.cancelled() => Err(Error::Cancelled),
-            compiled = tokio::task::spawn_blocking(move || compile(&flow, &settings, &learned, Purpose::Run)) => compiled?,
-        }
+        options.cancel.guard_blocking(move || compile(&flow, &settings, &learned, Purpose::Run)).await?
     }
 
     async fn attempt(&self, options: &Options, learned: &Learned, report: &mut Report) -> Result<()> {
@@ -95,8 +91,7 @@ impl Flow {
 
         let staged = tokio::select! {
             biased;
-            () = options.cancel.cancelled() => Err(Error::Cancelled),
-            staged = load::stage(&compiled, &run, options) => staged,
+            staged = options.cancel.guard(load::stage(&compiled, &run, options)) => staged.flatten(),
             never = tell_progress(&compiled, &run, options) => match never {},
         };
         cluster.close().await;

@@ -12,7 +12,7 @@ use super::state::OnRefusal;
 use super::{Report, Run};
 use crate::compile::Learned;
 use crate::plan::{Slot, lanes, order};
-use crate::{Error, Flow, Options, RefusedRow, Result};
+use crate::{Flow, Options, RefusedRow, Result};
 
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -55,11 +55,7 @@ impl Flow {
     ) -> Result<(Preview, Vec<RefusedRow>)> {
         let mut learned = Learned::default();
         loop {
-            let outcome = tokio::select! {
-                () = options.cancel.cancelled() => Err(Error::Cancelled),
-                rows = self.try_sample(options, &learned, step, sample) => rows,
-            };
-            match outcome {
+            match options.cancel.guard(self.try_sample(options, &learned, step, sample)).await? {
                 Err(error) if learned.learn_from(&error, options) => {}
                 outcome => return outcome,
             }

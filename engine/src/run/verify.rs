@@ -66,11 +66,7 @@ impl Flow {
     pub async fn verify(&self, options: &Options, settings: &VerifySettings) -> Result<Verification> {
         let (flow, mut learned) = (self.keyed_by(&settings.key), Learned::default());
         loop {
-            let outcome = tokio::select! {
-                () = options.cancel.cancelled() => Err(Error::Cancelled),
-                verification = flow.try_verify(options, &learned, settings) => verification,
-            };
-            match outcome {
+            match options.cancel.guard(flow.try_verify(options, &learned, settings)).await? {
                 Err(error) if learned.learn_from(&error, options) => {}
                 Err(Error::Mistakes(mut mistakes)) => {
                     for mistake in mistakes

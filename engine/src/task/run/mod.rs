@@ -125,17 +125,13 @@ impl Task {
         outcome
     }
 
-    /// A check can wait for ever on the network, and must still be cancellable.
     async fn checked(&self, options: &Options, report: &mut TaskReport) -> Result<Library> {
         let (task, settings) = (self.clone(), options.clone());
         let check = move || {
             let mut checker = Checker::new(&task, &settings, true);
             checker.check().map(|warnings| (warnings, checker.library))
         };
-        let (warnings, library) = tokio::select! {
-            () = options.cancel.cancelled() => return Err(Error::Cancelled),
-            checked = tokio::task::spawn_blocking(check) => checked??,
-        };
+        let (warnings, library) = options.cancel.guard_blocking(check).await??;
         // Each flow's run tells what is still true of it.
         let own = warnings
             .iter()

@@ -10,7 +10,7 @@ use thalweg_dsl::task::Step;
 
 use crate::compile::{Compiled, Learned};
 use crate::task::journal::Journal;
-use crate::{Error, Flow, Options, Result};
+use crate::{Flow, Options, Result};
 
 #[derive(Debug, Clone)]
 pub struct Receipt {
@@ -66,9 +66,6 @@ impl Flow {
                 None => load.was_committed(number),
             }
         };
-        tokio::select! {
-            () = options.cancel.cancelled() => Err(Error::Cancelled),
-            answer = tokio::task::spawn_blocking(ask) => Ok(answer??),
-        }
+        Ok(options.cancel.guard_blocking(ask).await??)
     }
 }
