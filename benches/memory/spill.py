@@ -73,7 +73,7 @@ def run(thalweg: Path, folder: Path, sources: str, steps: tuple[str, ...], limit
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
     if done.returncode:
         sys.exit(done.stderr)
-    seconds, peak = map(float, done.stdout.split())
+    _, seconds, peak = map(float, done.stdout.split())
     return seconds, peak / 2**20
 
 

@@ -1,9 +1,18 @@
 """The inputs that most jobs share, and how an input is made."""
 
-from pathlib import Path
+from __future__ import annotations
 
-import duckdb
+import os
+import tempfile
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
 from job import Input
+
+if TYPE_CHECKING:
+    import duckdb
 
 SALES_ROWS = """
     select i as id,
@@ -20,6 +29,17 @@ SALES_ROWS = """
 """
 SALES = Input("sales.parquet", SALES_ROWS)
 SALES_CSV = Input("sales.csv", SALES_ROWS)
+SALES_SCHEMA = {
+    "id": "bigint",
+    "customer": "bigint",
+    "material": "text",
+    "currency": "text",
+    "day": "date",
+    "quantity": "int",
+    "amount": "decimal(15,2)",
+    "note": "text",
+}
+DECLARED_SALES = replace(SALES_CSV, schema=SALES_SCHEMA)
 
 # A tenth of the sales have no customer here, and a tenth of the customers no sale.
 CUSTOMERS = Input(
@@ -36,20 +56,34 @@ CUSTOMERS = Input(
 
 def connect() -> duckdb.DuckDBPyConnection:
     """A database in which the queries of inputs can run."""
+    # Not at the top, since the other peers' processes load this module too.
+    import duckdb
+
     database = duckdb.connect()
     database.execute("set enable_progress_bar = false")
     database.execute("create macro pick(i, salt, n) as (hash(i * 64 + salt) % n::ubigint)::bigint")
     return database
 
 
+def copied(query: str, options: str = "") -> Callable[[Path, int], None]:
+    """Makes a file from a query, with the options of DuckDB's `copy`."""
+
+    def write(path: Path, rows: int) -> None:
+        with connect() as database:
+            database.execute(f"copy ({query.replace('{rows}', str(rows))}) to '{path}' {options and f'({options})'}")
+
+    return write
+
+
 def make(wanted: Input, folder: Path, rows: int) -> None:
     path = folder / wanted.file
     if path.exists():
         return
-    unfinished = path.with_name(f"unfinished-{path.name}")
-    if isinstance(wanted.make, str):
-        with connect() as database:
-            database.execute(f"copy ({wanted.make.replace('{rows}', str(rows))}) to '{unfinished}'")
-    else:
-        wanted.make(unfinished, rows)
-    unfinished.rename(path)
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        unfinished = Path(scratch, wanted.file)
+        write = copied(wanted.make) if isinstance(wanted.make, str) else wanted.make
+        write(unfinished, rows)
+        unfinished.rename(path)
+    # Or writing it back would slow the first job.
+    os.sync()

@@ -1,12 +1,16 @@
 """What a job is. Each module in jobs/ is one family, and lists its jobs in JOBS."""
 
+from __future__ import annotations
+
 import importlib
 import pkgutil
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import polars as pl
+if TYPE_CHECKING:
+    import polars as pl
 
 
 @dataclass(frozen=True)
@@ -17,6 +21,9 @@ class Input:
     # A DuckDB query, where {rows} is the size asked for and pick(i, salt, n) is a steady random number below n.
     # Or a function that writes so many rows to a path.
     make: str | Callable[[Path, int], None]
+    # The types that each side is told for a CSV or JSON Lines file. Without them, each infers its own.
+    schema: dict[str, str] | None = None
+    delimiter: str = ","
 
     @property
     def name(self) -> str:
@@ -31,7 +38,7 @@ class Job:
     inputs: tuple[Input, ...]
     # The flow's steps as YAML, without the target. Each input is a source of its name.
     steps: str = ""
-    # SQL, where each input is a view of its name. The last statement gives the rows.
+    # A query, where each input is a table of its name. Or whole statements, which write to ${OUTPUT}.
     duckdb: str | None = None
     # Gets a scan of each input, in order.
     polars: Callable[..., pl.LazyFrame] | None = None
@@ -50,6 +57,10 @@ class Job:
     old: Input | None = None
     # A script of this folder that serves the inputs' folder during the job, and prints its URL. That is $SERVER_URL.
     server: str | None = None
+    # More keys of the flow, as YAML.
+    settings: str = ""
+    # What tables and plots call the job, if not by its name.
+    title: str = ""
 
     @property
     def peers(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""Runs a command, and prints its seconds and peak bytes.
+"""Runs a command, and prints its CPU seconds, its seconds and its peak bytes.
 
 A child's peak starts at its parent's size, so this must be a small process of its own.
 """
@@ -11,5 +11,6 @@ import time
 start = time.perf_counter()
 status = subprocess.call(sys.argv[1:])
 unit = 1 if sys.platform == "darwin" else 1024
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * unit)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_utime + used.ru_stime, time.perf_counter() - start, used.ru_maxrss * unit)
 sys.exit(status)

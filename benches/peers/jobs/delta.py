@@ -4,7 +4,7 @@ from pathlib import Path
 
 import polars as pl
 import pyarrow.dataset  # type: ignore[import-untyped]
-from data import SALES
+from data import SALES, SALES_ROWS, connect
 from deltalake import DeltaTable, write_deltalake
 from job import Input, Job
 
@@ -29,7 +29,12 @@ def upsert(data: Path, output: Path) -> None:
     merge.when_matched_update_all().when_not_matched_insert_all().execute()
 
 
-TABLE = Input("table.delta", lambda path, _: load(path.parent, path))
+def make_table(path: Path, rows: int) -> None:
+    with connect() as database:
+        write_deltalake(path, database.sql(SALES_ROWS.replace("{rows}", str(rows))).to_arrow_reader())
+
+
+TABLE = Input("table.delta", make_table)
 SOURCE = "input: {datastore: inputs, object: table.delta}"
 
 JOBS = [

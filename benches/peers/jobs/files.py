@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-import duckdb
 import polars as pl
 from data import SALES, SALES_CSV, SALES_ROWS, connect
 from job import Input, Job
@@ -41,15 +40,18 @@ def read_xml(data: Path, output: Path) -> None:
 
 
 def partitioned(name: str, key: str) -> Job:
-    def with_duckdb(data: Path, output: Path) -> None:
-        duckdb.sql(f"copy (from '{data / SALES.file}') to '{output}' (format parquet, partition_by {key})")
-
     def with_polars(data: Path, output: Path) -> None:
         folders = pl.PartitionBy(output, key=key, include_key=False)
         pl.scan_parquet(data / SALES.file).sink_parquet(folders, compression="snappy", mkdir=True)
 
-    others = {"DuckDB": with_duckdb, "Polars": with_polars}
-    return Job(name, (SALES,), output="out", target=f"format: parquet, partition_by: [{key}]", others={**others})
+    return Job(
+        name,
+        (SALES,),
+        output="out",
+        target=f"format: parquet, partition_by: [{key}]",
+        duckdb=f"copy (from '${{DATA}}/{SALES.file}') to '${{OUTPUT}}' (format parquet, partition_by {key})",
+        others={"Polars": with_polars},
+    )
 
 
 JOBS = [

@@ -58,9 +58,10 @@ JOBS = [
         old=VERSIONS,
         target=f"mode: history, key: id, history: {{{HISTORY}}}",
         duckdb=f"""
-            create table changed as
-            select new.* from snapshot as new left join versions as old on old.id = new.id and old.is_open
-            where old.id is null or {DIFFERS};
+            with changed as materialized (
+                select new.* from snapshot as new left join versions as old on old.id = new.id and old.is_open
+                where old.id is null or {DIFFERS}
+            )
             select old.* replace (
                 if(old.is_open and changed.id is not null, date '2025-01-01', until) as until,
                 old.is_open and changed.id is null as is_open)

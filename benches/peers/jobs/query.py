@@ -22,6 +22,11 @@ JOBS = [
             where currency in ('EUR', 'USD', 'CHF') and material like 'M-000%' and material not like '%7'
               and day between '2021-01-01' and '2023-12-31'
         """,
+        polars=lambda sales: sales.filter(
+            col.currency.is_in(["EUR", "USD", "CHF"]),
+            col.material.str.starts_with("M-000") & ~col.material.str.ends_with("7"),
+            col.day.is_between(pl.date(2021, 1, 1), pl.date(2023, 12, 31)),
+        ).select("id", "customer", "day", "amount"),
         ordered=True,
     ),
     Job(

@@ -1,19 +1,9 @@
 """The text formats, each read into Parquet and written from it. No schema is declared unless the format needs one."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 
-from data import SALES, SALES_CSV, SALES_ROWS, connect
+from data import SALES, SALES_CSV, SALES_ROWS, copied
 from job import Input, Job
-
-
-def copied(query: str, options: str) -> Callable[[Path, int], None]:
-    def make(path: Path, rows: int) -> None:
-        with connect() as database:
-            database.execute(f"copy ({query.replace('{rows}', str(rows))}) to '{path}' ({options})")
-
-    return make
 
 
 def as_it_is(name: str, given: Input, output: str = "out.parquet", polars: bool = True) -> Job:
