@@ -3,14 +3,14 @@
 use std::mem;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, RecordBatch, UInt32Array};
-use arrow::compute::{concat_batches, take_record_batch};
-use arrow::error::ArrowError;
+use arrow::array::{ArrayRef, RecordBatch};
+use arrow::compute::interleave_record_batch;
 use arrow::row::{RowConverter, SortField};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
-use super::partitions::{Held, Partition, Partitioning, Partitions};
+use super::held::{BATCH_ROWS, Held, Pile};
+use super::partitions::{Partition, Partitioning, Partitions};
 use crate::file::hive;
 use crate::format::Writer;
 use crate::value::text_at;
@@ -39,8 +39,8 @@ struct Share {
     partition: Arc<Mutex<Partition>>,
     encoder: Option<Box<dyn Encoder>>,
     held: Held,
-    /// Its rows among those dealt.
-    rows: Vec<u32>,
+    /// Its rows among those dealt, each as a batch and a row in it.
+    rows: Vec<(usize, usize)>,
 }
 
 impl Dealer {
@@ -87,7 +87,7 @@ impl Dealer {
             if self.shares[at].rows.is_empty() {
                 self.touched.push(at);
             }
-            self.shares[at].rows.push((self.dealt_rows + row) as u32);
+            self.shares[at].rows.push((self.dealt.len(), row));
         }
         self.dealt.push(batch.project(&partitioning.stored).map_err(|cause| self.partitions.failed(cause))?);
         self.dealt_rows += batch.num_rows();
@@ -98,27 +98,38 @@ impl Dealer {
     fn hand_out(&mut self) -> Result<Vec<Refusal>> {
         let (is_text, dealt, mut refused) = (self.is_text(), mem::take(&mut self.dealt), Vec::new());
         self.dealt_rows = 0;
-        let Some(first) = dealt.first() else { return Ok(refused) };
         let (partitions, failed) = (&self.partitions, |cause| self.partitions.failed(cause));
-        let dealt = concat_batches(first.schema_ref(), &dealt).map_err(failed)?;
-        for at in self.touched.drain(..) {
+        let dealt: Vec<_> = dealt.iter().collect();
+        let gather = |rows: &[(usize, usize)]| interleave_record_batch(&dealt, rows).map_err(failed);
+        let (mut piled_rows, mut piled_shares) = (Vec::new(), Vec::new());
+        while let Some(at) = self.touched.pop() {
             let Share { partition, encoder, held, rows } = &mut self.shares[at];
-            let rows = UInt32Array::from(mem::take(rows));
-            let batch = take_record_batch(&dealt, &rows).map_err(failed)?;
             if encoder.is_none() && (is_text || held.rows + rows.len() >= LANE_ROWS) {
                 *encoder = Some(partitions.encoder(&partition.lock())?);
             }
             match encoder {
-                Some(encoder) if is_text => refused.extend(encoder.write(&batch)?.into_iter().map(|refusal| Refusal {
-                    row: rows.value(refusal.row) as usize,
-                    column: refusal.column.map(|column| partitions.partitioning.stored[column]),
-                    ..refusal
-                })),
-                Some(encoder) => {
-                    held.push(batch);
-                    partitions.encode(mem::take(held), &mut **encoder)?;
+                Some(encoder) if is_text => {
+                    refused.extend(encoder.write(&gather(rows)?)?.into_iter().map(|refusal| Refusal {
+                        row: rows[refusal.row].1,
+                        column: refusal.column.map(|column| partitions.partitioning.stored[column]),
+                        ..refusal
+                    }));
                 }
-                None => held.push(compact(batch).map_err(failed)?),
+                Some(encoder) => {
+                    partitions.encode_held(mem::take(held), &mut **encoder)?;
+                    rows.chunks(BATCH_ROWS).try_for_each(|rows| partitions.encode(&gather(rows)?, &mut **encoder))?;
+                }
+                None => {
+                    piled_shares.push((at, piled_rows.len()..piled_rows.len() + rows.len()));
+                    piled_rows.extend_from_slice(rows);
+                }
+            }
+            rows.clear();
+            if piled_rows.len() >= BATCH_ROWS || self.touched.is_empty() && !piled_rows.is_empty() {
+                let pile = Pile::new(&gather(&piled_rows)?, piled_shares.len(), &partitions.held_bytes);
+                let pile = pile.map_err(failed)?;
+                piled_shares.drain(..).for_each(|(at, rows)| self.shares[at].held.push(pile.clone(), rows));
+                piled_rows.clear();
             }
         }
         Ok(refused)
@@ -158,21 +169,6 @@ impl Encoder for Dealer {
         };
         let shares = self.shares.drain(..).map(finish).collect::<Result<Vec<_>>>()?;
         let partitions = self.partitions.clone();
-        Ok(Box::new(move || {
-            for (partition, part, held) in shares {
-                partitions.append(&mut partition.lock(), part, held)?;
-            }
-            partitions.make_room()
-        }))
+        Ok(Box::new(move || partitions.append(shares)))
     }
-}
-
-/// The same rows, without the text of other partitions' rows.
-fn compact(batch: RecordBatch) -> Result<RecordBatch, ArrowError> {
-    let compact = |array: &ArrayRef| match (array.as_string_view_opt(), array.as_binary_view_opt()) {
-        (Some(text), _) => Arc::new(text.gc()) as ArrayRef,
-        (_, Some(binary)) => Arc::new(binary.gc()),
-        _ => array.clone(),
-    };
-    RecordBatch::try_new(batch.schema(), batch.columns().iter().map(compact).collect())
 }

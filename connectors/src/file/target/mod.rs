@@ -6,6 +6,7 @@ mod checkpoints;
 mod dealer;
 mod direct;
 mod folder;
+mod held;
 mod local;
 mod packer;
 mod partitions;

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::mem;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use arrow::array::RecordBatch;
 use foldhash::HashMap;
@@ -14,6 +15,7 @@ use parking_lot::Mutex;
 use thalweg_dsl::{Column, Type};
 
 use super::dealer::Dealer;
+use super::held::Held;
 use super::stage::{Stage, ended};
 use super::{FileLoad, Files};
 use crate::file::hive;
@@ -23,7 +25,7 @@ use crate::{Encoder, Error, Load, Part, Refusal, Result};
 
 const MOST_PARTITIONS: usize = 100_000;
 /// Held rows are written once one partition has this many, or all together take this much memory.
-const HELD_ROWS: usize = 128 << 10;
+const HELD_ROWS: usize = 64 << 10;
 const HELD_BYTES: usize = 256 << 20;
 
 #[derive(Debug)]
@@ -83,7 +85,8 @@ pub trait Tree: Send {
 
 pub fn begin(folder: Box<dyn Tree>, partitioning: Arc<Partitioning>, files: Arc<Files>) -> Box<dyn Load> {
     let open = Mutex::new(Some(Open { folder, by_folders: HashMap::default() }));
-    Box::new(PartitionedLoad(Arc::new(Partitions { partitioning, files, open, held_bytes: Mutex::new(0) })))
+    let (held_bytes, lanes) = Default::default();
+    Box::new(PartitionedLoad(Arc::new(Partitions { partitioning, files, open, held_bytes, lanes })))
 }
 
 /// What the lanes of one load share.
@@ -92,7 +95,8 @@ pub struct Partitions {
     pub files: Arc<Files>,
     /// Gone once the load has ended, although threads may still be at work.
     open: Mutex<Option<Open>>,
-    held_bytes: Mutex<usize>,
+    pub held_bytes: Arc<AtomicUsize>,
+    lanes: AtomicUsize,
 }
 
 struct Open {
@@ -104,23 +108,8 @@ pub struct Partition {
     /// Until the commit.
     file: Option<FileLoad>,
     held: Held,
-}
-
-#[derive(Default)]
-pub struct Held {
-    batches: Vec<RecordBatch>,
-    pub rows: usize,
-}
-
-impl Held {
-    pub fn push(&mut self, batch: RecordBatch) {
-        self.rows += batch.num_rows();
-        self.batches.push(batch);
-    }
-
-    fn bytes(&self) -> usize {
-        self.batches.iter().map(RecordBatch::get_array_memory_size).sum()
-    }
+    /// Follows the held rows.
+    encoded: Option<Part>,
 }
 
 impl Partitions {
@@ -139,7 +128,7 @@ impl Partitions {
             return Err(self.failed(format!("there are over {MOST_PARTITIONS} partitions; choose a coarser column")));
         }
         let file = self.files.begin(folder.add(&folders).map_err(|cause| self.files.failed(cause))?, None)?;
-        let partition = Arc::new(Mutex::new(Partition { file: Some(file), held: Held::default() }));
+        let partition = Arc::new(Mutex::new(Partition { file: Some(file), held: Held::default(), encoded: None }));
         Ok(by_folders.entry(folders).or_insert(partition).clone())
     }
 
@@ -148,45 +137,52 @@ impl Partitions {
     }
 
     /// These rows were accepted earlier, so one that is refused now fails the run.
-    pub fn encode(&self, held: Held, encoder: &mut dyn Encoder) -> Result<()> {
-        held.batches.iter().try_for_each(|batch| match encoder.write(batch)?.into_iter().next() {
+    pub fn encode(&self, batch: &RecordBatch, encoder: &mut dyn Encoder) -> Result<()> {
+        match encoder.write(batch)?.into_iter().next() {
             Some(Refusal { value, reason, .. }) => {
                 Err(self.failed(format!("`{}`: {reason}", value.unwrap_or_default())))
             }
             None => Ok(()),
-        })
-    }
-
-    /// Adds a partition's rows of one unit: encoded, or to be held.
-    pub fn append(&self, partition: &mut Partition, part: Option<Part>, held: Held) -> Result<()> {
-        *self.held_bytes.lock() += held.bytes();
-        held.batches.into_iter().for_each(|batch| partition.held.push(batch));
-        if part.is_some() || partition.held.rows >= HELD_ROWS {
-            self.write_held(partition)?;
         }
-        part.map_or(Ok(()), |part| part().and_then(|()| partition.file.iter().try_for_each(Load::write_gathered)))
     }
 
-    /// If too much is held, writes the partitions that hold most until half the memory is free.
-    pub fn make_room(&self) -> Result<()> {
-        if *self.held_bytes.lock() <= HELD_BYTES {
+    pub fn encode_held(&self, held: Held, encoder: &mut dyn Encoder) -> Result<()> {
+        held.batches().try_for_each(|batch| self.encode(&batch.map_err(|cause| self.failed(cause))?, encoder))
+    }
+
+    /// Adds each partition's rows of one unit, which are encoded or else to be held.
+    pub fn append(&self, shares: Vec<(Arc<Mutex<Partition>>, Option<Part>, Held)>) -> Result<()> {
+        let mut due = Vec::new();
+        for (shared, encoded, held) in shares {
+            let mut partition = shared.lock();
+            partition.held.append(held);
+            partition.encoded = encoded;
+            if partition.encoded.is_some() || partition.held.rows >= HELD_ROWS {
+                due.push(shared.clone());
+            }
+        }
+        self.write_all(&due)?;
+        if self.held_bytes.load(Ordering::Relaxed) <= HELD_BYTES {
             return Ok(());
         }
-        let mut all: Vec<_> = self.open.lock().iter().flat_map(|open| open.by_folders.values().cloned()).collect();
-        all.sort_by_cached_key(|partition| std::cmp::Reverse(partition.lock().held.rows));
-        let mut crowded = all.iter().take_while(|_| *self.held_bytes.lock() > HELD_BYTES / 2);
-        crowded.try_for_each(|partition| self.write_held(&mut partition.lock()))
+        let all: Vec<_> = self.open.lock().iter().flat_map(|open| open.by_folders.values().cloned()).collect();
+        self.write_all(&all)
     }
 
-    fn write_held(&self, partition: &mut Partition) -> Result<()> {
-        if partition.held.rows == 0 {
-            return Ok(());
+    /// The lanes soon have to wait for this, so it takes their cores.
+    fn write_all(&self, partitions: &[Arc<Mutex<Partition>>]) -> Result<()> {
+        let threads = self.lanes.load(Ordering::Relaxed);
+        parallel::map(partitions, threads, |partition| self.write(&mut partition.lock())).map(drop)
+    }
+
+    fn write(&self, partition: &mut Partition) -> Result<()> {
+        let write_part = |part: Part| part().and_then(|()| partition.file.iter().try_for_each(Load::write_gathered));
+        if partition.held.rows > 0 {
+            let mut encoder = partition.file.as_ref().ok_or_else(|| self.failed(ended()))?.encoder()?;
+            self.encode_held(mem::take(&mut partition.held), &mut *encoder)?;
+            write_part(encoder.finish()?)?;
         }
-        *self.held_bytes.lock() -= partition.held.bytes();
-        let mut encoder = self.encoder(partition)?;
-        self.encode(mem::take(&mut partition.held), &mut *encoder)?;
-        encoder.finish()?()?;
-        partition.file.iter().try_for_each(Load::write_gathered)
+        partition.encoded.take().map_or(Ok(()), write_part)
     }
 }
 
@@ -213,6 +209,7 @@ impl Load for PartitionedLoad {
     }
 
     fn encoder(&self) -> Result<Box<dyn Encoder>> {
+        self.0.lanes.fetch_add(1, Ordering::Relaxed);
         Ok(Box::new(Dealer::new(self.0.clone())?))
     }
 
@@ -220,7 +217,7 @@ impl Load for PartitionedLoad {
         let Open { folder, by_folders } = self.0.open.lock().take().ok_or_else(|| self.0.failed(ended()))?;
         parallel::map(&Vec::from_iter(by_folders.into_values()), WAITING_THREADS, |partition| {
             let mut partition = partition.lock();
-            self.0.write_held(&mut partition)?;
+            self.0.write(&mut partition)?;
             partition.file.take().map_or(Ok(()), |file| Box::new(file).commit())
         })?;
         folder.publish()
