@@ -185,6 +185,11 @@ impl<'a> Number<'a> {
         }
     }
 
+    /// How many digits it has, without zeros at either end.
+    pub fn significant_digits(&self) -> usize {
+        self.significant().1
+    }
+
     /// The nearest float. Unless it may round, that float's shortest spelling has to be this number.
     pub fn float<F: Float>(&self, rounding: Rounding) -> Result<F, Reason> {
         let (digits, count, places) = self.significant();
@@ -207,7 +212,7 @@ impl<'a> Number<'a> {
     pub fn printed_float<F: Float>(&self, rounding: Rounding) -> Result<F, Reason> {
         self.float(rounding).or_else(|reason| {
             let float = self.float::<F>(Rounding::HalfAwayFromZero)?;
-            let decimals = self.significant().1.clamp(1, 800) - 1;
+            let decimals = self.significant_digits().clamp(1, 800) - 1;
             if self.same_value(&format!("{float:.decimals$e}")) { Ok(float) } else { Err(reason) }
         })
     }
@@ -267,22 +272,35 @@ impl Float for f64 {
 
     #[inline(always)]
     fn from_printed(units: u64, scale: usize) -> Option<Self> {
-        let power = *POWERS.get(scale)?;
-        let near = units as f64 / power as f64;
-        if units < POWERS[15] {
+        let (fives, tens) = *FIVES_AND_TENS.get(scale)?;
+        let near = units as f64 / tens;
+        // Up to 10^22, a power of ten is a float itself.
+        if units < POWERS[15] && scale <= 22 {
             return Some(near);
         }
-        // `near` is `mantissa / 2^shift`, and may be one step off. Whole numbers tell exactly by how much.
-        let (mantissa, shift) =
-            (near.to_bits() & ((1 << 52) - 1) | 1 << 52, 1075_u64.checked_sub(near.to_bits() >> 52)?);
-        let (power, last_place) = (i128::from(power), 1_i128 << shift);
-        let excess = 2 * (i128::from(units) * last_place - i128::from(mantissa) * power);
-        let step = i64::from(excess > power) - i64::from(excess < -power);
-        let is_nearest = (excess - 2 * power * i128::from(step)).abs() < power.min(last_place);
-        let has_even_steps = ((1 << 52) + 2..(1 << 53) - 1).contains(&mantissa);
+        // `near` is `mantissa / 2^(shift + scale)`, and may be some steps off. Whole numbers tell exactly by how much.
+        // Their products may wrap, since the difference is small.
+        let mantissa = near.to_bits() & ((1 << 52) - 1) | 1 << 52;
+        let shift = 1075_u64.checked_sub((near.to_bits() >> 52) + scale as u64).filter(|shift| *shift < 127)?;
+        let excess = 2 * (i128::from(units) << shift).wrapping_sub(i128::from(mantissa).wrapping_mul(fives));
+        let step = excess.signum() as i64 * (i64::from(excess.abs() > fives) + i64::from(excess.abs() > 3 * fives));
+        let is_nearest = (excess - 2 * fives * i128::from(step)).abs() < fives.min(1 << shift);
+        let has_even_steps = ((1 << 52) + 3..(1 << 53) - 2).contains(&mantissa);
         (is_nearest && has_even_steps).then(|| f64::from_bits(near.to_bits().wrapping_add_signed(step)))
     }
 }
+
+/// The powers of five, and the floats nearest to those of ten.
+const FIVES_AND_TENS: [(i128, f64); 53] = {
+    let mut powers = [(1, 1.0); 53];
+    let mut at = 1;
+    while at < powers.len() {
+        let fives = powers[at - 1].0 * 5;
+        powers[at] = (fives, fives as f64 * (1_u64 << at) as f64);
+        at += 1;
+    }
+    powers
+};
 
 /// Of ten.
 pub const POWERS: [u64; 20] = {

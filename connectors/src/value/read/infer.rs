@@ -17,9 +17,23 @@ const SHORT_PRECISION: u8 = 18;
 impl ColumnReader {
     pub(super) fn infer(&self, values: &[&str]) -> Type {
         match self.narrowest_for_all(values.iter().copied()) {
+            Type::Decimal { .. } if self.are_printed_floats(values) => Type::Double,
             Type::Decimal { precision, scale } => with_headroom(precision, scale, 0),
             ty => ty,
         }
+    }
+
+    /// Whether a program printed these from floats. No scale would hold all of those, since small ones have more places.
+    fn are_printed_floats(&self, values: &[&str]) -> bool {
+        const LONGEST_FLOAT: usize = 17;
+        /// So many exact numbers are not all floats by chance.
+        const ENOUGH: usize = 32;
+        let numbers = || values.iter().filter_map(|value| self.numbers.split(value.trim(), false).ok());
+        let first_scale = numbers().next().map(|number| number.scale());
+        values.iter().filter(|value| value.len() > LONGEST_FLOAT).count() >= ENOUGH
+            && numbers().filter(|number| number.significant_digits() == LONGEST_FLOAT).count() >= ENOUGH
+            && numbers().any(|number| Some(number.scale()) != first_scale)
+            && numbers().all(|number| number.float::<f64>(Rounding::Refuse).is_ok())
     }
 
     /// Whether inference would have left the column's type as it is for this cell.

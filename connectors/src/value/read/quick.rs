@@ -107,6 +107,21 @@ pub fn number(window: &Window, length: usize, numbers: Numbers, inferred: bool) 
     (first > 0 && !may_be_code).then_some(Short { negative, units, scale })
 }
 
+/// Any [`number`], perhaps with an exponent such as `e-5` or `E+05` that does not make its scale negative.
+#[inline(always)]
+pub fn float(window: &Window, length: usize, numbers: Numbers, inferred: bool) -> Option<Short> {
+    let digit = |byte: u8| isize::from(byte - b'0');
+    let (end, sign, exponent) = match *window.get(..length)? {
+        [.., b'0'..=b'9', b'e' | b'E', sign @ (b'-' | b'+'), tens @ b'0'..=b'9', ones @ b'0'..=b'9'] => {
+            (length - 4, sign, digit(tens) * 10 + digit(ones))
+        }
+        [.., b'0'..=b'9', b'e' | b'E', sign @ (b'-' | b'+'), ones @ b'0'..=b'9'] => (length - 3, sign, digit(ones)),
+        _ => (length, b'+', 0),
+    };
+    let short = number(window, end, numbers, inferred)?;
+    Some(Short { scale: short.scale.checked_add_signed(if sign == b'-' { exponent } else { -exponent })?, ..short })
+}
+
 /// Any [`number`], in units of `scale`.
 #[inline(always)]
 pub fn units(window: &Window, length: usize, scale: usize, numbers: Numbers, inferred: bool) -> Option<i128> {

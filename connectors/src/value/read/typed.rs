@@ -89,7 +89,7 @@ impl ColumnReader {
     fn floats<T: ArrowPrimitiveType<Native: Float>>(&self, text: &str, cells: &[Cell]) -> Converted {
         let (numbers, inferred) = (self.numbers, self.mode == Mode::Inferred);
         let quick = |window: &Window, length| {
-            let short = quick::number(window, length, numbers, inferred)?;
+            let short = quick::float(window, length, numbers, inferred)?;
             let size = T::Native::from_printed(short.units, short.scale)?;
             Some(if short.negative { -size } else { size })
         };

@@ -107,6 +107,9 @@ fn nearly_usual() -> impl Strategy<Value = String> {
         "0.30000000000000004",
         "123456.78901234567",
         "9007199254740993",
+        "1.3108269057142857e-05",
+        "-1,250E+02",
+        "7e-3",
         "-123456789012.345",
         "00000000",
         "1900-02-28",
@@ -168,13 +171,15 @@ proptest! {
 
     #[test]
     fn a_long_double_is_read_quickly_as_it_is_in_general(
-        floats in vec((1..u64::MAX, 0..64_u32, 0..19_i32, 0..21_usize), 130),
+        floats in vec((1..u64::MAX, 0..64_u32, 0..60_i32, 0..30_usize), 130),
     ) {
         let spell = |(bits, shift, scale, places): (u64, u32, i32, usize)| {
-            let float = (bits >> shift) as f64 / 10_f64.powi(scale);
+            let float = (bits >> shift) as f64 / 10_f64.powi(if places < 21 { scale % 23 } else { scale });
             match places {
                 0..6 => format!("{float}"),
                 6..9 => format!("{}.{}", bits >> shift, bits % 10),
+                21..25 => format!("{float:e}"),
+                25.. => format!("{float:.*E}", places - 12),
                 _ => format!("{float:.places$}"),
             }
         };
