@@ -23,6 +23,16 @@ pub trait Vectors: Copy {
         [1, 2, 4, 8, 16, 32].iter().fold(bits, |bits, shift| bits ^ (bits << shift))
     }
 
+    /// The bytes that are not `dropped`. What follows them is arbitrary.
+    #[inline(always)]
+    fn without(self, word: &Word, dropped: u64) -> Word {
+        let (source, mut kept) = ([*word; 2], [*word; 2]);
+        for (before, at) in set_bits(dropped).enumerate() {
+            kept.as_flattened_mut()[at - before..][..WORD].copy_from_slice(&source.as_flattened()[at + 1..][..WORD]);
+        }
+        kept[0]
+    }
+
     /// Writes `base` plus the position of each set bit. What follows them in `out` is arbitrary.
     #[inline(always)]
     fn positions(self, mut bits: u64, base: u32, out: &mut [u32; WORD]) {
@@ -219,6 +229,17 @@ mod x86 {
         }
 
         #[inline(always)]
+        fn without(self, word: &Word, dropped: u64) -> Word {
+            let mut kept = [0; WORD];
+            // SAFETY: `self` proves AVX-512 with VBMI2. The load covers `word`, and the store `kept`.
+            unsafe {
+                let packed = _mm512_maskz_compress_epi8(!dropped, _mm512_loadu_si512(word.as_ptr().cast()));
+                _mm512_storeu_si512(kept.as_mut_ptr().cast(), packed);
+            }
+            kept
+        }
+
+        #[inline(always)]
         fn positions(self, bits: u64, base: u32, out: &mut [u32; WORD]) {
             let ascending: Word = const {
                 let (mut bytes, mut index) = ([0; WORD], 0);
@@ -258,7 +279,7 @@ mod tests {
     struct Probe(Word, u8, u64);
 
     impl Kernel for Probe {
-        type Output = (u64, u64, u64, Vec<u32>);
+        type Output = (u64, u64, u64, Vec<u32>, Vec<u8>);
 
         #[inline(always)]
         fn run<V: Vectors>(self, vectors: V) -> Self::Output {
@@ -266,7 +287,8 @@ mod tests {
             let mut positions = [0; WORD];
             vectors.positions(bits, 640, &mut positions);
             let positions = positions[..bits.count_ones() as usize].to_vec();
-            (vectors.equal(&word, byte), vectors.controls(&word), vectors.odd_prefixes(bits), positions)
+            let kept = vectors.without(&word, bits)[..bits.count_zeros() as usize].to_vec();
+            (vectors.equal(&word, byte), vectors.controls(&word), vectors.odd_prefixes(bits), positions, kept)
         }
     }
 
@@ -282,6 +304,7 @@ mod tests {
                 collect(&|index| word[index] < 0x20),
                 collect(&|index| (bits << (63 - index)).count_ones() % 2 == 1),
                 (0..64).filter(|index| bits >> index & 1 == 1).map(|index| 640 + index).collect::<Vec<u32>>(),
+                (0..WORD).filter(|index| bits >> index & 1 == 0).map(|index| word[index]).collect::<Vec<u8>>(),
             );
             let probe = Probe(word, word[at], bits);
             prop_assert_eq!(&probe.run(Portable), &expected);

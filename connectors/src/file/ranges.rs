@@ -8,6 +8,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytes::Bytes;
+use rustix::buffer::spare_capacity;
+use rustix::io::{pread, retry_on_intr};
 
 use super::store::{Object, ReadAhead};
 
@@ -76,8 +78,15 @@ impl Ranges {
         let range = self.stored(&range)?;
         match &self.storage {
             Storage::File(file) => {
-                let mut buffer = vec![0; (range.end - range.start) as usize];
-                file.read_exact_at(&mut buffer, range.start)?;
+                let len = (range.end - range.start) as usize;
+                let mut buffer = Vec::with_capacity(len);
+                while buffer.len() < len {
+                    let offset = range.start + buffer.len() as u64;
+                    if retry_on_intr(|| pread(&**file, spare_capacity(&mut buffer), offset))? == 0 {
+                        return Err(io::ErrorKind::UnexpectedEof.into());
+                    }
+                }
+                buffer.truncate(len);
                 Ok(buffer.into())
             }
             Storage::Memory(bytes) => Ok(bytes.slice(range.start as usize..range.end as usize)),

@@ -134,14 +134,18 @@ impl Kernel for Unescape<'_> {
         for (cell, escaped) in cells.iter_mut().zip(escaped) {
             let Some(Range { start: mut at, end }) = cell.range() else { continue };
             let start = out.len();
+            // All ones while a quote waits for its twin.
+            let mut halfway = 0;
             while at < end {
                 let word = text[at..].first_chunk().copied().unwrap_or_else(|| filled_up(&text[at..]));
-                let quotes = if *escaped { vectors.equal(&word, b'"') } else { 0 };
-                let taken = (quotes.trailing_zeros() as usize + 1).min(WORD).min(end - at);
-                let len = out.len() + taken;
-                out.extend_from_slice(&word);
+                let taken = WORD.min(end - at);
+                let quotes = if *escaped { vectors.equal(&word, b'"') & u64::MAX >> (WORD - taken) } else { 0 };
+                let odd = vectors.odd_prefixes(quotes) ^ halfway;
+                halfway = ((odd as i64) >> 63) as u64;
+                let len = out.len() + taken - (quotes & odd).count_ones() as usize;
+                out.extend_from_slice(&vectors.without(&word, quotes & odd));
                 out.truncate(len);
-                at += taken + usize::from(quotes != 0);
+                at += WORD;
             }
             *cell = Cell::new(start..out.len());
         }

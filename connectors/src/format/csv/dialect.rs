@@ -3,10 +3,9 @@
 //! A quote opens a field only at its start, or after blanks there. Anywhere else outside quotes it is an inch mark.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use memchr::{memchr, memrchr};
-
-use crate::format::text::last_line_end;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Dialect {
@@ -33,45 +32,15 @@ impl Dialect {
         }
     }
 
-    /// The end of the last line that ends outside quotes.
-    pub fn last_end(&self, text: &[u8]) -> Option<usize> {
-        let mut end = last_line_end(text)?;
-        let mut open = self.open_quote(&text[..end]);
-        // A quote opens a field outside quotes, so the way back to a line break is known from there.
-        while let Some(quote) = open {
-            end = last_line_end(&text[..=quote])?;
-            let toggles =
-                self.odd_runs(&text[end..quote]).try_fold(0, |count, (_, toggles)| toggles.then_some(count + 1));
-            open = match toggles {
-                Some(count) if count % 2 == 0 => None,
-                Some(_) => self.odd_runs(&text[..end]).next().map(|(quote, _)| quote),
-                None => self.open_quote(&text[..end]),
-            };
-        }
-        Some(end)
-    }
-
-    /// The quote that is still open at the end of `text`, which starts with a row. Usually it need not look far back.
+    /// The quote that is still open at the end of `text`, which starts with a row.
+    ///
+    /// An even run of quotes changes nothing. An odd one where a field could start opens or closes one. After any other
+    /// no quote is open, whether it closed a field or was an inch mark.
     pub fn open_quote(&self, text: &[u8]) -> Option<usize> {
-        let mut toggles = self.odd_runs(text).take_while(|(_, toggles)| *toggles);
-        let (latest, _) = toggles.next()?;
-        (toggles.count() % 2 == 0).then_some(latest)
-    }
-
-    /// The odd runs of quotes from last to first, and whether a field could start there. An even run changes nothing.
-    /// An odd one where a field could start opens or closes one. After any other no quote is open, whether it closed
-    /// a field or was an inch mark.
-    fn odd_runs(&self, mut text: &[u8]) -> impl Iterator<Item = (usize, bool)> {
-        std::iter::from_fn(move || {
-            loop {
-                let last = memrchr(b'"', text)?;
-                let run = text[..=last].iter().rev().take_while(|byte| **byte == b'"').count();
-                text = &text[..last + 1 - run];
-                if run % 2 == 1 {
-                    return Some((text.len(), self.starts_field(text)));
-                }
-            }
-        })
+        let odd_runs = quote_runs(text).filter(|run| run.len() % 2 == 1);
+        let mut toggles = odd_runs.take_while(|run| self.starts_field(&text[..run.start]));
+        let latest = toggles.next()?;
+        (toggles.count() % 2 == 0).then_some(latest.start)
     }
 
     /// The value of a field as it stands between two delimiters.
@@ -92,6 +61,15 @@ impl Dialect {
         }
         Field::Broken(raw)
     }
+}
+
+/// From last to first.
+pub fn quote_runs(mut text: &[u8]) -> impl Iterator<Item = Range<usize>> {
+    std::iter::from_fn(move || {
+        let end = memrchr(b'"', text)? + 1;
+        text = &text[..end - text[..end].iter().rev().take_while(|byte| **byte == b'"').count()];
+        Some(text.len()..end)
+    })
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

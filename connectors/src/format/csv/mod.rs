@@ -5,6 +5,7 @@ mod dialect;
 mod header;
 mod read;
 mod rows;
+mod scanner;
 #[cfg(test)]
 mod tests;
 mod tokens;

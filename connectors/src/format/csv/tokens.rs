@@ -1,8 +1,9 @@
 //! Finds where every field and row ends, 64 bytes at a time.
 
 use super::dialect::Dialect;
+use super::scanner::{Marks, Scanner};
 use crate::format::text::after_break;
-use crate::vector::{self, Kernel, Vectors, for_each_word, room, set_bits};
+use crate::vector::{self, Kernel, Vectors, for_each_word, room};
 
 /// The lists keep their length from text to text, so that they are not cleared and filled again.
 #[derive(Debug, Default)]
@@ -69,53 +70,17 @@ impl Kernel for Find<'_> {
     #[inline(always)]
     fn run<V: Vectors>(self, vectors: V) {
         let Find { tokens, text, dialect } = self;
-        let delimiter = dialect.delimiter.as_bytes();
-        let last_byte = delimiter.last().copied().unwrap_or_default();
         tokens.escaped.clear();
         tokens.untidy.clear();
-        let (mut fields, mut rows, mut any_quotes) = (0, 0, 0);
-        // What the word before leaves to this one: `open` is all ones or none, the others are one bit.
-        let (mut open, mut after_separator, mut after_closing, mut after_return) = (0u64, 1, 0, 0);
+        let (mut fields, mut rows, mut scanner) = (0, 0, Scanner::new(text, dialect, 0));
         for_each_word(
             text,
             #[inline(always)]
             |base, word| {
-                let returns = vectors.equal(word, b'\r');
-                let feeds = vectors.equal(word, b'\n');
-                let mut delimiters = vectors.equal(word, last_byte);
-                if delimiter.len() > 1 {
-                    delimiters = whole_delimiters(delimiters, text, base, delimiter);
-                }
-                let separators = returns | feeds | delimiters;
-                let mut quotes = vectors.equal(word, b'"');
-                any_quotes |= quotes;
-
-                let mut after_blanks = 0;
-                let (inside, closed) = loop {
-                    let inside = vectors.odd_prefixes(quotes) ^ open;
-                    let closed = (quotes & !inside) << 1 | after_closing;
-                    let misplaced = quotes & inside & !(separators << 1 | after_separator | closed | after_blanks);
-                    if misplaced == 0 {
-                        break (inside, closed);
-                    }
-                    let at = misplaced.trailing_zeros();
-                    if dialect.starts_field(&text[..base + at as usize]) {
-                        after_blanks |= 1 << at;
-                    } else {
-                        quotes ^= 1 << at;
-                    }
-                };
-                let mut breaks = (returns | feeds & !(returns << 1 | after_return)) & !inside;
-                let ends = breaks | delimiters & !inside;
-                open = ((inside as i64) >> 63) as u64;
-                after_separator = separators >> 63;
-                after_closing = (quotes & !inside) >> 63;
-                after_return = returns >> 63;
-
-                let unusual = closed & !separators | after_blanks;
-                if unusual != 0 {
-                    note_fields(closed & quotes, ends, fields, &mut tokens.escaped);
-                    note_fields(unusual & !(closed & quotes), ends, fields, &mut tokens.untidy);
+                let Marks { mut breaks, ends, doubled, untidy } = scanner.marks(vectors, base, word);
+                if doubled | untidy != 0 {
+                    note_fields(doubled, ends, fields, &mut tokens.escaped);
+                    note_fields(untidy, ends, fields, &mut tokens.untidy);
                 }
 
                 vectors.positions(ends, base as u32, room(&mut tokens.ends, fields + 1));
@@ -134,14 +99,8 @@ impl Kernel for Find<'_> {
                 fields += ends.count_ones() as usize;
             },
         );
-        (tokens.rows, tokens.has_quotes, tokens.open) = (rows, any_quotes != 0, open != 0);
+        (tokens.rows, tokens.has_quotes, tokens.open) = (rows, scanner.has_met_quotes(), scanner.is_open());
     }
-}
-
-/// The last byte of a delimiter such as `¦` also ends other characters.
-#[inline(never)]
-fn whole_delimiters(candidates: u64, text: &[u8], base: usize, delimiter: &[u8]) -> u64 {
-    set_bits(candidates).filter(|at| text[..=base + at].ends_with(delimiter)).map(|at| 1 << at).sum()
 }
 
 /// Lists the fields that `bits` lie in.
