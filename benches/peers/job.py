@@ -59,6 +59,8 @@ class Job:
     server: str | None = None
     # More keys of the flow, as YAML.
     settings: str = ""
+    # Whether the input is small at any size, so that all sides are always timed as whole processes.
+    small: bool = False
     # What tables and plots call the job, if not by its name.
     title: str = ""
 

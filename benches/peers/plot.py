@@ -4,7 +4,9 @@ from html import escape
 
 from results import COMMAND, Result
 
-WIDTH, LEFT, LONGEST = 760, 200, 490
+WIDTH, LEFT = 760, 200
+# Thalweg's bars leave more room, for their longer labels.
+LONGEST, OUR_LONGEST = 490, 330
 TOP, BAR, PITCH, GAP = 44, 11, 14, 14
 INK, OURS, PEERS = "#737b85", "#1a8cd8", ["#c9973a", "#8f9aa6", "#9b7fc4", "#5fa37a"]
 
@@ -14,7 +16,11 @@ def plot(results: dict[str, Result], caption: str) -> str:
     sides = {title: {COMMAND: result.ours[COMMAND], **result.peers} for title, result in results.items()}
     peers = sorted({peer for result in results.values() for peer in result.peers})
     colours = {COMMAND: OURS} | {peer: PEERS[at % len(PEERS)] for at, peer in enumerate(peers)}
-    scale = LONGEST / max(cost.seconds for costs in sides.values() for cost in costs.values())
+    scale = min(
+        (OUR_LONGEST if side == COMMAND else LONGEST) / cost.seconds
+        for costs in sides.values()
+        for side, cost in costs.items()
+    )
 
     shapes = []
     for at, (side, colour) in enumerate(colours.items()):

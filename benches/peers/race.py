@@ -56,7 +56,7 @@ def race(name: str, job: Job, rules: Rules, earlier: Result | None) -> Result:
         for _ in range(rules.turns):
             for side, command in (ours | theirs).items():
                 prepare(Path(scratch, side), job, rules, for_thalweg=side in ours)
-                times_itself = side != COMMAND and not rules.whole
+                times_itself = side != COMMAND and not (rules.whole or job.small)
                 costs[side].append(measure(command, Path(scratch, side), times_itself))
 
         files = {side: readable(Path(scratch, side, job.output), rules.thalweg) for side in costs}

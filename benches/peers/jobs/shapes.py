@@ -85,7 +85,7 @@ JOBS = [
     as_it_is("write_long_text", Input("letters.parquet", LETTER_ROWS), "out.csv"),
     as_it_is("quoted_crlf", Input("quoted.csv", copied(SALES_ROWS, r"force_quote *, new_line '\r\n'"))),
     as_it_is("gzip_jsonl", Input("some_sales.jsonl.gz", SALES_ROWS.replace("range({rows})", "range({rows} // 5)"))),
-    as_it_is("one_row", Input("one.csv", SALES_ROWS.replace("{rows}", "1"))),
+    replace(as_it_is("one_row", Input("one.csv", SALES_ROWS.replace("{rows}", "1"))), small=True),
     Job(
         "declared_rejects",
         (FAULTY,),
