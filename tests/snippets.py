@@ -14,6 +14,7 @@ REPOSITORY = Path(__file__).parents[1]
 LEFT_OUT = [
     ("README", "cargo install", "it builds, installs and runs these tests; scripts/installs tries the installs"),
     ("architecture", "--parse-->", "a diagram"),
+    ("benches/README", "*", "they take many minutes, on a release build"),
     ("benchmarks", "*", "they take many minutes, on a release build"),
     ("odbc", "apt-get install", "it installs"),
     ("python", "pip install", "it installs; scripts/installs tries that"),
