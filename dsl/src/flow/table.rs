@@ -2,7 +2,8 @@
 
 use super::{Changes, Entries, Paging};
 use crate::read::{mapping, words};
-use crate::{Name, Text};
+use crate::yaml::{Node, sql_comments};
+use crate::{Diagnostic, Name, Text};
 
 mapping! {
     /// Rows from a table, view or entity set.
@@ -42,6 +43,11 @@ mapping! {
         /// Delivers only what changed since the last successful run.
         pub changes: Option<Changes>,
     }
+    check = check_comments;
+}
+
+fn check_comments(source: &SqlSource, _: &Node) -> Option<Diagnostic> {
+    source.sql.overlong_comment(sql_comments(&source.sql.value))
 }
 
 words! {

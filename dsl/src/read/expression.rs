@@ -2,7 +2,7 @@
 
 use super::{JsonSchema, Read, Reader};
 use crate::name::{is_word, quoted};
-use crate::yaml::{Content, Node, Quotes, in_quotes};
+use crate::yaml::{Content, Node, Quotes, in_quotes, sql_comments};
 use crate::{Code, Diagnostic, Text};
 
 /// The words by which several words make an expression, and not a name with blanks.
@@ -43,7 +43,7 @@ impl Read for Text {
                 reader.refuse(error.help(format!("for the date, write `date '{value}'`")))
             }
             _ if value.trim().is_empty() => reader.expected(node, "an expression"),
-            _ => Some(text),
+            _ => text.overlong_comment(sql_comments(value)).map_or(Some(text), |mistake| reader.refuse(mistake)),
         }
     }
 

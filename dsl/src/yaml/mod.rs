@@ -1,5 +1,6 @@
 //! YAML as a tree in which every scalar is text, as it was typed, and every node knows its place.
 
+mod comment;
 mod excerpt;
 mod hazard;
 mod load;
@@ -7,6 +8,7 @@ mod locate;
 
 use std::rc::Rc;
 
+pub(crate) use comment::sql_comments;
 pub use excerpt::excerpt;
 pub(crate) use hazard::in_quotes;
 pub(crate) use load::load;

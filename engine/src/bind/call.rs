@@ -6,7 +6,7 @@ use datafusion::sql::sqlparser::ast::{self, Expr, FunctionArguments};
 use thalweg_dsl::{Code, Diagnostic, Span, fold, same_name};
 
 use super::aggregate::{self, Clauses};
-use super::{Binder, Operand, Sql, lookup, operators, row_order, unsupported, window};
+use super::{Binder, Operand, Sql, branch, lookup, operators, row_order, unsupported, window};
 use crate::compile::{Checked, both};
 use crate::expression::Expression;
 use crate::functions::{self, Call};
@@ -43,7 +43,7 @@ impl Binder<'_, '_> {
         }
         match &function.over {
             Some(over) if is_aggregate || is_window => self.window_call(sql, &call, over),
-            None if is_aggregate => self.aggregate(sql, &call),
+            None if is_aggregate => self.add_aggregate(|binder| binder.aggregate(sql, &call)),
             None if is_window => {
                 Err(call.error("needs a window").help("add `over (partition by ... order by ...)`").into())
             }
@@ -51,6 +51,10 @@ impl Binder<'_, '_> {
                 Err(call.error("is no aggregate, and takes only arguments").into())
             }
             _ if name == lookup::NAME => self.lookup(sql, &call.arguments()?, span),
+            _ if branch::CHOOSING.contains(&&*name) => {
+                let arguments = self.bind_in_turn(sql, call.arguments()?)?;
+                self.call(&name, arguments, span)
+            }
             _ => match self.bind_all(sql, call.arguments()?)? {
                 arguments if row_order::NAMES.contains(&&*name) => self.row_order(&name, &arguments, span),
                 arguments => self.call(&name, arguments, span),

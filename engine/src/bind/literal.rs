@@ -30,9 +30,10 @@ pub fn number(digits: &str, span: &Span) -> Checked<Expression> {
 
 pub fn interval(amount: &str, unit: Option<&ast::DateTimeField>, span: &Span) -> Checked<Expression> {
     let text = unit.map_or_else(|| amount.to_owned(), |unit| format!("{amount} {unit}"));
+    // The library takes an amount without a unit for months.
     let parsed = parse_interval_month_day_nano(&text)
         .ok()
-        .filter(|span| text.contains(char::is_alphabetic) && span.nanoseconds % 1000 == 0);
+        .filter(|span| text.trim_end().ends_with(char::is_alphabetic) && span.nanoseconds % 1000 == 0);
     parsed.map(calendar::interval).ok_or_else(|| {
         let error = Diagnostic::error(Code::BadValue, span, format!("`{text}` is not an interval"));
         error.help("write an amount and a unit, such as `interval '3 days'`").into()

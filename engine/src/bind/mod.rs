@@ -1,6 +1,7 @@
 //! Gives SQL its meaning: finds each name, checks each type, and makes every conversion explicit.
 
 mod aggregate;
+mod branch;
 mod call;
 mod literal;
 mod lookup;
@@ -62,6 +63,8 @@ pub struct Binder<'a, 'c> {
     aliases: Vec<(String, Option<Expression>)>,
     /// Where each column was named outside an aggregate.
     uses: Vec<(Slot, Span)>,
+    /// Whether only some rows reach what is being bound.
+    in_branch: bool,
     depth: usize,
 }
 
@@ -78,6 +81,7 @@ impl<'a, 'c> Binder<'a, 'c> {
             markers: Vec::new(),
             aliases: Vec::new(),
             uses: Vec::new(),
+            in_branch: false,
             depth: 0,
         }
     }
@@ -85,6 +89,18 @@ impl<'a, 'c> Binder<'a, 'c> {
     /// It must be computed on a plan from [`Self::prepare`].
     pub fn text(&mut self, text: &Text) -> Checked<Operand> {
         self.term(&Term::parse(text)?)
+    }
+
+    /// As [`Self::text`], where a plain number or quoted text can only be meant as a column's name.
+    pub fn column(&mut self, text: &Text) -> Checked<Operand> {
+        let term = Term::parse(text)?;
+        if let Expr::Value(ast::ValueWithSpan { value, .. }) = &term.ast
+            && let ast::Value::Number(name, _) | ast::Value::SingleQuotedString(name) = value
+        {
+            let error = Diagnostic::error(Code::BadValue, &text.span, "this is a constant, the same for every row");
+            return Err(error.help(format!("for a column, write `'{}'`", thalweg_dsl::quoted(name))).into());
+        }
+        self.term(&term)
     }
 
     pub fn term(&mut self, term: &Term) -> Checked<Operand> {
@@ -174,8 +190,10 @@ impl<'a, 'c> Binder<'a, 'c> {
                 last_field: None,
                 fractional_seconds_precision: None,
             }) => {
-                let amount = self.bind(sql, value)?.value.spelling().ok_or_else(|| unsupported(span))?;
-                literal::interval(&amount, leading_field.as_ref(), span)
+                let amount = self.bind(sql, value)?.value;
+                amount.as_constant().ok_or_else(|| unsupported(span))?;
+                let null = || Ok(Expression::null(&Type::Interval));
+                amount.spelling().map_or_else(null, |amount| literal::interval(&amount, leading_field.as_ref(), span))
             }
             Expr::Subquery(query) => self.scalar(sql, query, span),
             Expr::Exists { subquery, negated } => Ok(self.exists(sql, subquery, span)?.not_if(*negated)),
@@ -205,10 +223,17 @@ impl<'a, 'c> Binder<'a, 'c> {
     fn constant(&self, value: &ast::Value, span: &Span) -> Checked<Expression> {
         match value {
             ast::Value::Number(digits, _) => literal::number(digits, span),
+            ast::Value::SingleQuotedString(text) if let Some(name) = self.compiler.variable_in_quotes(text) => {
+                let error = Diagnostic::error(Code::BadExpression, span, "in quotes this is text, not the variable");
+                Err(error.help(format!("write `${name}` without quotes; for that text, write `E'{text}'`")).into())
+            }
             ast::Value::SingleQuotedString(text)
             | ast::Value::EscapedStringLiteral(text)
             | ast::Value::NationalStringLiteral(text) => Ok(Expression::text(text)),
-            ast::Value::HexStringLiteral(digits) => typed_constant(digits, &Type::Binary, span),
+            // Elsewhere `0x10` is a number.
+            ast::Value::HexStringLiteral(digits) if !span.text().starts_with('0') => {
+                typed_constant(digits, &Type::Binary, span)
+            }
             ast::Value::Boolean(value) => Ok(Expression::boolean(*value)),
             ast::Value::Null => Ok(Expression::null(&Type::Text)),
             ast::Value::Placeholder(name) if name.starts_with('$') => self.compiler.variable(&name[1..], span),

@@ -31,7 +31,7 @@ impl Operand {
             let help = format!("say which decimal holds them: `cast({} as decimal(38,10))`", self.span.text());
             return Err(Diagnostic::error(Code::TypeMismatch, &self.span, message).help(help).into());
         }
-        Ok(self.value.clone())
+        Ok(if self.value.ty == Type::Interval { calendar::in_days(&self.value) } else { self.value.clone() })
     }
 
     pub fn is_untyped_null(&self) -> bool {
@@ -163,7 +163,7 @@ pub fn unify(operands: &[Operand]) -> Checked<Vec<Expression>> {
 /// so that a column is compared as it is stored, and `'42'` finds the `numc` value `0000000042`.
 pub fn comparable(operands: &[Operand]) -> Checked<Vec<Expression>> {
     operands.iter().try_for_each(|operand| operand.key().map(drop))?;
-    let values = in_type_of_column(operands).map_or_else(|| unify(operands), Ok)?;
+    let values = in_type_of_column(operands)?;
     if let Some((written, _)) = operands
         .iter()
         .zip(&values)
@@ -180,14 +180,25 @@ pub fn comparable(operands: &[Operand]) -> Checked<Vec<Expression>> {
         .collect())
 }
 
-fn in_type_of_column(operands: &[Operand]) -> Option<Vec<Expression>> {
-    let ty = &operands.iter().find(|operand| operand.value.as_constant().is_none())?.value.ty;
+fn in_type_of_column(operands: &[Operand]) -> Checked<Vec<Expression>> {
+    let Some(column) = operands.iter().position(|operand| operand.value.as_constant().is_none()) else {
+        return unify(operands);
+    };
+    let ty = &operands[column].value.ty;
     let adapt = |operand: &Operand| match &operand.value {
         value if value.ty == *ty => Some(value.clone()),
         _ if operand.untyped => operand.as_type(ty).ok(),
         value => common_type(&value.ty, ty).map(|_| value.convert(ty)).filter(|value| value.as_constant().is_some()),
     };
-    operands.iter().map(adapt).collect()
+    let adapted: Vec<Option<Expression>> = operands.iter().map(adapt).collect();
+    if adapted.iter().all(Option::is_some) {
+        return Ok(adapted.into_iter().flatten().collect());
+    }
+    // One entry of a list that the type cannot hold must not change what the others mean.
+    let typed = |(operand, adapted): (&Operand, Option<Expression>)| {
+        adapted.filter(|_| column == 0).map_or_else(|| operand.clone(), |value| Operand::typed(value, &operand.span))
+    };
+    unify(&operands.iter().zip(adapted).map(typed).collect::<Vec<_>>())
 }
 
 fn clash(one: &Operand, other: &Operand) -> Diagnostic {

@@ -10,10 +10,12 @@ use datafusion::sql::sqlparser::ast::{self, BinaryOperator, CastKind, Expr, Unar
 use thalweg_connectors::value::{Fit, Rounding, fit};
 use thalweg_dsl::{Code, Diagnostic, Span, Type, same_name};
 
+use super::prelude::{Prelude, Reach};
 use super::{Binder, Operand, Sql, comparable, literal, type_named, unify, unsupported};
 use crate::compile::{Checked, all, both};
 use crate::expression::arithmetic::Arithmetic;
 use crate::expression::{Expression, Kernel, Operation, calendar};
+use crate::plan::Plan;
 
 impl Binder<'_, '_> {
     pub(super) fn operation(&mut self, sql: &Rc<Sql>, expression: &Expr, span: &Span) -> Checked<Expression> {
@@ -37,18 +39,18 @@ impl Binder<'_, '_> {
             Expr::IsDistinctFrom(a, b) => compare(Operator::IsDistinctFrom, &self.bind_all(sql, [&**a, b])?)?,
             Expr::IsNotDistinctFrom(a, b) => compare(Operator::IsNotDistinctFrom, &self.bind_all(sql, [&**a, b])?)?,
             Expr::Between { expr, negated, low, high } => {
-                let values = comparable(&self.bind_all(sql, [&**expr, low, high])?)?;
+                let values = self.compared(sql, expr, [&**low, high])?;
                 let ends =
                     [values[0].compare(Operator::GtEq, &values[1]), values[0].compare(Operator::LtEq, &values[2])];
                 Expression::all(&ends).not_if(*negated)
             }
             Expr::InList { expr, list, negated } if matches!(**expr, Expr::Tuple(_)) => {
-                let values = self.bind_all(sql, row(expr))?;
+                let values = all(row(expr).iter().map(|value| self.subject(sql, value)))?;
                 let tests = all(list.iter().map(|other| self.same_row(sql, &values, other)))?;
                 Expression::any(&tests).not_if(*negated)
             }
             Expr::InList { expr, list, negated } => {
-                let values = comparable(&self.bind_all(sql, [&**expr].into_iter().chain(list))?)?;
+                let values = self.compared(sql, expr, list)?;
                 let hashable = |value: &Expression| value.as_constant().is_some() && !value.ty.is_float();
                 let (constants, others): (Vec<_>, Vec<_>) = values[1..].iter().cloned().partition(hashable);
                 let among_constants = (!constants.is_empty()).then(|| values[0].is_in(&constants));
@@ -88,8 +90,11 @@ impl Binder<'_, '_> {
         span: &Span,
     ) -> Checked<Expression> {
         use BinaryOperator as B;
-        let chained = matches!(operator, B::And | B::Or | B::StringConcat);
-        let operands = self.bind_all(sql, if chained { chain(whole, operator) } else { sides.to_vec() })?;
+        let operands = match operator {
+            B::And | B::Or => self.bind_in_turn(sql, chain(whole, operator))?,
+            B::StringConcat => self.bind_all(sql, chain(whole, operator))?,
+            _ => self.bind_all(sql, sides)?,
+        };
         let conditions = || all(operands.iter().map(Operand::condition));
         let calculate = |operator| arithmetic(operator, &operands[0], &operands[1], span);
         match operator {
@@ -112,6 +117,33 @@ impl Binder<'_, '_> {
             B::PGRegexNotMatch => Ok(self.call("regexp_like", operands, span)?.not()),
             _ => Err(Diagnostic::error(Code::Unsupported, span, format!("there is no operator `{operator}`")).into()),
         }
+    }
+
+    /// A value and what it is held against, in one type.
+    fn compared<'e>(
+        &mut self,
+        sql: &Rc<Sql>,
+        subject: &Expr,
+        others: impl IntoIterator<Item = &'e Expr>,
+    ) -> Checked<Vec<Expression>> {
+        let (subject, others) = both(self.subject(sql, subject), self.bind_all(sql, others))?;
+        comparable(&[vec![subject], others].concat())
+    }
+
+    /// A value that is compared several times. What is random in it is drawn once for each row, beforehand.
+    fn subject(&mut self, sql: &Rc<Sql>, expression: &Expr) -> Checked<Operand> {
+        let Operand { mut value, span, untyped } = self.bind(sql, expression)?;
+        let is_draw = |part: &&Expression| part.arguments().is_empty() && part.is_volatile();
+        let draws: Vec<Expression> = value.parts().filter(is_draw).cloned().collect();
+        for draw in draws.into_iter().filter(|_| !self.fields.is_empty()) {
+            let (step, slot) = (self.compiler.step, draw.slot(span.text()));
+            value = value.replace(&|part| (*part == draw).then(|| Expression::column(&slot)));
+            let outputs = vec![slot.clone()];
+            let attach = Box::new(move |rows: &Plan, _: Vec<Expression>| rows.compute(step, vec![(slot, draw)]));
+            let (reach, inputs) = (Reach::OtherTable, Vec::new());
+            self.preludes.0.push(Prelude { reach, span: span.clone(), outputs, inputs, attach });
+        }
+        Ok(Operand { value, span, untyped })
     }
 
     fn same_row(&mut self, sql: &Rc<Sql>, values: &[Operand], other: &Expr) -> Checked<Expression> {
@@ -145,14 +177,15 @@ impl Binder<'_, '_> {
         branches: &[ast::CaseWhen],
         default: Option<&Expr>,
     ) -> Checked<Expression> {
-        let subject = subject.map(|subject| self.bind(sql, subject)).transpose()?;
-        let conditions = all(branches.iter().map(|branch| {
-            let when = self.bind(sql, &branch.condition)?;
+        let subject = subject.map(|subject| self.subject(sql, subject)).transpose()?;
+        let conditions = all(branches.iter().enumerate().map(|(position, branch)| {
+            let when = self.branch_if(position > 0, |binder| binder.bind(sql, &branch.condition))?;
             subject
                 .as_ref()
                 .map_or_else(|| when.condition(), |subject| compare(Operator::Eq, &[subject.clone(), when.clone()]))
         }));
-        let results = self.bind_all(sql, branches.iter().map(|branch| &branch.result).chain(default));
+        let results = branches.iter().map(|branch| &branch.result).chain(default);
+        let results = self.branch_if(true, |binder| binder.bind_all(sql, results));
         let (conditions, results) = both(conditions, results.and_then(|results| unify(&results)))?;
         let default = results.get(branches.len()).cloned().unwrap_or_else(|| Expression::null(&results[0].ty));
         Ok(Expression::case(conditions.into_iter().zip(results), default))

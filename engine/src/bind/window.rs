@@ -115,7 +115,13 @@ impl Binder<'_, '_> {
         Ok(Expression::case([(has_row, values[0].clone())], values[1].clone()))
     }
 
-    fn add_window(&mut self, window: &Window, mut function: Function, ty: Type, span: &Span) -> Expression {
+    pub(super) fn attach_window(
+        &mut self,
+        window: &Window,
+        mut function: Function,
+        ty: Type,
+        span: &Span,
+    ) -> Expression {
         let (step, mut window) = (self.compiler.step, window.clone());
         let inputs: Vec<Expression> = window.inputs().chain(function.inputs()).map(|input| input.clone()).collect();
         let slot = Slot::derived(span.text(), ty, &Expression::slots_of(&inputs));

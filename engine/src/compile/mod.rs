@@ -22,6 +22,7 @@ pub use variables::Value;
 
 use crate::bind::{Scope, with_deep_stack};
 use crate::datastore::{Catalog, Connection};
+use crate::expression::Expression;
 use crate::operators::count::Count;
 use crate::plan::trace::{Note, Trace};
 use crate::plan::{Relation, Slot};
@@ -101,6 +102,8 @@ pub struct Compiler<'a> {
     prefix: String,
     known: Vec<Known>,
     pub variables: Vec<(String, Value)>,
+    /// What the flow that this one is nested in gives its variables.
+    handed: Vec<(Name, Expression)>,
     /// What the functions of a script act on, while one is compiled.
     pub script: Option<Arc<Host>>,
     pub diagnostics: Vec<Diagnostic>,
@@ -164,6 +167,7 @@ impl<'a> Compiler<'a> {
             prefix: String::new(),
             known: Vec::new(),
             variables: Vec::new(),
+            handed: Vec::new(),
             script: None,
             diagnostics: flow.diagnostics.clone(),
         }

@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use thalweg_dsl::flow::{Empty, FlowSource};
-use thalweg_dsl::{Code, Diagnostic, Type, same_name};
+use thalweg_dsl::{Code, Diagnostic, Name, Type, same_name};
 
 use super::variables::Value;
-use super::{Caller, Checked, Compiler, Mistakes, all};
+use super::{Caller, Checked, Compiler, Mistakes, Purpose, all};
 use crate::expression::Expression;
 use crate::operators::count::Count;
 use crate::plan::{Relation, Slot};
@@ -22,8 +22,8 @@ impl Compiler<'_> {
         let syntax = flow.syntax.as_ref();
         let declared = syntax.map_or(&[][..], |syntax| &syntax.variables);
         let inherited = self.variables.iter().filter_map(|(name, value)| match value {
-            Value::Set(value) if declared.iter().any(|(own, _)| same_name(own, name)) => {
-                Some((name.clone(), value.spelling()?))
+            Value::Set(value) => {
+                Some((declared.iter().find(|(own, _)| same_name(own, name))?.0.clone(), value.clone()))
             }
             _ => None,
         });
@@ -36,14 +36,19 @@ impl Compiler<'_> {
                 );
                 return Err(unknown.suggest(name, declared.iter().map(|(own, _)| own.as_str())).into());
             }
-            Ok(self.value_or_variable(value, &Type::Text)?.spelling().map(|value| (name.value.clone(), value)))
+            let given = self.value_or_variable(value, &Type::Text)?;
+            // In a check, NULL stands for a value that is yet to come.
+            let is_known = self.purpose == Purpose::Run || !given.is_null_constant();
+            Ok(is_known.then(|| (Name { value: name.value.clone(), span: value.span.clone() }, given)))
         }))?;
-        let options =
-            Options { variables: inherited.chain(set.into_iter().flatten()).collect(), ..self.options.clone() };
+        let mut handed: Vec<_> = set.into_iter().flatten().collect();
+        handed.extend(inherited.filter(|(name, _)| !source.set.iter().any(|(set, _)| same_name(set, name))));
+        let options = Options { variables: Vec::new(), ..self.options.clone() };
 
         let earlier = self.sources.len();
         let mut inner = Compiler {
             now: self.now,
+            handed,
             steps: std::mem::take(&mut self.steps),
             sources: std::mem::take(&mut self.sources),
             connections: std::mem::take(&mut self.connections),

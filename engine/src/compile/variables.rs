@@ -55,7 +55,12 @@ impl Compiler<'_> {
         self.variables.extend(globals.iter().filter(|(name, _)| !is_declared(name)).cloned());
         for (name, variable) in declared {
             let value = variable.as_ref().and_then(|Variable { ty, default }| {
-                let default = default.as_ref().map(|text| typed_constant(&text.value, ty, &text.span));
+                let default = default.as_ref().map(|text| match text.value.contains("${") {
+                    false => typed_constant(&text.value, ty, &text.span),
+                    true => Err(Diagnostic::error(Code::BadValue, &text.span, "a default is not filled in")
+                        .help("write `${...}` where the value is used, or pass it with `--set`")
+                        .into()),
+                });
                 let default = self.report(default.transpose())?.map_or_else(|| Value::Unset(ty.clone()), Value::Set);
                 match globals.iter().find(|(global, _)| same_name(global, name)) {
                     None | Some((_, Value::Unset(_))) => Some(default),
@@ -63,6 +68,11 @@ impl Compiler<'_> {
                 }
             });
             self.variables.push((name.value.clone(), value.unwrap_or(Value::Broken)));
+        }
+        for (name, value) in std::mem::take(&mut self.handed) {
+            let Some(own) = self.variables.iter().position(|(own, _)| same_name(own, &name)) else { continue };
+            let value = self.variables[own].1.ty().map(|ty| Value::Set(value).retyped(ty, &name.span));
+            self.variables[own].1 = value.and_then(|value| self.report(value)).unwrap_or(Value::Broken);
         }
         let given = &self.options.variables;
         for (position, (name, value)) in given.iter().enumerate() {
@@ -104,15 +114,40 @@ impl Compiler<'_> {
         }
     }
 
-    /// A value of type `ty` as it was typed, or the variable that it names, in its own type.
+    /// The variable that this text in an expression was surely meant as.
+    pub fn variable_in_quotes<'t>(&self, text: &'t str) -> Option<&'t str> {
+        let name = text.strip_prefix('$')?;
+        let name = name.strip_prefix('{').and_then(|name| name.strip_suffix('}')).unwrap_or(name);
+        (self.script.is_none() && self.variables.iter().any(|(known, _)| same_name(known, name))).then_some(name)
+    }
+
+    /// A value of type `ty` as it was typed, with each `${NAME}` filled in; or the variable that it names, in its own type.
     pub fn value_or_variable(&self, text: &Text, ty: &Type) -> Checked<Expression> {
         let is_name = |name: &&str| {
-            name.starts_with(char::is_alphabetic) && name.chars().all(|c| c.is_alphanumeric() || c == '_')
+            name.starts_with(|c: char| c.is_alphabetic() || c == '_')
+                && name.chars().all(|c| c.is_alphanumeric() || c == '_')
         };
         match text.value.strip_prefix('$').filter(is_name) {
             Some(name) => self.variable(name, &text.span),
-            None => typed_constant(&text.value, ty, &text.span),
+            None => {
+                let filled = self.location(text)?;
+                filled.map_or_else(|| Ok(Expression::null(ty)), |filled| typed_constant(&filled, ty, &text.span))
+            }
         }
+    }
+
+    /// As [`Self::location`], for a file that is written: there `$NAME` would pass for a part of the name.
+    pub fn output_location(&self, text: &Text) -> Checked<Option<String>> {
+        for (start, _) in text.value.match_indices('$') {
+            let word =
+                text.value[start + 1..].split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();
+            if self.variables.iter().any(|(known, _)| same_name(known, word)) {
+                let spot = text.span_of(start..start + 1 + word.len());
+                let error = Diagnostic::error(Code::BadValue, &spot, "in a path, a variable stands in braces");
+                return Err(error.help(format!("write `${{{word}}}`")).into());
+            }
+        }
+        self.location(text)
     }
 
     /// A path or URL with each `${NAME}` and `${env:NAME}` filled in. `None` in a check that lacks a value.

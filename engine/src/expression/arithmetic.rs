@@ -79,8 +79,12 @@ impl Arithmetic {
     }
 
     pub fn on_integers(self, left: &Expression, right: &Expression) -> Expression {
-        let body =
-            move |arguments: &Arguments| self.each::<Int64Type>(arguments, &Type::BigInt, |a, b| self.checked(a, b));
+        let body = move |arguments: &Arguments| match self {
+            Self::Add => self.each::<Int64Type>(arguments, &Type::BigInt, i64::checked_add),
+            Self::Subtract => self.each::<Int64Type>(arguments, &Type::BigInt, i64::checked_sub),
+            Self::Multiply => self.each::<Int64Type>(arguments, &Type::BigInt, i64::checked_mul),
+            _ => self.each::<Int64Type>(arguments, &Type::BigInt, |a, b| self.checked(a, b)),
+        };
         Kernel::fallible(self.symbol(), body).apply([left, right].map(|side| side.convert(&Type::BigInt)), Type::BigInt)
     }
 

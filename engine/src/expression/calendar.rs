@@ -1,24 +1,22 @@
 //! Arithmetic on dates, timestamps and intervals. A whole number counts days.
 
-use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, Date32Array, Int32Array, Int64Array, IntervalMonthDayNanoArray};
+use arrow::array::{
+    ArrayRef, AsArray, Date32Array, Int32Array, Int64Array, IntervalMonthDayNanoArray, TimestampMicrosecondArray,
+};
 use arrow::compute::binary;
 use arrow::compute::kernels::numeric;
 use arrow::datatypes::{
     Date32Type, Int64Type, IntervalMonthDayNano, IntervalMonthDayNanoType, TimestampMicrosecondType,
 };
 use datafusion::error::Result;
+use thalweg_connectors::value::calendar::{self, DAY, DAYS, MICROS};
 use thalweg_dsl::Type;
 
 use super::arithmetic::Arithmetic;
 use super::convert::common_type;
 use super::{Expression, Faults, Kernel};
-
-pub const MICROS_PER_DAY: i64 = 86_400_000_000;
-/// The years 1 to 9999, in days since 1970.
-const DAYS: RangeInclusive<i64> = -719_162..=2_932_896;
 
 /// `None` where the operator has no meaning for these types.
 pub fn apply(operator: Arithmetic, left: &Expression, right: &Expression) -> Option<Expression> {
@@ -59,7 +57,7 @@ pub fn micros(interval: &Expression) -> Expression {
     let kernel = Kernel::new("microseconds", |arguments| {
         let length = |span: IntervalMonthDayNano| {
             let days = i64::from(span.months) * 30 + i64::from(span.days);
-            days.saturating_mul(MICROS_PER_DAY).saturating_add(span.nanoseconds / 1000)
+            days.saturating_mul(DAY).saturating_add(span.nanoseconds / 1000)
         };
         let lengths: Int64Array = arguments.array(0)?.as_primitive::<IntervalMonthDayNanoType>().unary(length);
         Ok(Arc::new(lengths))
@@ -67,18 +65,31 @@ pub fn micros(interval: &Expression) -> Expression {
     kernel.apply([interval.clone()], Type::BigInt)
 }
 
+/// The same length in days and less, in which form intervals sort as they compare.
+pub fn in_days(interval: &Expression) -> Expression {
+    let kernel = Kernel::new("in_days", |arguments| {
+        let spans: IntervalMonthDayNanoArray = arguments.array(0)?.as_primitive::<Int64Type>().unary(of_micros);
+        Ok(Arc::new(spans))
+    });
+    kernel.apply([micros(interval)], Type::Interval)
+}
+
+pub fn of_micros(micros: i64) -> IntervalMonthDayNano {
+    IntervalMonthDayNano::new(0, (micros / DAY) as i32, micros % DAY * 1000)
+}
+
 /// The dates or timestamps, unless one lies outside the years 1 to 9999.
-pub fn within_calendar(moments: ArrayRef) -> Result<ArrayRef> {
+fn within_calendar(moments: ArrayRef) -> Result<ArrayRef> {
     let mut faults = Faults::new(moments.len());
-    let mut check = |row: usize, day: i64| {
-        if !DAYS.contains(&day) && moments.is_valid(row) {
+    let mut check = |row: usize, is_within: bool| {
+        if !is_within && moments.is_valid(row) {
             faults.push(row, None, "overflow: the result lies outside the years 1 to 9999");
         }
     };
     if let Some(dates) = moments.as_primitive_opt::<Date32Type>() {
-        dates.values().iter().enumerate().for_each(|(row, day)| check(row, (*day).into()));
+        dates.values().iter().enumerate().for_each(|(row, day)| check(row, DAYS.contains(day)));
     } else if let Some(times) = moments.as_primitive_opt::<TimestampMicrosecondType>() {
-        times.values().iter().enumerate().for_each(|(row, time)| check(row, time.div_euclid(MICROS_PER_DAY)));
+        times.values().iter().enumerate().for_each(|(row, time)| check(row, MICROS.contains(time)));
     }
     faults.or(moments)
 }
@@ -107,21 +118,41 @@ fn time_between(later: &Expression, earlier: &Expression) -> Expression {
     let kernel = Kernel::new("-", |arguments| {
         let (a, b) = (arguments.array(0)?, arguments.array(1)?);
         let [a, b] = [&a, &b].map(|side| side.as_primitive::<TimestampMicrosecondType>());
-        let spans: IntervalMonthDayNanoArray = binary(a, b, |a, b| {
-            let micros = a.wrapping_sub(b);
-            IntervalMonthDayNano::new(0, (micros / MICROS_PER_DAY) as i32, micros % MICROS_PER_DAY * 1000)
-        })?;
+        let spans: IntervalMonthDayNanoArray = binary(a, b, |a, b| of_micros(a.wrapping_sub(b)))?;
         Ok(Arc::new(spans))
     });
     kernel.apply([later.clone(), earlier.clone()], Type::Interval)
 }
 
 fn shift(operator: Arithmetic, moment: &Expression, by: &Expression) -> Expression {
-    let shift = if operator == Arithmetic::Add { numeric::add } else { numeric::sub };
+    let is_later = operator == Arithmetic::Add;
     let kernel = Kernel::fallible(operator.symbol(), move |arguments| {
-        within_calendar(shift(&arguments.array(0)?, &arguments.array(1)?)?)
+        let (moments, spans) = (arguments.array(0)?, arguments.array(1)?);
+        let Some(times) = moments.as_primitive_opt::<TimestampMicrosecondType>() else {
+            let combine = if is_later { numeric::add } else { numeric::sub };
+            return Ok(combine(&moments, &spans)?);
+        };
+        let sign = if is_later { 1 } else { -1 };
+        let move_by = |time, span| moved(time, span, sign).unwrap_or(i64::MAX);
+        let times: TimestampMicrosecondArray =
+            binary(times, spans.as_primitive::<IntervalMonthDayNanoType>(), move_by)?;
+        within_calendar(Arc::new(times.with_data_type(moments.data_type().clone())))
     });
     kernel.apply([moment.clone(), by.clone()], moment.ty.clone())
+}
+
+/// Months come first. A day that the new month lacks becomes its last.
+#[inline]
+fn moved(mut time: i64, span: IntervalMonthDayNano, sign: i64) -> Option<i64> {
+    if span.months != 0 {
+        let (year, month, day) = calendar::civil(calendar::day_of(time));
+        let count = i64::from(year) * 12 + i64::from(month) - 1 + sign * i64::from(span.months);
+        let (year, month) = (u32::try_from(count / 12).ok()?, u32::try_from(count % 12).ok()? + 1);
+        let day = (day.min(28)..=day).rev().find_map(|day| calendar::days(year, month, day))?;
+        time = i64::from(day) * DAY + time.rem_euclid(DAY);
+    }
+    let length = i64::from(span.days).checked_mul(DAY)?.checked_add(span.nanoseconds / 1000)?;
+    time.checked_add(length.checked_mul(sign)?)
 }
 
 fn times(interval: &Expression, factor: &Expression) -> Expression {

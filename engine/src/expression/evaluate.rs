@@ -1,14 +1,16 @@
 //! Computes expressions on batches, and finds the rows on which they fail.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BooleanArray, RecordBatch};
+use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch, StringViewArray};
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::Schema;
 use datafusion::error::DataFusionError;
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr_common::utils::scatter;
 use thalweg_connectors::Refusal;
+use thalweg_dsl::Type;
 
 use super::kernel::RowFault;
 use super::{Arguments, Expression, Faults, Kernel};
@@ -72,21 +74,37 @@ impl Expression {
         if !self.can_fail() {
             return self.clone();
         }
-        let kernel = Kernel::new("or_null", |Arguments { expressions, batch }| {
-            let mut sound = vec![true; batch.num_rows()];
-            loop {
-                let chosen = BooleanArray::from(sound.clone());
-                let rest = filter_record_batch(batch, &chosen)?;
-                match compute(&expressions[0], &rest) {
-                    Ok(values) => return scatter(&chosen, &values),
-                    Err(error) => {
-                        let rows: Vec<usize> = chosen.values().set_indices().collect();
-                        locate(&expressions[0], &rest, &error).iter().for_each(|fault| sound[rows[fault.row]] = false);
-                    }
+        Kernel::new("or_null", |arguments| Ok(outcomes(arguments, 0)?.0)).apply([self.clone()], self.ty.clone())
+    }
+
+    /// Text that says why one of these fails, or else NULL. `None` if there are none.
+    pub fn failure_of(risky: &[Self]) -> Option<Self> {
+        let kernel = Kernel::new("failure_of", |arguments| {
+            let mut reasons = BTreeMap::new();
+            for index in 0..arguments.count() {
+                for RowFault { row, value, reason } in outcomes(arguments, index)?.1 {
+                    let value = value.map_or_else(|| "a row".to_owned(), |value| format!("`{value}`"));
+                    reasons.insert(row, format!("among the rows that an aggregate or window reads, {value}: {reason}"));
                 }
             }
+            if reasons.is_empty() {
+                return Ok(Arc::new(StringViewArray::new_null(arguments.rows())));
+            }
+            Ok(Arc::new((0..arguments.rows()).map(|row| reasons.get(&row)).collect::<StringViewArray>()))
         });
-        kernel.apply([self.clone()], self.ty.clone())
+        (!risky.is_empty()).then(|| kernel.apply(risky, Type::Text))
+    }
+
+    /// Fails where `failure`, which stems from [`Self::failure_of`], is not NULL.
+    pub fn unless(&self, failure: &Self) -> Self {
+        let kernel = Kernel::fallible("unless", |arguments| {
+            let (reasons, mut faults) = (arguments.array(1)?, Faults::new(arguments.rows()));
+            for (row, reason) in reasons.as_string_view().iter().enumerate() {
+                reason.into_iter().for_each(|reason| faults.push(row, None, reason));
+            }
+            faults.or(reasons).and_then(|_| arguments.array(0))
+        });
+        kernel.apply([self.clone(), failure.clone()], self.ty.clone())
     }
 
     /// Fails where one of `others` does.
@@ -107,6 +125,26 @@ impl Expression {
         let schema = Arc::new(Schema::empty());
         compute(&self.physical(&schema)?, &lanes::batch(&schema, Vec::new(), 1)?)
             .map_err(|error| Error::Failed { what: format!("cannot compute {self}"), cause: reason(&error) })
+    }
+}
+
+/// An argument's values, with NULL for the rows on which it fails, and those rows.
+fn outcomes(arguments: &Arguments, index: usize) -> Result<(ArrayRef, Vec<RowFault>), DataFusionError> {
+    let (expression, batch) = arguments.narrowed(index)?;
+    let (mut sound, mut failed) = (vec![true; batch.num_rows()], Vec::new());
+    loop {
+        let chosen = BooleanArray::from(sound.clone());
+        let rest = filter_record_batch(&batch, &chosen)?;
+        match compute(&expression, &rest) {
+            Ok(values) => return Ok((scatter(&chosen, &values)?, failed)),
+            Err(error) => {
+                let rows: Vec<usize> = chosen.values().set_indices().collect();
+                for fault in locate(&expression, &rest, &error) {
+                    sound[rows[fault.row]] = false;
+                    failed.push(RowFault { row: rows[fault.row], ..fault });
+                }
+            }
+        }
     }
 }
 

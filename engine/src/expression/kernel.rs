@@ -9,6 +9,8 @@ use arrow::datatypes::{DataType, Schema};
 use datafusion::error::{DataFusionError, Result};
 use datafusion::logical_expr::ColumnarValue;
 use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_expr::expressions::{Column, Literal};
+use datafusion::physical_expr::utils::{collect_columns, reassign_expr_columns};
 use thalweg_connectors::value::Converted;
 use thalweg_dsl::Type;
 
@@ -54,8 +56,8 @@ impl PartialEq for Kernel {
 
 /// A kernel's arguments for one batch. Each is computed when it is asked for, so ask once.
 pub struct Arguments<'a> {
-    pub(super) expressions: &'a [Arc<dyn PhysicalExpr>],
-    pub(super) batch: &'a RecordBatch,
+    expressions: &'a [Arc<dyn PhysicalExpr>],
+    batch: &'a RecordBatch,
 }
 
 impl Arguments<'_> {
@@ -78,7 +80,24 @@ impl Arguments<'_> {
 
     /// Computes the argument for the chosen rows alone. What the others hold is unspecified.
     pub fn array_for(&self, index: usize, chosen: &BooleanArray) -> Result<ArrayRef> {
-        self.expressions[index].evaluate_selection(self.batch, chosen)?.into_array(self.rows())
+        self.value_for(index, chosen)?.into_array(self.rows())
+    }
+
+    /// As [`Self::array_for`], or one value for all rows.
+    pub fn value_for(&self, index: usize, chosen: &BooleanArray) -> Result<ColumnarValue> {
+        let expression = &self.expressions[index];
+        if expression.is::<Column>() || expression.is::<Literal>() {
+            return self.value(index);
+        }
+        let (expression, batch) = self.narrowed(index)?;
+        expression.evaluate_selection(&batch, chosen)
+    }
+
+    /// The argument with only the columns that it reads, so that choosing rows does not copy the others.
+    pub(super) fn narrowed(&self, index: usize) -> Result<(Arc<dyn PhysicalExpr>, RecordBatch)> {
+        let read: Vec<usize> = collect_columns(&self.expressions[index]).iter().map(Column::index).collect();
+        let batch = self.batch.project(&read)?;
+        Ok((reassign_expr_columns(self.expressions[index].clone(), batch.schema_ref())?, batch))
     }
 }
 

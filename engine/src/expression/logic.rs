@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use arrow::array::{Array, AsArray, BooleanArray};
 use arrow::buffer::BooleanBuffer;
-use arrow::compute::kernels::zip::zip;
-use arrow::compute::{and_kleene, is_null, or_kleene};
-use datafusion::logical_expr::Operator;
+use arrow::compute::{and_kleene, interleave, is_null, or_kleene};
+use datafusion::logical_expr::{ColumnarValue, Operator};
 use thalweg_dsl::Type;
 
 use super::{Expression, Form, Kernel, Operation};
@@ -120,7 +119,13 @@ impl Expression {
             for next in 1..arguments.count() {
                 if values.null_count() > 0 {
                     let missing = is_null(&values)?;
-                    values = zip(&missing, &arguments.array_for(next, &missing)?, &values)?;
+                    let (other, mask) = match arguments.value_for(next, &missing)? {
+                        ColumnarValue::Array(other) => (other, usize::MAX),
+                        ColumnarValue::Scalar(other) => (other.to_array()?, 0),
+                    };
+                    let place = |(row, is_missing)| if is_missing { (1, row & mask) } else { (0, row) };
+                    let places: Vec<(usize, usize)> = missing.values().iter().enumerate().map(place).collect();
+                    values = interleave(&[&*values, &*other], &places)?;
                 }
             }
             Ok(values)

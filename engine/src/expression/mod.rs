@@ -2,6 +2,7 @@
 
 pub mod arithmetic;
 pub mod calendar;
+mod choice;
 pub mod convert;
 mod evaluate;
 mod kernel;
@@ -15,7 +16,7 @@ use arrow::datatypes::Schema;
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::Operator;
 use datafusion::physical_expr::PhysicalExpr;
-use datafusion::physical_expr::expressions::{self as physical, BinaryExpr, CaseExpr, LikeExpr};
+use datafusion::physical_expr::expressions::{self as physical, BinaryExpr, LikeExpr};
 use thalweg_connectors::types::to_arrow;
 use thalweg_connectors::value::text_at;
 use thalweg_dsl::Type;
@@ -201,19 +202,16 @@ impl Expression {
             Form::Constant(value) => return Ok(physical::lit(ScalarValue::try_from_array(value, 0)?)),
             Form::Apply(operation, arguments) => (operation, arguments),
         };
-        let arguments = arguments.iter().map(|argument| argument.physical(schema)).collect::<Result<Vec<_>>>()?;
-        let nth = |index: usize| arguments[index].clone();
+        let nth = |index: usize| arguments[index].physical(schema);
+        let from = |first: usize| (first..arguments.len()).map(nth).collect::<Result<Vec<_>>>();
         Ok(match operation {
-            Operation::Binary(operator) => Arc::new(BinaryExpr::new(nth(0), *operator, nth(1))),
-            Operation::Not => physical::not(nth(0))?,
-            Operation::IsNull => physical::is_null(nth(0))?,
-            Operation::Case => {
-                let branches = arguments.chunks_exact(2).map(|pair| (pair[0].clone(), pair[1].clone())).collect();
-                Arc::new(CaseExpr::try_new(None, branches, arguments.last().cloned())?)
-            }
-            Operation::In => physical::in_list(nth(0), arguments[1..].to_vec(), &false, schema)?,
-            Operation::Like { ignore_case } => Arc::new(LikeExpr::new(false, *ignore_case, nth(0), nth(1))),
-            Operation::Kernel(kernel) => kernel.physical(arguments, to_arrow(&self.ty)),
+            Operation::Binary(operator) => Arc::new(BinaryExpr::new(nth(0)?, *operator, nth(1)?)),
+            Operation::Not => physical::not(nth(0)?)?,
+            Operation::IsNull => physical::is_null(nth(0)?)?,
+            Operation::Case => choice::physical(arguments, schema)?,
+            Operation::In => physical::in_list(nth(0)?, from(1)?, &false, schema)?,
+            Operation::Like { ignore_case } => Arc::new(LikeExpr::new(false, *ignore_case, nth(0)?, nth(1)?)),
+            Operation::Kernel(kernel) => kernel.physical(from(0)?, to_arrow(&self.ty)),
         })
     }
 }
@@ -251,8 +249,6 @@ impl fmt::Display for Expression {
 
 impl fmt::Debug for Expression {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let is_volatile =
-            |part: &Self| matches!(part.form(), Form::Apply(Operation::Kernel(kernel), _) if kernel.volatile);
-        write!(f, "{self}: {}{}", self.ty, if self.parts().any(is_volatile) { Self::VOLATILE } else { "" })
+        write!(f, "{self}: {}{}", self.ty, if self.is_volatile() { Self::VOLATILE } else { "" })
     }
 }

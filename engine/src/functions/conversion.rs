@@ -30,8 +30,9 @@ pub const FUNCTIONS: &[Function] = &[
     },
     Function {
         signature: "to_date(value[, pattern])",
-        help: "Reads text by a pattern of `YYYY`, `YY`, `MM`, `MON`, `MONTH`, `DD`, `HH24`, `MI`, `SS` and `FF`, \
-               and ignores what follows. A constant pattern decides between date, time and timestamp. \
+        help: "Reads text by a pattern of `YYYY`, `YY`, `MM`, `MON`, `MONTH`, `DD`, `HH24`, `MI`, `SS` and `FF`. \
+               Smaller units may follow, and are dropped; `PM` or an offset after a time fails. \
+               A constant pattern decides between date, time and timestamp. \
                Text that does not fit fails, where Data Services gives NULL. `YY` is 1969 to 2068. \
                Without a pattern, it casts text, or gives a timestamp's day.",
         examples: &[
@@ -209,13 +210,29 @@ fn to_decimal(call: &Call, precision: Checked<Expression>, scale_at: usize) -> C
         return call.text(0).map(|_| Expression::null(&Type::Decimal { precision: USUAL_PRECISION as u8, scale: 0 }));
     };
     let ty = type_named(&format!("decimal({precision},{scale})"), &call.arguments[scale_at].span)?;
-    let has_comma = call.rows([call.text(1), call.text_or_empty(2)])?.parsing(0..2, |marks| match marks {
+    let marks = [call.text(1)?, call.text_or_empty(2)?];
+    let has_comma = call.rows(marks.clone().map(Ok))?.parsing(0..2, has_decimal_comma)?.booleans(|row| *row.pattern)?;
+    let number = read(call, has_comma, &ty, Rounding::HalfAwayFromZero, Faults::check)?;
+    if marks[1].spelling().is_some_and(|separator| matches!(&*separator, "." | ",")) {
+        return Ok(number);
+    }
+    // The reader takes the other mark for a separator, where it may well be meant as the decimal one.
+    let checked = call.rows([call.text(0)].into_iter().chain(marks.map(Ok)))?.ints(|row| -> Tried<i32> {
+        let is_foreign = |mark: &&str| row.text(0).contains(*mark) && row.text(1) != *mark && row.text(2) != *mark;
+        [".", ","].into_iter().find(is_foreign).map_or(Ok(0), |mark| {
+            Err(format!("`{mark}` is neither the decimal mark nor the separator; correct the value or the call").into())
+        })
+    })?;
+    Ok(number.after(&[checked]))
+}
+
+fn has_decimal_comma(marks: &[&str]) -> Tried<bool> {
+    match marks {
         [point @ ("." | ","), separator @ ("." | "," | " " | "'" | "")] if point != separator => Ok(*point == ","),
         _ => {
             Err("the decimal mark is '.' or ',', and the separator the other one, a blank, an apostrophe or ''".into())
         }
-    });
-    read(call, has_comma?.booleans(|row| *row.pattern)?, &ty, Rounding::HalfAwayFromZero, Faults::check)
+    }
 }
 
 fn is_valid(call: &Call, ty: Type) -> Checked<Expression> {

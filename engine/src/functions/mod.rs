@@ -6,6 +6,7 @@ pub mod clock;
 mod conditions;
 mod conversion;
 mod dates;
+mod letter_case;
 mod lists;
 mod mask;
 mod numbers;

@@ -1,6 +1,6 @@
 //! Functions that hold text against a pattern. Each pattern becomes a regular expression, which runs in linear time.
 
-use regex::{Regex, RegexBuilder};
+use regex::{Captures, Match, Regex, RegexBuilder};
 use thalweg_dsl::Type;
 
 use super::rows::{Out, Tried};
@@ -126,19 +126,20 @@ impl Replacement {
 
     fn apply(&self, text: &str, out: &mut Out) -> Tried<()> {
         let mut done = 0;
-        for found in self.regex.find_iter(text).take(self.most) {
-            out.push(&text[done..found.start()]);
-            // Groups cost far more than the match, so they are looked for only if they are used.
-            let groups = if self.pieces.is_empty() { None } else { self.regex.captures_at(text, found.start()) };
+        let mut replace = |found: Match, groups: Option<&Captures>| -> Tried<()> {
+            out.push(&text[std::mem::replace(&mut done, found.end())..found.start()]);
             for (before, group) in &self.pieces {
                 out.repeat(before, 1)?;
-                out.repeat(
-                    groups.as_ref().and_then(|groups| groups.get(*group)).map_or("", |group| group.as_str()),
-                    1,
-                )?;
+                out.repeat(groups.and_then(|groups| groups.get(*group)).map_or("", |group| group.as_str()), 1)?;
             }
-            out.repeat(&self.end, 1)?;
-            done = found.end();
+            out.repeat(&self.end, 1)
+        };
+        // Groups cost far more than the match, so they are looked for only if they are used.
+        if self.pieces.is_empty() {
+            self.regex.find_iter(text).take(self.most).try_for_each(|found| replace(found, None))?;
+        } else {
+            let mut found = self.regex.captures_iter(text).take(self.most);
+            found.try_for_each(|groups| groups.get(0).map_or(Ok(()), |whole| replace(whole, Some(&groups))))?;
         }
         out.push(&text[done..]);
         Ok(())

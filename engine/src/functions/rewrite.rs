@@ -1,20 +1,16 @@
 //! Functions that make new text.
 
-use std::sync::Arc;
-
-use arrow::array::{AsArray, StringViewArray};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use foldhash::HashMap;
 use memchr::memmem::Finder;
-use thalweg_connectors::value::ascii_in_case;
-use thalweg_dsl::Type;
 
+use super::letter_case::{capitalise, cased, in_case};
 use super::rows::{Out, Row, Tried};
 use super::text::{first, length};
 use super::{Call, Function, builtin};
-use crate::compile::{Checked, both};
-use crate::expression::{Expression, Kernel};
+use crate::compile::Checked;
+use crate::expression::Expression;
 
 pub const FUNCTIONS: &[Function] = &[
     Function {
@@ -110,47 +106,6 @@ pub const FUNCTIONS: &[Function] = &[
         bind: |call| builtin::bind(&call.renamed("uuid")),
     },
 ];
-
-/// The text of a call that may name a locale.
-fn cased(call: &Call) -> Checked<Expression> {
-    let (text, locale) = both(call.text(0), call.text_or(1, ""))?;
-    let locale = call.constant(1, &locale)?.unwrap_or_default().to_ascii_lowercase();
-    if ["tr", "az", "lt"].contains(&first(&locale, 2)) {
-        let error = call.error_at(1, "Thalweg lacks this locale's rules of letter case");
-        return Err(error.help("`translate` its special letters first, and leave the locale out").into());
-    }
-    Ok(text)
-}
-
-fn in_case(call: &Call, upper: bool) -> Checked<Expression> {
-    let kernel = Kernel::new(call.name, move |arguments| {
-        let texts = arguments.array(0)?;
-        let texts = texts.as_string_view();
-        let convert = if upper { str::to_uppercase } else { str::to_lowercase };
-        let each = || texts.iter().map(|text| text.map(convert)).collect::<StringViewArray>();
-        Ok(Arc::new(ascii_in_case(texts, upper).unwrap_or_else(each)))
-    });
-    Ok(kernel.apply([cased(call)?], Type::Text))
-}
-
-fn capitalise(text: &str, out: &mut Out) {
-    let mut inside = false;
-    if text.is_ascii() {
-        return out.bytes.extend(text.bytes().map(|byte| {
-            let was_inside = std::mem::replace(&mut inside, byte.is_ascii_alphanumeric());
-            if was_inside { byte.to_ascii_lowercase() } else { byte.to_ascii_uppercase() }
-        }));
-    }
-    // Lowering the whole text gets a Greek word's last letter right.
-    for character in text.to_lowercase().chars() {
-        let is_accent = ('\u{300}'..='\u{36f}').contains(&character);
-        if std::mem::replace(&mut inside, character.is_alphanumeric() || is_accent) {
-            out.push_char(character);
-        } else {
-            character.to_uppercase().for_each(|capital| out.push_char(capital));
-        }
-    }
-}
 
 fn pad(call: &Call, left: bool) -> Checked<Expression> {
     call.rows([call.text(0), call.integer(1), call.text_or(2, " ")])?.texts(move |row, out| -> Tried<()> {

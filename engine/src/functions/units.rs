@@ -78,7 +78,7 @@ pub const FUNCTIONS: &[Function] = &[
                 }
                 let micros =
                     i64::try_from(millionths / i128::from(SECOND)).map_err(|_| Reason::Overflow(Type::Interval))?;
-                Ok(IntervalMonthDayNano::new(0, (micros / DAY) as i32, micros % DAY * 1000))
+                Ok(calendar::of_micros(micros))
             })
         },
     },

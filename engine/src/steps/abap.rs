@@ -20,6 +20,7 @@ use crate::operators::scan::{Extraction, Scan};
 use crate::plan::trace::Form;
 use crate::plan::{Plan, Relation, Slot};
 
+/// The surest first: beside `MANDT`, a `CLIENT` is a customer.
 const CLIENT_COLUMNS: [&str; 4] = ["MANDT", "MANDANT", "RCLNT", "CLIENT"];
 
 pub fn plan(compiler: &mut Compiler, abap: &Abap) -> Checked<Relation> {
@@ -106,7 +107,7 @@ impl Inputs<'_> {
             return Ok(self.rescan(compiler, &plan.inputs[0])?.map(|input| plan.over(input)));
         }
         let Some(mut scan) = plan.operator::<Scan>().cloned() else { return Ok(None) };
-        if let Some(client) = self.client.filter(|_| !scan.slots.iter().any(|slot| is_client(slot.name()))) {
+        if let Some(client) = self.client.filter(|_| client_column(&scan.slots, |slot| slot.name()).is_none()) {
             self.add_client_column(compiler, &mut scan, client)?;
         }
         let conditions = Vec::from_iter(self.of_client(compiler, scan.slots.iter())?);
@@ -117,9 +118,9 @@ impl Inputs<'_> {
     fn of_client<'s>(
         &mut self,
         compiler: &Compiler,
-        mut slots: impl Iterator<Item = &'s Slot>,
+        slots: impl Iterator<Item = &'s Slot>,
     ) -> Checked<Option<Expression>> {
-        let Some((client, slot)) = self.client.zip(slots.find(|slot| is_client(slot.name()))) else { return Ok(None) };
+        let Some((client, slot)) = self.client.zip(client_column(slots, |slot| slot.name())) else { return Ok(None) };
         self.any_has_client = true;
         let is_of = |key: &&Vec<Slot>| {
             key.iter().flat_map(Slot::lineage).any(|own| slot.lineage().iter().any(|it| it.source == own.source))
@@ -150,7 +151,7 @@ impl Inputs<'_> {
         };
         let reopened =
             FileSource::open(SourceSettings { rest: Rest::As(Type::Text), ..settings.clone() }).and_then(|whole| {
-                let found = whole.columns().iter().find(|column| is_client(&column.name));
+                let found = client_column(whole.columns(), |column| &column.name);
                 let with =
                     |found: &Column| [&settings.columns[..], &[Column::new(&found.name, Type::Numc(3))]].concat();
                 found
@@ -171,6 +172,7 @@ impl Inputs<'_> {
     }
 }
 
-fn is_client(column: &str) -> bool {
-    CLIENT_COLUMNS.iter().any(|name| same_name(name, column))
+fn client_column<'a, T>(columns: impl IntoIterator<Item = &'a T>, name: fn(&T) -> &str) -> Option<&'a T> {
+    let rank = |column: &T| CLIENT_COLUMNS.iter().position(|known| same_name(known, name(column)));
+    columns.into_iter().filter(|column| rank(column).is_some()).min_by_key(|column| rank(column))
 }

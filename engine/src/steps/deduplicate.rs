@@ -12,7 +12,7 @@ pub fn plan(compiler: &mut Compiler, deduplicate: &Deduplicate) -> Checked<Relat
     let (input, step) = (compiler.read(&deduplicate.from)?, compiler.step);
     let mut binder = Binder::new(compiler, &input.fields);
     let mut values = |texts: &[Text]| -> Checked<Vec<Expression>> {
-        Ok(all(texts.iter().map(|text| comparable(&[binder.text(text)?])))?.concat())
+        Ok(all(texts.iter().map(|text| comparable(&[binder.column(text)?])))?.concat())
     };
     let bound = both(values(&deduplicate.key), values(&deduplicate.latest_by));
     let plan = binder.prepare(&input.plan);

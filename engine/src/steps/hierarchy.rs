@@ -14,7 +14,7 @@ use crate::plan::{Relation, Slot};
 pub fn plan(compiler: &mut Compiler, hierarchy: &Hierarchy) -> Checked<Relation> {
     let (input, step) = (compiler.read(&hierarchy.from)?, compiler.step);
     let mut binder = Binder::new(compiler, &input.fields);
-    let ends = all([&hierarchy.child, &hierarchy.parent].map(|text| binder.text(text)));
+    let ends = all([&hierarchy.child, &hierarchy.parent].map(|text| binder.column(text)));
     let (ends, attributes) = both(ends.and_then(|ends| comparable(&ends)), listed(&input, &hierarchy.attributes))?;
     let [child, parent] = [0, 1].map(|end| unless_empty(&ends[end]));
     let (child_slot, parent_slot) = (child.slot(&ends[0].to_string()), parent.slot(&ends[1].to_string()));

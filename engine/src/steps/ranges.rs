@@ -5,12 +5,12 @@ use std::sync::Arc;
 use arrow::array::{Date32Array, TimestampMicrosecondArray};
 use datafusion::logical_expr::Operator;
 use thalweg_connectors::types::to_arrow;
+use thalweg_connectors::value::calendar::DAY;
 use thalweg_dsl::flow::{RangeLine, RangeOption, Sign};
 use thalweg_dsl::{Code, Diagnostic, Span, Text, Type};
 
 use crate::bind::{Operand, comparable, typed_constant};
 use crate::compile::{Checked, Compiler, all, both};
-use crate::expression::calendar::MICROS_PER_DAY;
 use crate::expression::{Expression, Operation};
 
 /// The day before 0001-01-01, which stands for `00000000`.
@@ -30,7 +30,7 @@ fn initial(ty: &Type, span: &Span) -> Checked<Expression> {
     match ty.plain() {
         Type::Date => constant(Arc::new(Date32Array::from(vec![INITIAL_DAY]))),
         Type::Timestamp | Type::TimestampTz => {
-            let micros = TimestampMicrosecondArray::from(vec![i64::from(INITIAL_DAY) * MICROS_PER_DAY]);
+            let micros = TimestampMicrosecondArray::from(vec![i64::from(INITIAL_DAY) * DAY]);
             constant(Arc::new(micros.with_data_type(to_arrow(ty))))
         }
         Type::Time => typed_constant("00:00:00", ty, span),

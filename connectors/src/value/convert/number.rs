@@ -72,9 +72,13 @@ fn from_float<F: ArrowPrimitiveType<Native: Float>>(
     let exact = Exact::of(to);
     let scale = usize::from(exact.scale);
     let factor = POWERS.get(scale).map_or(0.0, |power| *power as f64);
+    let rounds_doubles = rounding != Rounding::Refuse && F::Native::TYPE == Type::Double && factor > 0.0;
     let units = |float: F::Native| {
-        let near = (float.into() * factor + 0.5_f64.copysign(float.into())) as i64;
-        if F::Native::from_short(near, scale) == Some(float) && exact.range.contains(&near.into()) {
+        let scaled = float.into() * factor;
+        let near = (scaled + 0.5_f64.copysign(scaled)) as i64;
+        // At this size the spelling is within 0.005 units of `scaled`, so only near a tie can it round another way.
+        let is_clear = rounds_doubles && scaled.abs() < 1e13 && (scaled - near as f64).abs() < 0.49;
+        if (is_clear || F::Native::from_short(near, scale) == Some(float)) && exact.range.contains(&near.into()) {
             return Ok(near.into());
         }
         let mut buffer = zmij::Buffer::new();

@@ -152,9 +152,18 @@ impl DatePattern {
         if rest.is_done() { Ok(micros) } else { Err(self.mismatch()) }
     }
 
-    /// Ignores the text after the pattern.
+    /// Ignores the text after the pattern, unless that would change the parts before it: more digits, `PM` or an offset.
     pub fn parse_start(&self, text: &str) -> Result<i64, Reason> {
-        self.in_shape(text).map_or_else(|| self.take_micros(&mut Cursor(text.trim())), Ok)
+        if let Some(micros) = self.in_shape(text) {
+            return Ok(micros);
+        }
+        let mut rest = Cursor(text.trim());
+        let (micros, digits) = (self.take_micros(&mut rest)?, rest.digits_ahead());
+        let is_packed = matches!(&self.codes[..], [.., before, last] if before.is_digits() && last.is_digits());
+        let after_clock = rest.0.trim_start_matches(|c: char| c.is_ascii_digit() || ":.,".contains(c)).trim_start();
+        let fits = (digits == 0 || is_packed && digits % 2 == 0)
+            && (!self.has_time() || ["", "Z", "UTC"].contains(&after_clock));
+        if fits { Ok(micros) } else { Err(self.mismatch()) }
     }
 
     #[inline]

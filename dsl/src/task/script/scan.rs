@@ -7,7 +7,7 @@ use crate::{Code, Diagnostic, Text};
 
 /// The tokens, and the text as SQL at the same offsets: with `--` for `#`, and `''` for `\'`.
 pub fn scan(text: &Text) -> Parsed<(String, Vec<Range<usize>>)> {
-    let (mut sql, mut tokens) = (String::new(), Vec::new());
+    let (mut sql, mut tokens, mut comments) = (String::new(), Vec::new(), Vec::new());
     let is_word = |c: char| c.is_alphanumeric() || c == '_';
     while let Some(first) = text.value[sql.len()..].chars().next() {
         let (start, rest) = (sql.len(), &text.value[sql.len()..]);
@@ -15,6 +15,7 @@ pub fn scan(text: &Text) -> Parsed<(String, Vec<Range<usize>>)> {
         match first {
             _ if first == '#' || rest.starts_with("--") => {
                 sql += &comment(rest.lines().next().unwrap_or_default());
+                comments.push(start..sql.len());
                 continue;
             }
             '/' if rest.starts_with("/*") => {
@@ -43,7 +44,7 @@ pub fn scan(text: &Text) -> Parsed<(String, Vec<Range<usize>>)> {
         }
         tokens.push(start..sql.len());
     }
-    Ok((sql, tokens))
+    text.overlong_comment(comments).map_or(Ok((sql, tokens)), |mistake| Err(mistake.into()))
 }
 
 /// As many bytes, and as many characters that are no blanks, since a place in a folded scalar is found by counting those.

@@ -98,11 +98,12 @@ impl Binder<'_, '_> {
     /// The parts of a clause that keeps rows. It treats false and NULL alike, which spares `in` two joins.
     fn conditions(&mut self, term: Option<&Term>) -> Vec<Expression> {
         let Some(Term { sql, ast }) = term else { return Vec::new() };
-        let parts = all(operators::chain(ast, &ast::BinaryOperator::And).into_iter().map(|part| match part {
+        let parts = operators::chain(ast, &ast::BinaryOperator::And).into_iter().enumerate();
+        let parts = all(parts.map(|(position, part)| match part {
             Expr::InSubquery { expr, subquery, negated: false } => {
                 self.is_in(sql, expr, subquery, &sql.span(part), false)
             }
-            _ => self.bind(sql, part)?.condition(),
+            _ => self.branch_if(position > 0, |binder| binder.bind(sql, part))?.condition(),
         }));
         self.compiler.report(parts).unwrap_or_default().iter().flat_map(Expression::conjuncts).collect()
     }

@@ -136,6 +136,11 @@ impl Binder<'_, '_> {
     }
 
     pub(super) fn order_by(&mut self, term: &SortTerm, outputs: &[Output], distinct: bool) -> Checked<SortKey> {
+        if let Expr::Value(ast::ValueWithSpan { value: ast::Value::SingleQuotedString(name), .. }) = &term.ast.expr {
+            let error =
+                Diagnostic::error(Code::BadValue, &term.sql.span(&term.ast.expr), "sorting by text sorts nothing");
+            return Err(error.help(format!("for a column, write {}", thalweg_dsl::quoted(name))).into());
+        }
         let value = self.selected(&term.sql, &term.ast.expr, outputs)?;
         let is_selected = |part: &Expression| {
             let mut selected = outputs.iter().filter_map(|output| output.operand.as_ref());

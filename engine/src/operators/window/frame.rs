@@ -29,7 +29,7 @@ pub enum Edge {
 impl Frame {
     pub const WHOLE: Self = Self { first: Edge::Unbounded, last: Edge::Unbounded };
 
-    pub(super) fn inputs(&mut self) -> impl Iterator<Item = &mut Expression> {
+    pub fn inputs(&mut self) -> impl Iterator<Item = &mut Expression> {
         [&mut self.first, &mut self.last].into_iter().flat_map(|edge| match edge {
             Edge::Value { key, value } => vec![key, value],
             _ => Vec::new(),

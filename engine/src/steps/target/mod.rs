@@ -69,7 +69,7 @@ pub fn plan(compiler: &mut Compiler, target: &syntax::Target) -> Checked<Loading
     let input = compiler.read(&target.from);
     match (&target.file, &target.datastore, &target.object) {
         (Some(path), ..) => {
-            let (input, location) = both(input, compiler.location(path))?;
+            let (input, location) = both(input, compiler.output_location(path))?;
             let location = match &compiler.flow.rehearsal {
                 Some(folder) => location.map(|real| rehearsal::location(folder, &real)),
                 None => location,
@@ -130,7 +130,7 @@ pub fn outputs(compiler: &Compiler, flow: &syntax::Flow) -> Vec<String> {
 }
 
 pub fn rejects(compiler: &Compiler, flow: &syntax::Flow, rejects: &syntax::Rejects) -> Checked<RejectSettings> {
-    let shown = compiler.location(&rejects.file)?.unwrap_or_else(|| rejects.file.value.clone());
+    let shown = compiler.output_location(&rejects.file)?.unwrap_or_else(|| rejects.file.value.clone());
     let resolve = |location: &str| compiler.flow.project.root.join(location);
     let path = resolve(&shown);
     let error = |message: &str| {
