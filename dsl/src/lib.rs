@@ -10,6 +10,7 @@ mod edit;
 mod file;
 pub mod flow;
 mod format;
+mod length;
 mod name;
 pub mod outline;
 mod project;

@@ -4,6 +4,9 @@ use crate::Spanned;
 
 pub type Name = Spanned<String>;
 
+/// A mapping, in the order in which it was written.
+pub type Entries<T> = Vec<(Name, T)>;
+
 /// The form under which a name is looked up.
 pub fn fold(name: &str) -> String {
     name.to_lowercase()

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::datastore::{Configuration, Datastores};
-use crate::flow::Entries;
+use crate::name::Entries;
 use crate::read::{mapping, read_file};
 use crate::{Diagnostic, Document, Format, Name};
 

@@ -94,20 +94,4 @@ impl Text {
         let document = Document::new(name, value);
         Self { value: value.to_owned(), span: Span { document, range: 0..value.len() } }
     }
-
-    /// Where these bytes of the value stand in the document.
-    pub fn span_of(&self, bytes: Range<usize>) -> Span {
-        self.locator()(bytes)
-    }
-
-    /// [`Self::span_of`], for many places in one text.
-    pub fn locator(&self) -> impl Fn(Range<usize>) -> Span + use<> {
-        let (span, Range { start, end }) = (self.span.clone(), self.span.range.clone());
-        let folded = (self.span.text() != self.value).then(|| crate::yaml::locator(self));
-        let place = move |offset: usize| start.saturating_add(offset).min(end);
-        move |bytes| match &folded {
-            Some(locate) => span.at(locate(bytes)),
-            None => span.at(place(bytes.start)..place(bytes.end.max(bytes.start))),
-        }
-    }
 }

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::sync::Arc;
 
-use crate::flow::Entries;
+use crate::name::Entries;
 use crate::read::{JsonSchema, Read, Reader, json_schema, mapping, read_file};
 use crate::yaml::Node;
 use crate::{Diagnostic, Document, Name, Project, Text};

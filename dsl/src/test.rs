@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::flow::Entries;
+use crate::name::Entries;
 use crate::read::{Read, Reader, mapping, read_file};
 use crate::yaml::Node;
 use crate::{Code, Diagnostic, Document, Name, Project, Text};

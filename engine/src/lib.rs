@@ -26,6 +26,7 @@ mod flow;
 mod functions;
 pub mod history;
 mod init;
+mod mistakes;
 mod operators;
 mod options;
 mod plan;
@@ -38,6 +39,7 @@ mod sync;
 mod task;
 mod template;
 mod test;
+mod typing;
 
 pub use bench::{Benchmark, Spread, StepTime};
 pub use changes::{Request, RequestKind, Subscription, SubscriptionState};

@@ -18,7 +18,7 @@ pub use rest::Rest;
 pub use sqlite::Sqlite;
 pub use web::{Service, Web};
 
-use crate::flow::Entries;
+use crate::name::Entries;
 use crate::read::{JsonSchema, Kind, Read, Reader, json_schema, kind, with_first_key};
 use crate::yaml::{Content, Node};
 use crate::{Code, Diagnostic, Text};

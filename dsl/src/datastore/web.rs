@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::flow::Entries;
+use crate::name::Entries;
 use crate::read::{JsonSchema, Read, Reader, mapping};
 use crate::yaml::{Content, Node};
 use crate::{Code, Diagnostic, Text, nearest};

@@ -1,7 +1,7 @@
 //! A source that delivers only what changed.
 
+use crate::length::Length;
 use crate::read::{JsonSchema, Read, Reader, json_schema, mapping, words};
-use crate::task::Length;
 use crate::yaml::Node;
 use crate::{Code, Diagnostic, Name, Spanned, Text};
 

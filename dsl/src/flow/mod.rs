@@ -54,12 +54,10 @@ pub use validate::Validate;
 use self::source::Sources;
 use self::transforms::Transforms;
 use crate::datastore::{Configuration, Datastores};
+pub use crate::name::Entries;
 use crate::read::{JsonSchema, Read, Reader, mapping, read_file};
 use crate::yaml::Node;
 use crate::{Diagnostic, Document, Name, Project, Text, Type};
-
-/// A mapping, in the order in which it was written.
-pub type Entries<T> = Vec<(Name, T)>;
 
 /// What could be read of a flow file. A part that is `None` has a mistake that was already reported.
 #[derive(Debug, Clone)]

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{JsonSchema, Read, Reader, json_schema};
-use crate::flow::Entries;
+use crate::name::Entries;
 use crate::yaml::{Content, Node};
 use crate::{Code, Diagnostic, Name, Spanned, fold};
 

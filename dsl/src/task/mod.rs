@@ -1,18 +1,18 @@
 //! A task: flows and scripts in an order, with the variables that they share, and a schedule.
 
-mod length;
 mod schedule;
 pub mod script;
 mod step;
 
 use std::sync::Arc;
 
-pub use length::Length;
 pub use schedule::{Schedule, Timing, Webhook, moment};
 pub use step::{Call, Items, Step, StepKind, Steps};
 
 use crate::datastore::{Configuration, Datastores};
-use crate::flow::{Entries, Variable};
+use crate::flow::Variable;
+pub use crate::length::Length;
+use crate::name::Entries;
 use crate::read::{mapping, read_file};
 use crate::{Diagnostic, Document, Name, Project};
 

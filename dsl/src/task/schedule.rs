@@ -8,7 +8,7 @@ use croner::Cron;
 use croner::parser::{CronParser, FixedTimeRule};
 
 use super::Length;
-use crate::flow::Entries;
+use crate::name::Entries;
 use crate::read::{JsonSchema, Read, Reader, json_schema, mapping};
 use crate::yaml::Node;
 use crate::{Code, Diagnostic, Span, Text, nearest};

@@ -5,7 +5,7 @@ use std::ops::Deref;
 use serde_json::{Value, json};
 
 use super::script::Script;
-use crate::flow::Entries;
+use crate::name::Entries;
 use crate::read::{JsonSchema, Kind, Read, Reader, json_schema, kind, mapping};
 use crate::yaml::{Content, Node};
 use crate::{Code, Diagnostic, Name, Span, Text};

@@ -1,15 +1,17 @@
 //! Builds the tree from the parser's events.
 
 use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
 use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, StructureStyle};
 
+use super::advice::advice;
 use super::hazard::{self, Hazard};
-use super::{Content, Entry, Node, Quotes};
-use crate::{Code, Diagnostic, Document, Name, Span};
+use super::mapping::mapping;
+use super::{Content, Node, Quotes};
+use crate::{Code, Diagnostic, Document, Span};
 
 const MAX_DEPTH: usize = 64;
 /// What a document may weigh with its aliases expanded, where a node weighs its text and `NODE_WEIGHT`.
@@ -137,7 +139,7 @@ impl Loader<'_> {
                     let Some(open) = self.open.pop() else { continue };
                     let content = match event {
                         Event::SequenceEnd { .. } => Content::List(open.children.into()),
-                        _ => self.mapping(open.children),
+                        _ => mapping(open.children, &mut self.diagnostics),
                     };
                     let node = Node { span: self.span(open.start..range.end.max(open.start)), content };
                     (Measured { node, weight: self.weight - open.weight_before, height: open.height + 1 }, open.anchor)
@@ -185,55 +187,6 @@ impl Loader<'_> {
         Ok(Node { span: self.span(range), content })
     }
 
-    /// Pairs keys with values, drops repeated keys, and fills in what `<<` merges.
-    fn mapping(&mut self, children: Vec<Node>) -> Content {
-        let mut written: Vec<Entry> = Vec::with_capacity(children.len() / 2);
-        let mut seen: HashMap<String, Span> = HashMap::new();
-        let mut children = children.into_iter();
-        while let (Some(key), Some(mut value)) = (children.next(), children.next()) {
-            let name = match &key.content {
-                Content::Scalar(name, _) => Name { value: name.to_string(), span: key.span },
-                Content::Flawed => return Content::Flawed,
-                _ => {
-                    let error = Diagnostic::error(Code::Syntax, &key.head(), "a key must be a name");
-                    self.diagnostics.push(error.help("a value that starts with `{` or `[` needs quotes"));
-                    return Content::Flawed;
-                }
-            };
-            if matches!(value.content, Content::Empty) {
-                value.span = name.span.clone();
-            }
-            if let Some(first) = seen.get(&name.value) {
-                let error =
-                    Diagnostic::error(Code::RepeatedKey, &name.span, format!("`{}` is given twice", name.value));
-                self.diagnostics.push(error.related(first, "first given here").help("remove one, or join the two"));
-            } else {
-                seen.insert(name.value.clone(), name.span.clone());
-                written.push((name, value));
-            }
-        }
-        if !seen.contains_key("<<") {
-            return Content::Mapping(written.into());
-        }
-        let mut taken: HashSet<String> = seen.into_keys().collect();
-        let mut entries = Vec::new();
-        for (name, value) in written {
-            let merged = match &value.content {
-                Content::Mapping(_) if name.value == "<<" => std::slice::from_ref(&value),
-                Content::List(items) if name.value == "<<" && items.iter().all(|item| !item.entries().is_empty()) => {
-                    items
-                }
-                _ => {
-                    entries.push((name, value));
-                    continue;
-                }
-            };
-            let merged = merged.iter().flat_map(Node::entries);
-            entries.extend(merged.filter(|(name, _)| taken.insert(name.value.clone())).cloned());
-        }
-        Content::Mapping(entries.into())
-    }
-
     /// `!!str` changes nothing here. Any other tag would be dropped from its value without a word.
     fn refuse_tag(&mut self, tag: Range<usize>) -> Result<(), Stop> {
         if self.text.get(tag.clone()) == Some("!!str") {
@@ -270,34 +223,12 @@ impl Loader<'_> {
             return Stop::Hazard(hazard);
         }
         let diagnostic = self.error(Code::Syntax, spot, format!("this is not valid YAML: {}", error.kind()));
-        let help = match error.kind() {
-            ErrorKind::TabNotAllowed
-            | ErrorKind::TabInBlockIndentation
-            | ErrorKind::TabInIndentation
-            | ErrorKind::TabInPlainScalar => "indent with spaces, not tabs",
-            ErrorKind::UnknownQuotedScalarEscape | ErrorKind::InvalidQuotedScalarHexEscape => {
-                "inside double quotes a backslash starts an escape: write `\\\\`, or `/` in a path"
-            }
-            ErrorKind::UnknownAnchor => "put a value that starts with `*` in quotes",
-            ErrorKind::MappingValueNotAllowed | ErrorKind::InvalidColonPlacement => {
-                "line this key up with its neighbours, or put a value that holds `: ` in quotes"
-            }
-            ErrorKind::SimpleKeyExpected | ErrorKind::InvalidSimpleKey => "a key is followed by a colon and a space",
-            ErrorKind::ExpectedBlockMappingKey
-            | ErrorKind::ExpectedBlockSequenceEntry
-            | ErrorKind::InvalidIndentation => {
-                "the keys of a mapping, and the dashes of a list, must start in the same column"
-            }
-            ErrorKind::InvalidTrailingSingleQuotedScalar
-            | ErrorKind::InvalidTrailingDoubleQuotedScalar
-            | ErrorKind::InvalidQuotedScalarIndent
-            | ErrorKind::UnclosedQuotedScalar => "a quote here or on an earlier line is not closed",
-            _ => match self.open.iter().rfind(|open| open.bracketed && open.start < line_start) {
-                Some(open) => return diagnostic.related(&self.span(open.start..open.start + 1), "still open").into(),
-                None => return diagnostic.into(),
-            },
-        };
-        diagnostic.help(help).into()
+        match (advice(error.kind()), self.open.iter().rfind(|open| open.bracketed && open.start < line_start)) {
+            (Some(help), _) => diagnostic.help(help),
+            (None, Some(open)) => diagnostic.related(&self.span(open.start..open.start + 1), "still open"),
+            (None, None) => diagnostic,
+        }
+        .into()
     }
 
     fn brackets(&self) -> usize {

@@ -5,9 +5,27 @@
 
 use std::ops::Range;
 
-use crate::Text;
+use crate::{Span, Text};
 
-pub(crate) fn locator(text: &Text) -> impl Fn(Range<usize>) -> Range<usize> + use<> {
+impl Text {
+    /// Where these bytes of the value stand in the document.
+    pub fn span_of(&self, bytes: Range<usize>) -> Span {
+        self.locator()(bytes)
+    }
+
+    /// [`Self::span_of`], for many places in one text.
+    pub fn locator(&self) -> impl Fn(Range<usize>) -> Span + use<> {
+        let (span, Range { start, end }) = (self.span.clone(), self.span.range.clone());
+        let folded = (self.span.text() != self.value).then(|| in_folded(self));
+        let place = move |offset: usize| start.saturating_add(offset).min(end);
+        move |bytes| match &folded {
+            Some(locate) => span.at(locate(bytes)),
+            None => span.at(place(bytes.start)..place(bytes.end.max(bytes.start))),
+        }
+    }
+}
+
+fn in_folded(text: &Text) -> impl Fn(Range<usize>) -> Range<usize> + use<> {
     let Range { start, end } = text.span.range;
     let offsets: Vec<usize> = text.value.char_indices().filter(|(_, c)| !c.is_whitespace()).map(|(at, _)| at).collect();
     let quote = text.span.document.text.get(..start).and_then(|before| before.chars().next_back());

@@ -1,10 +1,12 @@
 //! YAML as a tree in which every scalar is text, as it was typed, and every node knows its place.
 
+mod advice;
 mod comment;
 mod excerpt;
 mod hazard;
 mod load;
 mod locate;
+mod mapping;
 
 use std::rc::Rc;
 
@@ -12,7 +14,6 @@ pub(crate) use comment::sql_comments;
 pub use excerpt::excerpt;
 pub(crate) use hazard::in_quotes;
 pub(crate) use load::load;
-pub(crate) use locate::locator;
 
 use crate::{Name, Span};
 

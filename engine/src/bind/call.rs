@@ -6,7 +6,7 @@ use datafusion::sql::sqlparser::ast::{self, Expr, FunctionArguments};
 use thalweg_dsl::{Code, Diagnostic, Span, fold, same_name};
 
 use super::aggregate::{self, Clauses};
-use super::{Binder, Operand, Sql, branch, lookup, operators, row_order, unsupported, window};
+use super::{Binder, Operand, Sql, branch, field_of, lookup, row_order, unsupported, window};
 use crate::compile::{Checked, both};
 use crate::expression::Expression;
 use crate::functions::{self, Call};
@@ -127,9 +127,7 @@ impl Binder<'_, '_> {
         };
         for link in rest {
             value = match link {
-                ast::AccessExpr::Dot(Expr::Identifier(name)) => {
-                    operators::field_of(&value, &name.value, &sql.at(name.span))?
-                }
+                ast::AccessExpr::Dot(Expr::Identifier(name)) => field_of(&value, &name.value, &sql.at(name.span))?,
                 ast::AccessExpr::Subscript(ast::Subscript::Index { index }) => {
                     let arguments = vec![Operand { value, span: span.clone(), untyped: false }, self.bind(sql, index)?];
                     self.call("array_element", arguments, span)?

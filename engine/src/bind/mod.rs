@@ -3,9 +3,8 @@
 mod aggregate;
 mod branch;
 mod call;
-mod literal;
+mod join;
 mod lookup;
-mod operand;
 mod operators;
 mod percentile;
 mod places;
@@ -25,9 +24,8 @@ use arrow::datatypes::Int64Type;
 use datafusion::sql::sqlparser::ast::{self, Expr};
 use thalweg_dsl::{Code, Diagnostic, Name, Span, Text, Type, same_name};
 
-pub use literal::{interval, type_named};
-pub use operand::{Operand, cast_advice, comparable, typed_constant, unify};
-pub use operators::{arithmetic, cast, chain, field_at};
+pub use join::Joining;
+pub use operators::chain;
 pub use places::Sql;
 pub use query::statement;
 pub use scope::Scope;
@@ -39,6 +37,8 @@ use crate::expression::Expression;
 use crate::operators::aggregate::Measure;
 use crate::operators::sort::SortKey;
 use crate::plan::{Field, Plan, Slot};
+pub use crate::typing::{Operand, typed_constant};
+use crate::typing::{comparable, field_of, literal, type_named, unify, unsupported};
 use prelude::Preludes;
 
 /// How deep an expression may be. Chains of `and`, `or` and `||` count as one level.
@@ -268,7 +268,7 @@ impl<'a, 'c> Binder<'a, 'c> {
             self.uses.push((field.slot.clone(), span));
             Expression::column(&field.slot)
         };
-        parts.iter().try_fold(value, |value, part| operators::field_of(&value, &part.value, &sql.at(part.span)))
+        parts.iter().try_fold(value, |value, part| field_of(&value, &part.value, &sql.at(part.span)))
     }
 }
 
@@ -289,8 +289,4 @@ fn is_untyped(expression: &Expr) -> bool {
         Expr::Value(value) => matches!(value.value, ast::Value::Null | ast::Value::SingleQuotedString(_)),
         _ => false,
     }
-}
-
-pub fn unsupported(span: &Span) -> Mistakes {
-    Diagnostic::error(Code::Unsupported, span, "Thalweg does not have this form of SQL").help("see docs/sql.md").into()
 }

@@ -7,10 +7,10 @@ use thalweg_dsl::flow::Changes;
 use thalweg_dsl::{Text, Type};
 
 use super::capture::mistake;
-use crate::bind::typed_constant;
 use crate::compile::{Checked, all, both};
 use crate::expression::{Expression, Kernel};
 use crate::plan::Slot;
+use crate::typing::typed_constant;
 
 pub struct Flag {
     pub column: Slot,

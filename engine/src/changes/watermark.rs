@@ -8,8 +8,8 @@ use thalweg_dsl::flow::LookBack;
 use thalweg_dsl::task::Length;
 use thalweg_dsl::{Text, Type};
 
-use crate::bind::typed_constant;
 use crate::expression::Expression;
+use crate::typing::typed_constant;
 
 const USUAL_COUNT: u64 = 1000;
 const HOUR: Length = Length::Seconds(3600);

@@ -13,10 +13,10 @@ use thalweg_dsl::{Column, Text};
 use super::recipe::Recipe;
 use super::{cut, failed};
 use crate::Result;
-use crate::bind::typed_constant;
 use crate::functions::clock::machine_zone;
 use crate::operators::scan::Scan;
 use crate::plan::Plan;
+use crate::typing::typed_constant;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 

@@ -2,27 +2,28 @@
 
 mod caller;
 mod learned;
-mod mistakes;
 mod nested;
 mod part;
 mod variables;
+mod whole;
 
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 use thalweg_connectors::datastore::Object;
 use thalweg_dsl::flow::{self as syntax};
-use thalweg_dsl::{Code, Diagnostic, Name, Severity, Text, same_name};
+use thalweg_dsl::{Code, Diagnostic, Name, same_name};
 
 pub use caller::{Caller, Made, MadePlace, deferred};
 pub use learned::Learned;
-pub use mistakes::{Checked, Mistakes, all, both};
 pub use part::{Part, Spelled, Surroundings, compile_part};
 pub use variables::Value;
+pub use whole::{Compiled, compile};
 
-use crate::bind::{Scope, with_deep_stack};
+use crate::bind::Scope;
 use crate::datastore::{Catalog, Connection};
 use crate::expression::Expression;
+pub use crate::mistakes::{Checked, Mistakes, all, both};
 use crate::operators::count::Count;
 use crate::plan::trace::{Note, Trace};
 use crate::plan::{Relation, Slot};
@@ -30,7 +31,7 @@ use crate::run::{RejectSettings, StepId, StepInfo};
 use crate::steps::source::Opened;
 use crate::steps::target::Loading;
 use crate::task::Host;
-use crate::{Error, Flow, Options, Result, steps};
+use crate::{Error, Flow, Options, steps};
 
 /// A plan is run and dropped by recursion. A step is about four operators.
 const MAX_DEPTH: usize = 3_000;
@@ -40,31 +41,6 @@ pub enum Purpose {
     /// Stays offline, and does without the values and files that only a run needs.
     Check,
     Run,
-}
-
-pub struct Compiled {
-    pub steps: Vec<StepInfo>,
-    pub sources: Vec<Opened>,
-    pub load: Loading,
-    pub rejects: Option<RejectSettings>,
-    pub warnings: Vec<Diagnostic>,
-    /// Objects that were used for the first time, which a run saves.
-    pub imports: Vec<(Catalog, Object)>,
-    /// Their values as text.
-    pub variables: Vec<(String, Option<String>)>,
-    pub surroundings: Surroundings,
-    known: Vec<Known>,
-}
-
-impl Compiled {
-    pub fn rows_of(&self, name: &str) -> Result<&Relation> {
-        let found = self.known.iter().find(|known| same_name(&known.name, name));
-        found.and_then(|known| known.rows.as_ref()).ok_or_else(|| {
-            let span = Text::detached("--step", name).span;
-            let unknown = Diagnostic::error(Code::UnknownInput, &span, format!("the flow has no step `{name}`"));
-            unknown.suggest(name, self.known.iter().map(|known| known.name.as_str())).into()
-        })
-    }
 }
 
 /// A source or step that later ones can read.
@@ -107,43 +83,6 @@ pub struct Compiler<'a> {
     /// What the functions of a script act on, while one is compiled.
     pub script: Option<Arc<Host>>,
     pub diagnostics: Vec<Diagnostic>,
-}
-
-pub fn compile(flow: &Flow, options: &Options, learned: &Learned, purpose: Purpose) -> Result<Compiled> {
-    let mut compiler = Compiler::new(flow, options, learned, purpose);
-    let parts = flow.syntax.as_ref().and_then(|syntax| with_deep_stack(|| compiler.compile(syntax)));
-    let variables = compiler.variables_as_text();
-    let surroundings = compiler.surroundings();
-    let Compiler { steps, sources, failure, known, imports, mut diagnostics, .. } = compiler;
-    let source_names = || steps.iter().filter(|step| step.is_source()).map(|step| step.name.as_str());
-    for name in flow.fixtures.iter().map(|fixture| &fixture.source) {
-        if !source_names().any(|source| same_name(source, name)) {
-            let unknown =
-                Diagnostic::error(Code::UnknownInput, &name.span, format!("the flow has no source `{}`", name.value));
-            diagnostics.push(unknown.suggest(name, source_names()));
-        }
-    }
-    diagnostics.sort_by_key(|diagnostic| (diagnostic.span.document.name.clone(), diagnostic.span.range.start));
-    diagnostics.dedup();
-    let sound = diagnostics.iter().all(|diagnostic| diagnostic.severity == Severity::Warning);
-    match (parts, failure) {
-        (_, Some(failure)) if sound => Err(failure),
-        (Some((load, rejects)), _) if sound => {
-            let compiled = Compiled {
-                steps,
-                sources,
-                load,
-                rejects,
-                warnings: diagnostics,
-                imports,
-                variables,
-                surroundings,
-                known,
-            };
-            crate::embed::settle(flow, &compiled, options, learned).map(|()| compiled)
-        }
-        _ => Err(learned.blame(diagnostics)),
-    }
 }
 
 impl<'a> Compiler<'a> {

@@ -6,11 +6,12 @@ use thalweg_dsl::Text;
 
 use super::variables::Value;
 use super::{Compiler, Learned, Purpose};
-use crate::bind::{typed_constant, with_deep_stack};
+use crate::bind::with_deep_stack;
 use crate::expression::Expression;
 use crate::plan::Plan;
 use crate::run::StepInfo;
 use crate::steps::target::Loading;
+use crate::typing::typed_constant;
 use crate::{Error, Flow, Options, Result};
 
 /// What bears on a plan, besides the flow's text and its sources.

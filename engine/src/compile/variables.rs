@@ -4,10 +4,10 @@ use thalweg_dsl::flow::{Entries, Variable};
 use thalweg_dsl::{Code, Diagnostic, Span, Text, Type, same_name};
 
 use super::{Checked, Compiler, Mistakes, Purpose};
-use crate::bind::typed_constant;
 use crate::expression::Expression;
 use crate::expression::convert::common_type;
 use crate::task::WINDOW;
+use crate::typing::typed_constant;
 
 #[derive(Debug, Clone)]
 pub enum Value {

@@ -9,9 +9,9 @@ use thalweg_connectors::value::{Rounding, convert};
 use thalweg_dsl::{Code, Diagnostic, Span, Type};
 
 use super::BoxError;
-use crate::bind::Operand;
 use crate::compile::{Checked, all};
 use crate::expression::{Expression, Faults, Kernel};
+use crate::typing::Operand;
 
 type Body = dyn Fn(&[ArrayRef]) -> Result<ArrayRef, BoxError> + Send + Sync;
 

@@ -16,9 +16,9 @@ use thalweg_dsl::{Code, Diagnostic, Span, Type, same_name};
 
 use super::Call;
 use super::numbers::NO_NUMBER;
-use crate::bind::{Operand, unify};
-use crate::compile::{Checked, all};
 use crate::expression::{Expression, Faults, Kernel};
+use crate::mistakes::{Checked, all};
+use crate::typing::{Operand, unify};
 
 /// What is done to the arguments before DataFusion sees them.
 #[derive(Clone, Copy, PartialEq)]
@@ -94,7 +94,7 @@ pub fn exists(name: &str) -> bool {
 }
 
 pub fn bind(call: &Call) -> Checked<Expression> {
-    let takes = takes(call.name).ok_or_else(|| crate::bind::unsupported(call.span))?;
+    let takes = takes(call.name).ok_or_else(|| crate::typing::unsupported(call.span))?;
     let each = |prepare: &dyn Fn(usize) -> Checked<Expression>| all((0..call.arguments.len()).map(prepare));
     let values = match takes {
         Takes::AsGiven => return bind_operands(call, &call.arguments),
@@ -181,7 +181,7 @@ fn with_items(call: &Call) -> Checked<Vec<Operand>> {
 }
 
 fn bind_operands(call: &Call, operands: &[Operand]) -> Checked<Expression> {
-    let function = find(call.name).ok_or_else(|| crate::bind::unsupported(call.span))?;
+    let function = find(call.name).ok_or_else(|| crate::typing::unsupported(call.span))?;
     let (arguments, fields) = coerce(call.name, &**function, operands, call.span)?;
     let constant = |(value, ty): &(Expression, DataType)| {
         ScalarValue::try_from_array(value.as_constant()?, 0).ok()?.cast_to(ty).ok()

@@ -4,9 +4,9 @@ use chrono::{DateTime, Utc};
 use thalweg_dsl::{Code, Diagnostic, Span, Type};
 
 use super::rows::Rows;
-use crate::bind::Operand;
-use crate::compile::{Checked, all};
 use crate::expression::Expression;
+use crate::mistakes::{Checked, all};
+use crate::typing::Operand;
 
 pub struct Call<'a> {
     pub name: &'a str,

@@ -11,8 +11,8 @@ use thalweg_dsl::Type;
 
 use super::rows::Tried;
 use super::{Call, Function};
-use crate::compile::Checked;
 use crate::expression::Expression;
+use crate::mistakes::Checked;
 
 /// The last year for which the zones' changes are listed.
 const LISTED_UNTIL: i32 = 2099;

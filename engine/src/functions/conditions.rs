@@ -7,9 +7,9 @@ use datafusion::physical_expr_common::datum::apply_cmp;
 use thalweg_dsl::Type;
 
 use super::{Call, Function, builtin};
-use crate::bind::{Operand, comparable, unify};
-use crate::compile::{Checked, all, both};
 use crate::expression::{Expression, Kernel};
+use crate::mistakes::{Checked, all, both};
+use crate::typing::{Operand, comparable, unify};
 
 pub const FUNCTIONS: &[Function] = &[
     Function {

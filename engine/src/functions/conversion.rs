@@ -10,9 +10,9 @@ use super::call::known;
 use super::dates::in_micros;
 use super::rows::Tried;
 use super::{Call, Function, clock, mask};
-use crate::bind::{cast, type_named};
-use crate::compile::{Checked, all, both};
 use crate::expression::{Expression, Faults, Kernel};
+use crate::mistakes::{Checked, all, both};
+use crate::typing::{cast, type_named};
 
 /// The precision of `to_decimal`, as in Data Services.
 const USUAL_PRECISION: i64 = 28;

@@ -6,9 +6,9 @@ use thalweg_dsl::Type;
 
 use super::rows::Tried;
 use super::{Call, Function};
-use crate::compile::Checked;
 use crate::expression::Expression;
 use crate::expression::arithmetic::Arithmetic;
+use crate::mistakes::Checked;
 
 /// The Julian Day Number of 1970-01-01.
 const JULIAN_EPOCH: i32 = 2_440_588;

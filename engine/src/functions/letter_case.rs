@@ -9,8 +9,8 @@ use thalweg_dsl::Type;
 use super::Call;
 use super::rows::Out;
 use super::text::first;
-use crate::compile::{Checked, both};
 use crate::expression::{Expression, Kernel};
+use crate::mistakes::{Checked, both};
 
 /// The text of a call that may name a locale.
 pub fn cased(call: &Call) -> Checked<Expression> {

@@ -8,9 +8,9 @@ use thalweg_connectors::value::Reason;
 use thalweg_dsl::Type;
 
 use super::{Call, Function};
-use crate::compile::Checked;
 use crate::expression::arithmetic::decimal_for;
 use crate::expression::{Expression, Faults, Kernel};
+use crate::mistakes::Checked;
 
 pub const FUNCTIONS: &[Function] = &[Function {
     signature: "array_sum(list)",

@@ -6,9 +6,9 @@ use super::Call;
 use super::call::known;
 use super::rounding::round;
 use super::rows::{Out, Tried};
-use crate::compile::Checked;
 use crate::expression::Expression;
 use crate::expression::arithmetic::{Direction, NARROW};
+use crate::mistakes::Checked;
 
 /// `to_char` of a number, which is rounded and spelled as anywhere else before its digits are laid out.
 pub fn print(call: &Call) -> Checked<Expression> {

@@ -22,8 +22,8 @@ mod wildcards;
 
 pub use call::Call;
 
-use crate::compile::Checked;
 use crate::expression::Expression;
+use crate::mistakes::Checked;
 
 /// A function of expressions, with its entry in the reference.
 pub struct Function {

@@ -8,10 +8,10 @@ use thalweg_dsl::Type;
 use super::call::known;
 use super::rows::{Row, Tried};
 use super::{Call, Function};
-use crate::bind::arithmetic;
-use crate::compile::{Checked, both};
 use crate::expression::Expression;
 use crate::expression::arithmetic::{Arithmetic, Direction, NARROW, decimal_for};
+use crate::mistakes::{Checked, both};
+use crate::typing::arithmetic;
 
 pub const NO_NUMBER: &str = "the result is not a finite number; guard the call with `case`";
 

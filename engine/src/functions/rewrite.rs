@@ -9,8 +9,8 @@ use super::letter_case::{capitalise, cased, in_case};
 use super::rows::{Out, Row, Tried};
 use super::text::{first, length};
 use super::{Call, Function, builtin};
-use crate::compile::Checked;
 use crate::expression::Expression;
+use crate::mistakes::Checked;
 
 pub const FUNCTIONS: &[Function] = &[
     Function {

@@ -8,9 +8,9 @@ use thalweg_dsl::Type;
 use super::call::known;
 use super::rows::{Row, Tried};
 use super::{Call, Function};
-use crate::compile::{Checked, both};
 use crate::expression::Expression;
 use crate::expression::arithmetic::{Direction, NARROW, decimal_for};
+use crate::mistakes::{Checked, both};
 
 pub const FUNCTIONS: &[Function] = &[
     Function {

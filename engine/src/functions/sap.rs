@@ -6,9 +6,9 @@ use thalweg_dsl::Type;
 use super::call::known;
 use super::rows::Tried;
 use super::{Call, Function};
-use crate::compile::{Checked, both};
 use crate::expression::Expression;
 use crate::expression::arithmetic::Arithmetic;
+use crate::mistakes::{Checked, both};
 
 /// The places with which SAP stores every amount.
 const STORED_PLACES: i64 = 2;

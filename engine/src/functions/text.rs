@@ -3,8 +3,8 @@
 use memchr::memmem::Finder;
 
 use super::{Call, Function};
-use crate::compile::Checked;
 use crate::expression::Expression;
+use crate::mistakes::Checked;
 
 pub const FUNCTIONS: &[Function] = &[
     Function {

@@ -8,9 +8,9 @@ use thalweg_dsl::Type;
 use super::dates::{add_months, day_in_week, day_in_year, in_micros, midnight, thursday, week_in_year};
 use super::rows::Tried;
 use super::{Call, Function};
-use crate::compile::Checked;
 use crate::expression::convert::common_type;
 use crate::expression::{Expression, calendar};
+use crate::mistakes::Checked;
 
 const MINUTE: i64 = 60 * SECOND;
 const HOUR: i64 = 60 * MINUTE;
@@ -134,7 +134,7 @@ fn fixed_unit(name: &[&str]) -> Tried<i64> {
 fn interval(call: &Call, index: usize) -> Checked<Expression> {
     let given = &call.arguments[index];
     match given.value.spelling().filter(|_| given.untyped) {
-        Some(text) => crate::bind::interval(&text, None, &given.span),
+        Some(text) => crate::typing::literal::interval(&text, None, &given.span),
         None => given.expect(&Type::Interval),
     }
 }

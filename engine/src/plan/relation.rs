@@ -4,8 +4,8 @@ use thalweg_dsl::{Code, Diagnostic, Name, Span, same_name};
 
 use super::trace::{Choice, Form, Note};
 use super::{Plan, Slot};
-use crate::compile::{Checked, Mistakes};
 use crate::expression::Expression;
+use crate::mistakes::{Checked, Mistakes};
 use crate::run::StepId;
 
 #[derive(Debug, Clone)]

@@ -9,7 +9,7 @@ use thalweg_dsl::{Code, Column, Diagnostic, Name, Text, Type, same_name};
 
 use super::pushdown::{self, Pushed};
 use super::{join, query, ranges, source};
-use crate::bind::{Binder, Operand, Term};
+use crate::bind::{Binder, Term};
 use crate::compile::{Checked, Compiler, Mistakes, all};
 use crate::expression::Expression;
 use crate::operators::compute::Compute;
@@ -19,6 +19,7 @@ use crate::operators::join::matcher::Pairing;
 use crate::operators::scan::{Extraction, Scan};
 use crate::plan::trace::Form;
 use crate::plan::{Plan, Relation, Slot};
+use crate::typing::Operand;
 
 /// The surest first: beside `MANDT`, a `CLIENT` is a customer.
 const CLIENT_COLUMNS: [&str; 4] = ["MANDT", "MANDANT", "RCLNT", "CLIENT"];

@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use thalweg_dsl::{Code, Diagnostic, Name, Span, Type, fold};
 
-use crate::bind::cast_advice;
 use crate::compile::{Checked, Mistakes, all};
 use crate::expression::convert::common_type;
 use crate::plan::{Relation, Slot, Slots};
+use crate::typing::cast_advice;
 
 /// The columns of these names, none of them twice.
 pub fn listed<'a>(input: &Relation, names: impl IntoIterator<Item = &'a Name>) -> Checked<Vec<Slot>> {

@@ -3,10 +3,11 @@
 use thalweg_dsl::Text;
 use thalweg_dsl::flow::Deduplicate;
 
-use crate::bind::{Binder, comparable};
+use crate::bind::Binder;
 use crate::compile::{Checked, Compiler, all, both};
 use crate::expression::Expression;
 use crate::plan::Relation;
+use crate::typing::comparable;
 
 pub fn plan(compiler: &mut Compiler, deduplicate: &Deduplicate) -> Checked<Relation> {
     let (input, step) = (compiler.read(&deduplicate.from)?, compiler.step);

@@ -5,11 +5,12 @@ use thalweg_dsl::Type;
 use thalweg_dsl::flow::Hierarchy;
 
 use super::columns::{Names, listed};
-use crate::bind::{Binder, comparable};
+use crate::bind::Binder;
 use crate::compile::{Checked, Compiler, all, both};
 use crate::expression::Expression;
 use crate::operators::hierarchy::{Fact, Flatten};
 use crate::plan::{Relation, Slot};
+use crate::typing::comparable;
 
 pub fn plan(compiler: &mut Compiler, hierarchy: &Hierarchy) -> Checked<Relation> {
     let (input, step) = (compiler.read(&hierarchy.from)?, compiler.step);

@@ -6,7 +6,7 @@ mod columns;
 mod deduplicate;
 mod generated;
 mod hierarchy;
-pub mod join;
+mod join;
 mod nest;
 mod pivot;
 pub mod pushdown;

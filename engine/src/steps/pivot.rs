@@ -10,13 +10,14 @@ use thalweg_dsl::flow::{Cell, Pivot, Unlisted};
 use thalweg_dsl::{Code, Diagnostic, Name, Span, Text, Type, quoted};
 
 use super::columns::{Names, groupable, listed, others};
-use crate::bind::{Item, Operand, Select, Term};
+use crate::bind::{Item, Select, Term};
 use crate::compile::{Checked, Compiler, Mistakes, all, both};
 use crate::expression::convert::common_type;
 use crate::expression::{Expression, Faults, Kernel};
 use crate::operators::join::index::{KeyIndex, NONE};
 use crate::operators::pivot::{self, Repeats, Spread};
 use crate::plan::{Relation, Slot};
+use crate::typing::Operand;
 
 pub fn plan(compiler: &mut Compiler, pivot: &Pivot) -> Checked<Relation> {
     let (input, step) = (compiler.read(&pivot.from)?, compiler.step);

@@ -9,9 +9,9 @@ use thalweg_connectors::value::calendar::DAY;
 use thalweg_dsl::flow::{RangeLine, RangeOption, Sign};
 use thalweg_dsl::{Code, Diagnostic, Span, Text, Type};
 
-use crate::bind::{Operand, comparable, typed_constant};
 use crate::compile::{Checked, Compiler, all, both};
 use crate::expression::{Expression, Operation};
+use crate::typing::{Operand, comparable, typed_constant};
 
 /// The day before 0001-01-01, which stands for `00000000`.
 const INITIAL_DAY: i32 = -719_163;

@@ -10,10 +10,11 @@ use thalweg_dsl::flow::Unnest;
 use thalweg_dsl::{Code, Column, Diagnostic, Type};
 
 use super::columns::{Names, others};
-use crate::bind::{Binder, Term, field_at};
+use crate::bind::{Binder, Term};
 use crate::compile::{Checked, Compiler, all};
 use crate::expression::{Expression, Kernel};
 use crate::plan::{Relation, Slot};
+use crate::typing::field_at;
 
 pub fn plan(compiler: &mut Compiler, unnest: &Unnest) -> Checked<Relation> {
     let (input, step, spot) = (compiler.read(&unnest.from)?, compiler.step, &unnest.column.span);

@@ -15,9 +15,9 @@ use thalweg_dsl::{Text, shown_value};
 use super::library::Library;
 use super::scope::{Caught, Scope};
 use super::store::{Store, Survives};
-use crate::bind::typed_constant;
 use crate::compile::Value;
 use crate::expression::Expression;
+use crate::typing::typed_constant;
 use crate::{Error, Options, Result};
 
 /// After a path, it names the note of a loop's items. It sorts before the paths within the step.

@@ -9,9 +9,9 @@ use thalweg_dsl::task::{self as syntax, Call};
 use thalweg_dsl::{Code, Diagnostic, Name, Text, Type, fold, same_name, shown_value};
 
 use super::WINDOW;
-use crate::bind::typed_constant;
 use crate::compile::{Caller, Checked, Compiler, Learned, Mistakes, Purpose, Value, all};
 use crate::expression::Expression;
+use crate::typing::typed_constant;
 use crate::{Flow, Options, Project};
 
 type Declared = [(Name, Option<Variable>)];

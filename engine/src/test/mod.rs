@@ -11,9 +11,9 @@ use thalweg_dsl::{Code, Column, Diagnostic, Name, Severity, Type, same_name};
 pub use difference::{Difference, Verdict};
 pub use fixture::Fixture;
 
-use crate::bind::typed_constant;
 use crate::project::read_document;
 use crate::run::Sample;
+use crate::typing::typed_constant;
 use crate::{Error, Flow, Options, Project, RefusedRow, Result};
 use difference::Row;
 

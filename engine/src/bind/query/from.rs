@@ -6,11 +6,11 @@ use thalweg_dsl::flow::JoinKind;
 use thalweg_dsl::{Code, Diagnostic, Name, Span, same_name};
 
 use super::{Reader, lacks};
+use crate::bind::join::{Joining, refuse_repeated};
 use crate::bind::{Binder, Operand, Term, unify};
 use crate::compile::{Checked, all, both};
 use crate::expression::Expression;
 use crate::plan::{Field, Plan, Relation, Slot};
-use crate::steps::join::{Joining, refuse_repeated};
 
 impl Reader<'_, '_> {
     /// The inputs between the commas, and all their columns.

@@ -5,12 +5,12 @@ use thalweg_connectors::value::{Fit, fit};
 use thalweg_dsl::flow::Unmapped;
 use thalweg_dsl::{Code, Diagnostic, Span, Spanned, Type, fold, nearest, same_name};
 
-use crate::bind::{Operand, cast_advice};
 use crate::compile::{Checked, Mistakes};
 use crate::expression::logic::holds;
 use crate::expression::{Expression, Faults, Kernel};
 use crate::plan::Slot;
 use crate::plan::trace::{Note, Seen};
+use crate::typing::{Operand, cast_advice};
 use crate::{Filling, MappedColumn};
 
 /// A target column's values in its type, unless the datastore fills it, and the report of where they come from.

@@ -6,10 +6,11 @@ use thalweg_dsl::{Code, Column, Diagnostic, Name, Span, Spanned, Type, same_name
 
 use super::automap;
 use super::merge::Roles;
-use crate::bind::{Binder, Operand};
+use crate::bind::Binder;
 use crate::compile::{Checked, Compiler, Mistakes, all, both};
 use crate::expression::Expression;
 use crate::plan::{Plan, Relation, Slot};
+use crate::typing::Operand;
 use crate::{Filling, MappedColumn};
 
 /// The schema that the target owns.

@@ -12,10 +12,11 @@ use thalweg_dsl::{Code, Diagnostic, Name, Span, Spanned, Text, Type};
 use super::automap;
 use super::columns::{Filled, Layout};
 use crate::Filling;
-use crate::bind::{Binder, Operand, typed_constant};
+use crate::bind::Binder;
 use crate::compile::{Checked, Compiler, Mistakes, all, both};
 use crate::expression::Expression;
 use crate::plan::{Field, Plan, Slot};
+use crate::typing::{Operand, typed_constant};
 
 const OPEN_END: &str = "9999-12-31";
 

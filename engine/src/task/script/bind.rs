@@ -11,10 +11,11 @@ use super::host::{Host, text};
 use super::list::series;
 use super::statement::Role;
 use super::template::{Piece, pieces};
-use crate::bind::{Binder, Operand, Sql};
+use crate::bind::{Binder, Sql};
 use crate::compile::{Checked, Mistakes, Value, all, both};
 use crate::expression::Expression;
 use crate::functions;
+use crate::typing::Operand;
 
 const SQL: &str = "sql";
 

@@ -20,10 +20,11 @@ use thalweg_dsl::{Code, Diagnostic, Name, Span, Text, Type};
 pub use host::Host;
 
 use super::scope::Scope;
-use crate::bind::{Binder, Operand, Term, typed_constant, with_deep_stack};
+use crate::bind::{Binder, Term, with_deep_stack};
 use crate::compile::{Caller, Checked, Compiler, Learned, Mistakes, Value, both};
 use crate::expression::Expression;
 use crate::expression::convert::common_type;
+use crate::typing::{Operand, typed_constant};
 use crate::{Error, Flow, Options, Result};
 
 /// Binds the expressions of one step, and computes them if it is asked to.

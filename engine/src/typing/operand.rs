@@ -3,9 +3,9 @@
 use thalweg_connectors::value::{Rounding, convert};
 use thalweg_dsl::{Code, Diagnostic, Span, Type};
 
-use crate::compile::{Checked, all};
 use crate::expression::convert::common_type;
 use crate::expression::{Expression, calendar};
+use crate::mistakes::{Checked, all};
 
 #[derive(Debug, Clone)]
 pub struct Operand {

@@ -6,8 +6,8 @@ use thalweg_connectors::value::Rounding;
 use thalweg_dsl::{Code, Diagnostic, Span, Type};
 
 use super::typed_constant;
-use crate::compile::Checked;
 use crate::expression::{Expression, calendar};
+use crate::mistakes::Checked;
 
 /// `7` is an integer, `1.10` a decimal, and `1e3` a double.
 pub fn number(digits: &str, span: &Span) -> Checked<Expression> {

@@ -4,31 +4,30 @@
 //! call.rows([call.text(0), call.integer(1)])?.parts(|row| row.text(0).split(' ').nth(row.integer(1) as usize))
 //! ```
 
+mod batch;
+mod out;
+
 use std::fmt::Display;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{
-    Array, ArrayRef, ArrowPrimitiveType, AsArray, BooleanArray, BooleanBufferBuilder, PrimitiveArray, StringViewArray,
-};
-use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer};
-use arrow::datatypes::{ArrowNativeType, Date32Type, Int32Type, Time64MicrosecondType, TimestampMicrosecondType};
+use arrow::array::{ArrayRef, ArrowPrimitiveType, AsArray, BooleanArray, PrimitiveArray};
+use arrow::buffer::BooleanBuffer;
+use arrow::datatypes::{Date32Type, Int32Type, Time64MicrosecondType, TimestampMicrosecondType};
 use datafusion::error::Result;
-use datafusion::logical_expr::ColumnarValue;
-use foldhash::HashMap;
 use thalweg_connectors::limits::ROW_BYTES;
 use thalweg_connectors::types::to_arrow;
-use thalweg_connectors::value::{Reason, calendar, parts_of, text_at, texts_ending_at};
+use thalweg_connectors::value::{Reason, calendar, parts_of, texts_ending_at};
 use thalweg_dsl::{Code, Diagnostic, Type};
 
-use super::Call;
-use crate::compile::Checked;
-use crate::expression::{Arguments, Expression, Faults, Kernel};
+pub use batch::Row;
+pub use out::Out;
 
-/// How many patterns stay parsed while they vary by row.
-const KEPT_PATTERNS: usize = 64;
-/// The bytes that a function may make of one batch, beyond a few times those that it was given.
-const BATCH_BYTES: usize = 256 << 20;
+use super::Call;
+use crate::expression::{Expression, Kernel};
+use crate::mistakes::Checked;
+use batch::{Batch, Column, Pattern};
+use out::BATCH_BYTES;
 
 /// Why a row has no result.
 pub struct Failure(String);
@@ -78,14 +77,6 @@ pub struct Rows<'c, P> {
     call: &'c Call<'c>,
     arguments: Vec<Expression>,
     pattern: Pattern<P>,
-}
-
-type Parse<P> = dyn Fn(&[&str]) -> Tried<P> + Send + Sync;
-
-enum Pattern<P> {
-    Constant(P),
-    /// Read from these arguments.
-    Varying(Range<usize>, Box<Parse<P>>),
 }
 
 impl<'c> Rows<'c, ()> {
@@ -230,190 +221,5 @@ impl<P: Send + Sync + 'static> Rows<'_, P> {
             batch.faults.or(values)
         });
         Ok(Kernel { can_fail, ..kernel }.apply(arguments, ty))
-    }
-}
-
-/// The text of a batch's results so far.
-pub struct Out {
-    pub bytes: Vec<u8>,
-    limit: usize,
-}
-
-impl Out {
-    /// For a result that is at most a few times as long as the arguments.
-    #[inline]
-    pub fn push(&mut self, text: &str) {
-        self.bytes.extend_from_slice(text.as_bytes());
-    }
-
-    #[inline]
-    pub fn push_char(&mut self, character: char) {
-        match u8::try_from(character) {
-            Ok(byte) if byte.is_ascii() => self.bytes.push(byte),
-            _ => self.push(character.encode_utf8(&mut [0; 4])),
-        }
-    }
-
-    /// For a result that could be of any length.
-    #[inline]
-    pub fn repeat(&mut self, text: &str, times: usize) -> Tried<()> {
-        if text.len().saturating_mul(times) > self.limit.saturating_sub(self.bytes.len()) {
-            let (row, batch) = (ROW_BYTES >> 20, BATCH_BYTES >> 20);
-            return Err(
-                format!("the result is too long; the limits are {row} MiB a row and {batch} MiB a batch").into()
-            );
-        }
-        match text.as_bytes() {
-            [] => {}
-            [byte] => self.bytes.resize(self.bytes.len() + times, *byte),
-            _ => (0..times).for_each(|_| self.push(text)),
-        }
-        Ok(())
-    }
-}
-
-/// The arguments for one row. None is NULL, and each must be asked for as what it is.
-pub struct Row<'a, P> {
-    columns: &'a [Column],
-    at: usize,
-    pub pattern: &'a P,
-}
-
-impl<P> Clone for Row<'_, P> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<P> Copy for Row<'_, P> {}
-
-impl<'a, P> Row<'a, P> {
-    #[inline(always)]
-    pub fn text(self, index: usize) -> &'a str {
-        self.columns[index].text(self.at)
-    }
-
-    /// As Arrow stores it.
-    #[inline(always)]
-    pub fn native<N: ArrowNativeType>(self, index: usize) -> N {
-        let column = &self.columns[index];
-        column.values.typed_data()[self.at & column.mask]
-    }
-
-    #[inline(always)]
-    pub fn integer(self, index: usize) -> i64 {
-        match self.columns[index].width {
-            2 => self.native::<i16>(index).into(),
-            4 => self.native::<i32>(index).into(),
-            _ => self.native(index),
-        }
-    }
-
-    /// A date, timestamp or time, in microseconds since 1970 or since midnight.
-    #[inline(always)]
-    pub fn moment(self, index: usize) -> i64 {
-        if self.columns[index].width == 4 { self.integer(index) * calendar::DAY } else { self.native(index) }
-    }
-
-    /// The day of a date or timestamp, counted from 1970.
-    #[inline(always)]
-    pub fn day(self, index: usize) -> i32 {
-        if self.columns[index].width == 4 { self.native(index) } else { calendar::day_of(self.native(index)) }
-    }
-}
-
-struct Column {
-    array: ArrayRef,
-    /// Turns a row into its place in the array, which for a constant is always 0.
-    mask: usize,
-    texts: Option<StringViewArray>,
-    values: Buffer,
-    width: usize,
-}
-
-impl Column {
-    fn of(arguments: &Arguments, index: usize) -> Result<Self> {
-        let (array, mask) = match arguments.value(index)? {
-            ColumnarValue::Array(array) => (array, usize::MAX),
-            ColumnarValue::Scalar(value) => (value.to_array()?, 0),
-        };
-        let values = array.to_data().buffers().first().cloned().unwrap_or_default();
-        let width = array.data_type().primitive_width().unwrap_or_default();
-        Ok(Self { texts: array.as_string_view_opt().cloned(), values, width, mask, array })
-    }
-
-    #[inline(always)]
-    fn text(&self, at: usize) -> &str {
-        self.texts.as_ref().map_or("", |texts| texts.value(at & self.mask))
-    }
-}
-
-struct Batch<'a, P> {
-    columns: &'a [Column],
-    rows: usize,
-    /// Where an argument is NULL.
-    given: Option<NullBuffer>,
-    /// Where the function gave no value.
-    missing: Vec<usize>,
-    faults: Faults,
-    pattern: &'a Pattern<P>,
-    parsed: HashMap<Vec<&'a str>, Result<P, String>>,
-}
-
-impl<'a, P: 'static> Batch<'a, P> {
-    fn new(columns: &'a [Column], rows: usize, pattern: &'a Pattern<P>) -> Self {
-        let lacking = columns.iter().filter(|column| column.array.null_count() > 0);
-        let given = lacking.fold(None, |given, column| match column.mask {
-            0 => Some(NullBuffer::new_null(rows)),
-            _ => NullBuffer::union(given.as_ref(), column.array.nulls()),
-        });
-        let (missing, faults, parsed) = (Vec::new(), Faults::new(rows), HashMap::default());
-        Self { columns, rows, given, missing, faults, pattern, parsed }
-    }
-
-    #[inline(always)]
-    fn row<T>(&mut self, at: usize, compute: impl FnOnce(Row<P>) -> Tried<Option<T>>) -> Option<T> {
-        if self.given.as_ref().is_some_and(|given| given.is_null(at)) {
-            return None;
-        }
-        let columns = self.columns;
-        let pattern = match self.pattern {
-            Pattern::Constant(pattern) => Ok(pattern),
-            Pattern::Varying(from, parse) => self.parse(at, &columns[from.clone()], parse),
-        };
-        match pattern.and_then(|pattern| compute(Row { columns, at, pattern })) {
-            Ok(Some(value)) => return Some(value),
-            Ok(None) => self.missing.push(at),
-            Err(failure) => self.fail(at, failure),
-        }
-        None
-    }
-
-    #[inline(never)]
-    fn parse(&mut self, at: usize, from: &'a [Column], parse: &Parse<P>) -> Tried<&P> {
-        let texts: Vec<&str> = from.iter().map(|column| column.text(at)).collect();
-        if self.parsed.len() >= KEPT_PATTERNS && !self.parsed.contains_key(&texts) {
-            self.parsed.clear();
-        }
-        let parsed = self.parsed.entry(texts).or_insert_with_key(|texts| parse(texts).map_err(|failure| failure.0));
-        Ok(parsed.as_ref()?)
-    }
-
-    /// Names the arguments that belong to the row.
-    #[cold]
-    fn fail(&mut self, at: usize, Failure(reason): Failure) {
-        let own = self.columns.iter().filter(|column| column.mask != 0);
-        let values: Vec<String> = own.filter_map(|column| text_at(&column.array, at)).collect();
-        self.faults.push(at, (!values.is_empty()).then(|| values.join(", ")), reason);
-    }
-
-    fn nulls(&self) -> Option<NullBuffer> {
-        if self.missing.is_empty() {
-            return self.given.clone();
-        }
-        let mut valid = BooleanBufferBuilder::new(self.rows);
-        valid.append_n(self.rows, true);
-        self.missing.iter().for_each(|at| valid.set_bit(*at, false));
-        NullBuffer::union(self.given.as_ref(), Some(&valid.finish().into()))
     }
 }
