@@ -22,6 +22,8 @@ use crate::run::Run;
 
 /// A run is cut into blocks of so many rows, and the first row of each is in the sample.
 const BLOCK_ROWS: usize = 512;
+/// Wide rows make shorter blocks on disk, since a range reads up to a block too much from each run.
+const BLOCK_BYTES: usize = 64 << 10;
 
 /// `keys` are positions in a batch. No two rows may be equal in all of them.
 pub fn sorted(input: &Exec, keys: Vec<(usize, SortOptions)>, run: &Arc<Run>) -> Exec {
@@ -97,15 +99,18 @@ impl Collector for Sorter {
     fn finish(&mut self) -> Result<SortedRun> {
         let Setup { keys, schema, may_hold, memory, disk, run } = &*self.setup;
         let rows = keys.sorted(concat_batches(schema, &std::mem::take(&mut self.batches))?)?;
-        let firsts = UInt32Array::from_iter_values((0..rows.num_rows() as u32).step_by(BLOCK_ROWS));
-        let (sample, bytes) =
-            (weight::compacted(&take_record_batch(&keys.of(&rows)?, &firsts)?)?, weight::bytes(&rows));
-        let rows = if *may_hold && run.memory.has_room(bytes) {
+        let bytes = weight::bytes(&rows);
+        let holds = *may_hold && run.memory.has_room(bytes);
+        let block_rows =
+            if holds { BLOCK_ROWS } else { (BLOCK_BYTES * rows.num_rows() / bytes.max(1)).clamp(1, BLOCK_ROWS) };
+        let firsts = UInt32Array::from_iter_values((0..rows.num_rows() as u32).step_by(block_rows));
+        let sample = weight::compacted(&take_record_batch(&keys.of(&rows)?, &firsts)?)?;
+        let rows = if holds {
             memory.grow(bytes);
             Blocks::Memory(weight::compacted(&rows)?)
         } else {
             let block = |at: Range<usize>| disk.write(&[rows.slice(at.start, at.len())]);
-            Blocks::Disk(pieces(0..rows.num_rows(), BLOCK_ROWS).map(block).collect::<Result<_>>()?)
+            Blocks::Disk(pieces(0..rows.num_rows(), block_rows).map(block).collect::<Result<_>>()?)
         };
         Ok(SortedRun { sample, rows, bytes })
     }
