@@ -87,6 +87,10 @@ impl Store {
         Ok(())
     }
 
+    pub fn units(&self) -> usize {
+        self.units.len()
+    }
+
     pub fn read(&self, number: usize) -> Result<Vec<RecordBatch>> {
         match &self.units[number] {
             Unit::Memory(batches) => Ok(batches.clone()),

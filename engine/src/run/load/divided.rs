@@ -1,5 +1,5 @@
-//! A keyed load of a file whose input outgrows memory. The input and the old rows are dealt by key into shares on disk,
-//! each share is compared as the whole would be, and sorts restore the order.
+//! A keyed load whose input outgrows memory. The input and the old rows are dealt by key into shares on disk, each
+//! share is compared as the whole would be, and sorts restore the order.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -11,6 +11,7 @@ use futures::{StreamExt, stream};
 use thalweg_connectors::Transaction;
 
 use super::compare::Comparison;
+use super::edit::Edits;
 use super::input::Input;
 use super::merge::{Merging, with_surrogate};
 use super::old::Needed;
@@ -20,52 +21,31 @@ use crate::Result;
 use crate::expression::Expression;
 use crate::operators::divide::in_order;
 use crate::operators::shares::{Depth, Nulls, Shares};
-use crate::plan::disk::{Disk, Stored};
 use crate::plan::lanes::{self, Exec};
-use crate::plan::{Slot, order};
+use crate::plan::{Slot, Store, order};
 use crate::run::{Changes, Run};
 use crate::steps::target::Merge;
 
-/// Rows that wait on disk, in order.
-pub struct Spilled {
-    schema: SchemaRef,
-    disk: Disk,
-    pieces: Vec<Stored>,
-}
-
-impl Spilled {
-    pub fn new(schema: SchemaRef) -> Self {
-        Self { schema, disk: Disk::default(), pieces: Vec::new() }
-    }
-
-    pub fn push(&mut self, rows: RecordBatch) -> Result<()> {
-        if rows.num_rows() > 0 {
-            self.pieces.push(self.disk.write(&[rows])?);
-        }
-        Ok(())
-    }
-
-    fn rows(self, run: &Run) -> Exec {
-        let batches = self.pieces.into_iter().flat_map(|piece| lanes::each_of(piece.read()));
-        order::replay(stream::iter(batches).boxed(), self.schema, run.lanes)
-    }
-}
-
 /// What the shares so far make of the target.
 struct Outcome {
-    /// The old rows that stay, with their changes.
-    kept: Spilled,
-    new: Spilled,
-    changes_old: bool,
+    old: OldRows,
+    new: Store,
     greatest_surrogate: i64,
     changes: Changes,
+}
+
+enum OldRows {
+    /// For a table that is written anew: those that stay, and whether any has changed.
+    Kept(Store, bool),
+    /// For one that changes rows in place: what has yet to be applied.
+    Edited(Edits),
 }
 
 impl Loader {
     pub(super) fn merge_divided(
         &self,
         merge: &Arc<Merge>,
-        input: Spilled,
+        (input, schema): (Store, SchemaRef),
         transaction: &mut dyn Transaction,
     ) -> Result<Changes> {
         let (run, depth) = (&self.run, Depth::default());
@@ -73,21 +53,30 @@ impl Loader {
             let key = Vec::from_iter(key.into_iter().map(Expression::column));
             self.wait(Shares::deal(rows, &key, Nulls::MatchNothing, depth, self.loading.step, run))?
         };
-        let new =
-            deal(input.rows(run), merge.key.iter().map(|at| &self.loading.written[merge.written_at(*at)]).collect())?;
-        Merging { loader: self, merge, input: None, spared: Vec::new() }.confine(transaction)?;
-        let old = self.old_rows(merge, transaction, (0..merge.old.len()).collect(), Needed::All)?;
+        let new = deal(
+            replay(input, schema, run),
+            merge.key.iter().map(|at| &self.loading.written[merge.written_at(*at)]).collect(),
+        )?;
+        let whole = Merging { loader: self, merge, input: None, spared: Vec::new() };
+        let (old_rows, compared, needed) = match transaction.editor() {
+            Some(_) => (OldRows::Edited(Edits::default()), merge.compared(), Needed::InScope),
+            None => {
+                whole.confine(transaction)?;
+                (OldRows::Kept(Store::new(run.memory.clone()), false), Vec::from_iter(0..merge.old.len()), Needed::All)
+            }
+        };
+        let old = self.old_rows(merge, transaction, compared.clone(), needed)?;
         let old = deal(old, merge.key.iter().map(|at| &merge.old[*at]).collect())?;
 
         // An input's last column may say whether the row deletes, so the position goes before that.
         let mut columns = Vec::from_iter(0..new.schema.fields().len());
         columns[self.loading.written.len()..].rotate_right(1);
         let schema = Arc::new(new.schema.project(&columns)?);
+        let greatest = transaction.editor().zip(merge.surrogate).map(|(editor, column)| editor.greatest(column));
         let mut outcome = Outcome {
-            kept: Spilled::new(old.schema.clone()),
-            new: Spilled::new(schema.clone()),
-            changes_old: false,
-            greatest_surrogate: 0,
+            old: old_rows,
+            new: Store::new(run.memory.clone()),
+            greatest_surrogate: greatest.transpose()?.flatten().unwrap_or(0).max(0),
             changes: Changes::default(),
         };
         let spared = self.spared()?;
@@ -98,17 +87,24 @@ impl Loader {
             // Rows of a repeated key are refused only now.
             let spared = [spared.clone(), self.spared()?].concat();
             let merging = Merging { loader: self, merge, input: Some(input.clone()), spared };
-            outcome.add(&merging, &input, || old.batches(share))?;
+            outcome.add(&merging, &input, &compared, || old.batches(share))?;
+            if let (OldRows::Edited(edits), Some(editor)) = (&mut outcome.old, transaction.editor())
+                && (share + 1 == depth.shares() || !run.memory.suits_a_lane(edits.bytes()))
+            {
+                whole.apply(std::mem::take(edits), editor)?;
+            }
         }
 
         let write = |rows: &Exec, transaction: &dyn Transaction| {
             self.write(rows, transaction, |encoding: &mut Encoding, batch| encoding.write_all(&batch))
         };
-        if outcome.changes_old || !outcome.new.pieces.is_empty() && !transaction.can_append() {
+        if let OldRows::Kept(kept, have_changed) = outcome.old
+            && (have_changed || outcome.new.units() > 0 && !transaction.can_append())
+        {
             transaction.rewrite()?;
-            write(&in_order(&outcome.kept.rows(run), &[old.position], run)?, transaction)?;
+            write(&in_order(&replay(kept, old.schema, run), &[old.position], run)?, transaction)?;
         }
-        let new = in_order(&outcome.new.rows(run), &[new.position], run)?;
+        let new = in_order(&replay(outcome.new, schema.clone(), run), &[new.position], run)?;
         let (merge, shown, greatest) = (merge.clone(), self.loading.place.shown.clone(), outcome.greatest_surrogate);
         let numbered = order::in_sequence("Insert", &new, schema, move || {
             let (merge, shown, mut next) = (merge.clone(), shown.clone(), i128::from(greatest) + 1);
@@ -128,24 +124,29 @@ impl Outcome {
         &mut self,
         merging: &Merging,
         input: &Input,
+        columns: &[usize],
         old: impl Fn() -> Old,
     ) -> Result<()> {
-        let columns = Vec::from_iter(0..merging.merge.old.len());
-        let mut comparison = Comparison::new(merging, columns.clone(), None)?;
+        let mut comparison = Comparison::new(merging, columns.to_vec(), None)?;
         // Only a whole pass tells which versions may be reopened.
         if merging.merge.versions.is_some() {
             old().try_for_each(|old| comparison.judge(&old?).map(drop))?;
-            comparison = Comparison::new(merging, columns, Some(comparison))?;
+            comparison = Comparison::new(merging, columns.to_vec(), Some(comparison))?;
         }
         for old in old() {
             let old = old?;
             let verdict = comparison.judge(&old)?;
-            self.changes_old |= !verdict.changes_nothing();
-            self.kept.push(changed(&old, &verdict)?)?;
+            match &mut self.old {
+                OldRows::Kept(kept, have_changed) => {
+                    *have_changed |= !verdict.changes_nothing();
+                    keep(kept, changed(&old, &verdict)?)?;
+                }
+                OldRows::Edited(edits) => edits.add(&comparison, &old, verdict)?,
+            }
         }
         let (new, changes) = merging.account(input, &comparison)?;
         for (chunk, rows) in input.chunks.iter().zip(new) {
-            self.new.push(filter_record_batch(chunk, &BooleanArray::from(rows))?)?;
+            keep(&mut self.new, filter_record_batch(chunk, &BooleanArray::from(rows))?)?;
         }
         self.greatest_surrogate = self.greatest_surrogate.max(comparison.greatest_surrogate.load(Relaxed));
         self.changes.rows_inserted += changes.rows_inserted;
@@ -154,4 +155,13 @@ impl Outcome {
         self.changes.rows_unchanged += changes.rows_unchanged;
         Ok(())
     }
+}
+
+pub fn keep(store: &mut Store, rows: RecordBatch) -> Result<()> {
+    if rows.num_rows() > 0 { store.push(vec![rows]) } else { Ok(()) }
+}
+
+fn replay(store: Store, schema: SchemaRef, run: &Run) -> Exec {
+    let batches = (0..store.units()).flat_map(move |unit| lanes::each_of(store.read(unit)));
+    order::replay(stream::iter(batches).boxed(), schema, run.lanes)
 }

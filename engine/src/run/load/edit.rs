@@ -20,7 +20,7 @@ use crate::plan::order::{Collector, UNIT_ROWS};
 type Piece = Vec<ArrayRef>;
 
 #[derive(Default)]
-struct Edits {
+pub struct Edits {
     /// Addresses, which may each stand for many rows.
     deletes: Vec<Piece>,
     rows_deleted: u64,
@@ -60,15 +60,14 @@ impl Merging<'_> {
         };
         let old = self.loader.old_rows(merge, transaction, merge.compared(), needed)?;
         let (comparison, mut edits) = (Comparison::new(self, merge.compared(), earlier)?, Edits::default());
-        let start =
-            || Ok(Editing { comparison: comparison.clone(), address: merge.address(), edits: Edits::default() });
+        let start = || Ok(Editing { comparison: comparison.clone(), edits: Edits::default() });
         for more in self.loader.collect(&old, start) {
             edits.extend(more?);
         }
         Ok((comparison, edits))
     }
 
-    fn apply(&self, edits: Edits, editor: &mut dyn Editor) -> Result<()> {
+    pub fn apply(&self, edits: Edits, editor: &mut dyn Editor) -> Result<()> {
         let address = self.merge.address();
         let rows = |columns: &[usize], values: &[ArrayRef]| self.merge.rows(columns.to_vec(), values.to_vec());
         let mut found = 0;
@@ -101,6 +100,31 @@ impl Merging<'_> {
 }
 
 impl Edits {
+    /// Takes in the verdict on some old rows.
+    pub fn add(&mut self, comparison: &Comparison, old: &RecordBatch, verdict: Verdict) -> Result<()> {
+        let (Verdict { deleted, patches }, address) = (verdict, comparison.merge.address());
+        let addresses = |rows: Vec<u32>| {
+            let rows = UInt32Array::from(rows);
+            let picked = |column: &usize| Ok(lanes::compact(&take(comparison.column(old, *column), &rows, None)?));
+            address.iter().map(picked).collect::<Result<Piece>>()
+        };
+        if !deleted.is_empty() {
+            self.rows_deleted += deleted.len() as u64;
+            self.deletes.push(distinct(addresses(deleted)?)?);
+        }
+        for (own, patch) in self.updates.iter_mut().zip(patches).filter(|(_, patch)| !patch.rows.is_empty()) {
+            let (columns, values): (_, Piece) = patch.columns.into_iter().unzip();
+            own.0 = columns;
+            own.1.push([addresses(patch.rows)?, values].concat());
+        }
+        Ok(())
+    }
+
+    pub fn bytes(&self) -> usize {
+        let pieces = self.deletes.iter().chain(self.updates.iter().flat_map(|(_, pieces)| pieces));
+        pieces.flatten().map(|column| column.get_array_memory_size()).sum()
+    }
+
     fn extend(&mut self, more: Self) {
         self.deletes.extend(more.deletes);
         self.rows_deleted += more.rows_deleted;
@@ -114,7 +138,6 @@ impl Edits {
 
 struct Editing {
     comparison: Arc<Comparison>,
-    address: Vec<usize>,
     edits: Edits,
 }
 
@@ -122,23 +145,7 @@ impl Collector for Editing {
     type Part = Edits;
 
     fn push(&mut self, old: RecordBatch) -> Result<()> {
-        let Verdict { deleted, patches } = self.comparison.judge(&old)?;
-        let addresses = |rows: Vec<u32>| {
-            let rows = UInt32Array::from(rows);
-            let picked =
-                |column: &usize| Ok(lanes::compact(&take(self.comparison.column(&old, *column), &rows, None)?));
-            self.address.iter().map(picked).collect::<Result<Piece>>()
-        };
-        if !deleted.is_empty() {
-            self.edits.rows_deleted += deleted.len() as u64;
-            self.edits.deletes.push(distinct(addresses(deleted)?)?);
-        }
-        for (own, patch) in self.edits.updates.iter_mut().zip(patches).filter(|(_, patch)| !patch.rows.is_empty()) {
-            let (columns, values): (_, Piece) = patch.columns.into_iter().unzip();
-            own.0 = columns;
-            own.1.push([addresses(patch.rows)?, values].concat());
-        }
-        Ok(())
+        self.edits.add(&self.comparison, &old, self.comparison.judge(&old)?)
     }
 
     fn finish(&mut self) -> Result<Edits> {

@@ -9,12 +9,12 @@ use datafusion::execution::memory_pool::MemoryReservation;
 use thalweg_connectors::value::text_at;
 use thalweg_connectors::{Refusal, Transaction};
 
-use super::divided::Spilled;
+use super::divided::keep;
 use super::{Encoding, Loader};
 use crate::operators::join::index::{INDEX_BYTES, KeyIndex, NONE};
 use crate::plan::lanes::Exec;
 use crate::plan::order::Collector;
-use crate::plan::{self, Slot, lanes, weight};
+use crate::plan::{self, Slot, Store, lanes, weight};
 use crate::run::{OnRefusal, Run, StepId};
 use crate::steps::target::Merge;
 use crate::{Error, Result};
@@ -38,7 +38,7 @@ impl Loader {
         &self,
         merge: &Arc<Merge>,
         transaction: &mut dyn Transaction,
-        mut spill: Option<&mut Option<Spilled>>,
+        mut spill: Option<&mut Option<(Store, SchemaRef)>>,
     ) -> Result<Input> {
         let (run, step) = (&self.run, self.loading.step);
         let slots: Vec<&Slot> = self.loading.written.iter().chain(&self.loading.tag).chain(&merge.deletes).collect();
@@ -60,9 +60,10 @@ impl Loader {
                 memory.grow(bytes);
                 match &mut spill {
                     Some(spill) if spill.is_some() || run.memory.is_tight(memory.size()) => {
-                        let spilled = spill.get_or_insert_with(|| Spilled::new(schema.clone()));
+                        let (spilled, _) =
+                            spill.get_or_insert_with(|| (Store::new(run.memory.clone()), schema.clone()));
                         memory.free();
-                        chunks.drain(..).try_for_each(|chunk| spilled.push(chunk))
+                        chunks.drain(..).try_for_each(|chunk| keep(spilled, chunk))
                     }
                     // Fails past the limit.
                     _ => Ok(memory.try_grow(0)?),

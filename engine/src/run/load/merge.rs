@@ -38,8 +38,8 @@ impl Loader {
     }
 
     pub(super) fn merge(&self, merge: &Arc<Merge>, transaction: &mut dyn Transaction) -> Result<Changes> {
-        let (may_spill, mut spilled) = (transaction.editor().is_none(), None);
-        let input = (!merge.key.is_empty()).then(|| self.input(merge, transaction, may_spill.then_some(&mut spilled)));
+        let mut spilled = None;
+        let input = (!merge.key.is_empty()).then(|| self.input(merge, transaction, Some(&mut spilled)));
         let input = input.transpose()?.map(Arc::new);
         if let Some(input) = spilled {
             return self.merge_divided(merge, input, transaction);

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::compute::filter_record_batch;
 use thalweg_connectors::{Load, Transaction, crash_point};
 
 use super::{Begun, Encoding, Loader, Staged};
@@ -118,14 +117,5 @@ impl Begun {
             Self::Table(transaction) => Staged::new(transaction, Some(Changes::default())),
             Self::Stream(load) => Staged::new(load, None),
         }
-    }
-}
-
-impl Encoding {
-    /// Leaves out the keys that the target cannot hold, and so does not have. Gives the others.
-    fn write_known(&mut self, batch: &RecordBatch) -> Result<RecordBatch> {
-        let mut known = vec![true; batch.num_rows()];
-        self.encode(batch)?.iter().for_each(|refusal| known[refusal.row] = false);
-        Ok(filter_record_batch(batch, &known.into())?)
     }
 }
