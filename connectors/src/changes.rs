@@ -110,6 +110,11 @@ pub trait Feed: Debug + Send + Sync {
 
     fn backlog(&self, subscriber: &Subscriber, position: &Position) -> Result<Backlog>;
 
+    /// What the source keeps of this object for other subscribers than the `known`, each with how to end it.
+    fn strays(&self, _known: &[String]) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
     /// Ends the subscription at the source. It is no fault if there is none.
     fn remove(&self, subscriber: &Subscriber, position: Option<&Position>) -> Result<()>;
 }

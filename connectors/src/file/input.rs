@@ -34,6 +34,8 @@ pub struct Input {
     pub(super) constants: Vec<(usize, ArrayRef)>,
     pub(super) meter: Meter,
     slice: Option<Slice>,
+    /// No stored byte from here on is read.
+    end: u64,
 }
 
 #[derive(Debug, Clone)]
@@ -47,7 +49,7 @@ pub(super) enum Content {
 /// What tells one state of a local file from another.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) struct Stamp {
-    inode: u64,
+    pub inode: u64,
     size: u64,
     modified: (i64, i64),
 }
@@ -74,7 +76,7 @@ impl Input {
 
     pub(super) fn new(name: Arc<str>, content: Content) -> Self {
         let (suffix, constants, meter) = (Suffix::of(&name), Vec::new(), Meter::default());
-        Self { name, suffix, content, charset: Charset::UTF_8, constants, meter, slice: None }
+        Self { name, suffix, content, charset: Charset::UTF_8, constants, meter, slice: None, end: u64::MAX }
     }
 
     pub(crate) fn in_memory(name: Arc<str>, bytes: Bytes) -> Self {
@@ -83,6 +85,11 @@ impl Input {
 
     pub(crate) fn sliced(&self, slice: Option<Slice>) -> Self {
         Self { slice, ..self.clone() }
+    }
+
+    /// The file as it was before it grew past so many bytes.
+    pub(super) fn up_to(&self, end: u64) -> Self {
+        Self { end, ..self.clone() }
     }
 
     /// The part of it that is to be read, unless that is all.
@@ -178,12 +185,12 @@ impl Input {
 
     /// Unknown for a pipe.
     pub(super) fn stored_size(&self) -> Option<u64> {
-        match &self.content {
-            Content::Local(_, stamp) => Some(stamp.size),
-            Content::Object(object) => Some(object.size()),
-            Content::Memory(bytes) => Some(bytes.len() as u64),
-            Content::Pipe(_) => None,
-        }
+        Some(self.end.min(match &self.content {
+            Content::Local(_, stamp) => stamp.size,
+            Content::Object(object) => object.size(),
+            Content::Memory(bytes) => bytes.len() as u64,
+            Content::Pipe(_) => return None,
+        }))
     }
 
     /// Fails if a local file is no longer as it was listed. An object is checked with each request.

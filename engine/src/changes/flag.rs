@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use arrow::array::{AsArray, BooleanArray};
+use arrow::array::{Array, AsArray, BooleanArray};
+use arrow::buffer::BooleanBuffer;
 use thalweg_dsl::flow::Changes;
 use thalweg_dsl::{Text, Type};
 
@@ -53,8 +54,17 @@ fn is_among(column: &Slot, words: &[Text]) -> Checked<Expression> {
     let kernel = Kernel::new(&format!("among [{}]", words.join(", ")), move |arguments| {
         let flags = arguments.array(0)?;
         let is_listed = |flag: &str| words.iter().any(|word| word.eq_ignore_ascii_case(flag.trim_ascii()));
-        let flags = flags.as_string_view().iter();
-        Ok(Arc::new(BooleanArray::from(flags.map(|flag| is_listed(flag.unwrap_or_default())).collect::<Vec<_>>())))
+        let flags = flags.as_string_view();
+        let listed = |row: usize| is_listed(if flags.is_valid(row) { flags.value(row) } else { "" });
+        // Most logs have a letter for a flag. A view holds the length in its first four bytes, and then the text.
+        let letters: [bool; 128] =
+            std::array::from_fn(|letter| is_listed(char::from(letter as u8).encode_utf8(&mut [0])));
+        let (views, has_nulls) = (flags.views(), flags.null_count() > 0);
+        let of_row = |row: usize| match (views[row] as u32, letters.get((views[row] >> 32) as u8 as usize)) {
+            (1, Some(letter)) if !has_nulls => *letter,
+            _ => listed(row),
+        };
+        Ok(Arc::new(BooleanArray::from(BooleanBuffer::collect_bool(flags.len(), of_row))))
     });
     Ok(kernel.apply([Expression::column(column)], Type::Boolean))
 }

@@ -3,7 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, UInt64Array, make_comparator};
+use arrow::compute::{SortOptions, concat, take};
+use arrow::datatypes::Int64Type;
 use futures::StreamExt;
 use parking_lot::RwLock;
 use tokio::runtime::Handle;
@@ -17,14 +19,14 @@ pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 
 pub struct Kept {
     pub slots: Vec<Slot>,
-    /// With the number of its batches and rows.
-    store: RwLock<(Store, usize, u64)>,
+    /// With the number of its rows.
+    store: RwLock<(Store, u64)>,
 }
 
 impl Kept {
     pub fn new(slots: impl IntoIterator<Item = Slot>, run: &Run) -> Arc<Self> {
         let slots = Vec::from_iter(Slots::from_iter(slots));
-        Arc::new(Self { slots, store: RwLock::new((Store::new(run.memory.clone()), 0, 0)) })
+        Arc::new(Self { slots, store: RwLock::new((Store::new(run.memory.clone()), 0)) })
     }
 
     /// Runs the plan.
@@ -38,20 +40,22 @@ impl Kept {
     pub fn push(&self, batch: &RecordBatch) -> Result<()> {
         if batch.num_rows() > 0 {
             let own = lanes::compacted(&picked(batch, &self.slots)?)?;
-            let (store, batches, rows) = &mut *self.store.write();
+            let (store, rows) = &mut *self.store.write();
             store.push(vec![own])?;
-            (*batches, *rows) = (*batches + 1, *rows + batch.num_rows() as u64);
+            *rows += batch.num_rows() as u64;
         }
         Ok(())
     }
 
     pub fn rows(&self) -> u64 {
-        self.store.read().2
+        self.store.read().1
     }
 
     pub fn batches(self: &Arc<Self>) -> Batches {
         let kept = self.clone();
-        Box::new((0..self.store.read().1).flat_map(move |number| lanes::each_of(kept.store.read().0.read(number))))
+        Box::new(
+            (0..self.store.read().0.units()).flat_map(move |number| lanes::each_of(kept.store.read().0.read(number))),
+        )
     }
 
     pub fn plan(self: &Arc<Self>) -> Plan {
@@ -59,11 +63,36 @@ impl Kept {
         replay(self.slots.clone(), self.rows(), move || kept.batches())
     }
 
+    /// The greatest value of a column, or else the least, which may be NULL. `None` if there are no rows.
+    pub fn extreme(self: &Arc<Self>, slot: &Slot, greatest: bool) -> Result<Option<ArrayRef>> {
+        let of_batch = |batch: RecordBatch| extreme(batch.column(slot.position(batch.schema_ref())?), greatest);
+        let each = self.batches().map(|batch| of_batch(batch?)).collect::<Result<Vec<_>>>()?;
+        let each: Vec<&dyn Array> = each.iter().map(|value| &**value).collect();
+        if each.is_empty() { Ok(None) } else { extreme(&concat(&each)?, greatest).map(Some) }
+    }
+
+    /// Of a column of digests. It differs for other rows, whatever their order.
+    pub fn sum(self: &Arc<Self>, digest: &Slot) -> Result<i64> {
+        self.batches().try_fold(0i64, |sum, batch| {
+            let batch = batch?;
+            let digests = batch.column(digest.position(batch.schema_ref())?).as_primitive::<Int64Type>();
+            Ok(digests.values().iter().fold(sum, |sum, digest| sum.wrapping_add(*digest)))
+        })
+    }
+
     /// The same rows, which it keeps as they pass.
     pub fn from(self: &Arc<Self>, plan: &Plan) -> Plan {
         let kept = self.clone();
         watch(plan, self.slots.clone(), move |batch| kept.push(batch))
     }
+}
+
+/// One of the values, of which there is at least one. NULL is the least.
+fn extreme(values: &ArrayRef, greatest: bool) -> Result<ArrayRef> {
+    let order = make_comparator(values, values, SortOptions::default())?;
+    let (rows, order) = (0..values.len(), |a: &usize, b: &usize| order(*a, *b));
+    let row = if greatest { rows.max_by(order) } else { rows.min_by(order) };
+    Ok(take(values, &UInt64Array::from_iter_values(row.map(|row| row as u64)), None).map(|it| lanes::compact(&it))?)
 }
 
 /// Just these columns, in this order.
@@ -84,7 +113,7 @@ pub fn batches(plan: &Plan, slots: &[Slot], run: &Arc<Run>) -> Result<Batches> {
 
 /// A plan of the batches that `open` gives, which have one column for each slot.
 pub fn replay(slots: Vec<Slot>, rows: u64, open: impl Fn() -> Batches + Send + Sync + 'static) -> Plan {
-    Plan::new(Replay { slots: slots.clone(), open: Arc::new(open) }, Vec::new(), slots.into_iter().collect(), rows)
+    Plan::new(Replay { slots: slots.clone(), open: Box::new(open) }, Vec::new(), slots.into_iter().collect(), rows)
 }
 
 /// The same rows. `see` gets each batch, with at least these columns.
@@ -94,7 +123,7 @@ pub fn watch(plan: &Plan, slots: Vec<Slot>, see: impl Fn(&RecordBatch) -> Result
 
 struct Replay {
     slots: Vec<Slot>,
-    open: Arc<dyn Fn() -> Batches + Send + Sync>,
+    open: Box<dyn Fn() -> Batches + Send + Sync>,
 }
 
 impl Operator for Replay {
@@ -103,13 +132,10 @@ impl Operator for Replay {
     }
 
     fn build(&self, _: Vec<Exec>, _: &Demand, run: &Arc<Run>) -> Result<Exec> {
-        let (open, schema) = (self.open.clone(), plan::schema(&self.slots));
-        let one_lane = lanes::operator("Replay", Vec::new(), schema.clone(), 1, move |_| {
-            let schema = schema.clone();
-            let named = move |batch: RecordBatch| lanes::batch(&schema, batch.columns().to_vec(), batch.num_rows());
-            Ok(lanes::paced(open().map(move |batch| named(batch?))).boxed())
-        });
-        Ok(order::deal(one_lane, run.lanes))
+        let schema = plan::schema(&self.slots);
+        let own = schema.clone();
+        let named = move |batch: RecordBatch| lanes::batch(&own, batch.columns().to_vec(), batch.num_rows());
+        Ok(order::replay(lanes::paced((self.open)().map(move |batch| named(batch?))).boxed(), schema, run.lanes))
     }
 }
 

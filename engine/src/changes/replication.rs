@@ -45,6 +45,16 @@ pub struct Replication {
 }
 
 impl Replication {
+    /// Whether the target's key is computed, so that two keys of the source may give one.
+    pub(super) fn may_merge_keys(&self) -> bool {
+        !self.keeps_key && !self.key.is_empty()
+    }
+
+    /// New columns for the target's key.
+    pub(super) fn key_slots(&self) -> Vec<Slot> {
+        self.key.iter().map(|part| Slot::hidden(part.ty.clone())).collect()
+    }
+
     /// The rows with the target's key in these columns. A key that cannot be computed was never loaded.
     pub(super) fn keyed(&self, plan: Plan, step: StepId, key: &[Slot], heeds_steady: bool) -> Plan {
         let steady = self.steady.iter().filter(|_| heeds_steady);

@@ -47,10 +47,8 @@ impl Window {
             Some(moment) => moment.low(seen),
             None => next.settled(high, seen).and_then(|high| less(&high, seen)),
         };
-        let exceeds =
-            |new: &Expression, old: Expression| new.compare(Operator::Gt, &old).spelling() == Some("true".into());
         let rises = |new: &String| {
-            constant(new, seen.ty).is_some_and(|new| self.bound(seen.ty).is_none_or(|old| exceeds(&new, old)))
+            constant(new, seen.ty).is_some_and(|new| self.bound(seen.ty).is_none_or(|old| exceeds(&new, &old)))
         };
         Self { low: low.filter(rises).or(next.low), ..next }
     }
@@ -74,6 +72,11 @@ impl Window {
 
 pub fn constant(value: &str, ty: &Type) -> Option<Expression> {
     typed_constant(value, ty, &Text::detached("", "").span).ok()
+}
+
+/// Of two constants.
+pub fn exceeds(one: &Expression, other: &Expression) -> bool {
+    one.compare(Operator::Gt, other).spelling().as_deref() == Some("true")
 }
 
 /// A counter's value before the look-back. Other text has no order that can be trusted: `10` sorts before `9`.

@@ -82,7 +82,7 @@ impl Reading {
 }
 
 /// The items, or the error as the only one.
-fn flatten<T: Send + 'static>(
+pub(super) fn flatten<T: Send + 'static>(
     items: Result<Box<dyn Iterator<Item = Result<T>> + Send>>,
 ) -> Box<dyn Iterator<Item = Result<T>> + Send> {
     items.unwrap_or_else(|error| Box::new(iter::once(Err(error))))

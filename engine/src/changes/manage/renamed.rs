@@ -1,9 +1,11 @@
 //! Lets subscriptions outlast the renames that `sync` follows.
 
-use thalweg_dsl::same_name;
+use std::collections::HashSet;
 
-use crate::changes::store::{Endpoint, Folder, Owner};
-use crate::{Flow, Options, Project, Result};
+use thalweg_dsl::{flow as syntax, same_name};
+
+use crate::changes::store::{Endpoint, Folder, Owner, Renames};
+use crate::{Flow, Project, Result};
 
 /// An object's new name, or that of one of its columns.
 #[derive(Debug, Clone)]
@@ -15,11 +17,21 @@ pub struct Renamed {
     pub new: String,
 }
 
-/// From now on the flow's subscriptions take the new names for the old. Both stay valid, so it does not matter whether
-/// the flow is then repaired.
-pub fn renamed(project: &Project, before: &Flow, renames: &[Renamed]) -> Result<()> {
-    let Some(syntax) = &before.syntax else { return Ok(()) };
-    let written = Owner::of(before, syntax, &Options::default()).written;
+/// From now on the subscriptions of these flows, as they were, take the new names for the old. Both stay valid, so it
+/// does not matter whether the flows are then repaired.
+pub fn renamed(project: &Project, flows: &[(Flow, Vec<Renamed>)]) -> Result<()> {
+    let mut done = HashSet::new();
+    for (flow, renames) in flows {
+        // Two flows may be written alike, and a swap that is noted twice is none.
+        if let Some(syntax) = flow.syntax.as_ref().filter(|syntax| done.insert(Owner::written(syntax))) {
+            note(project, syntax, renames)?;
+        }
+    }
+    Ok(())
+}
+
+fn note(project: &Project, syntax: &syntax::Flow, renames: &[Renamed]) -> Result<()> {
+    let written = Owner::written(syntax);
     let has_changes = |name: &str| {
         syntax
             .sources
@@ -30,6 +42,7 @@ pub fn renamed(project: &Project, before: &Flow, renames: &[Renamed]) -> Result<
     {
         let _turn = folder.take_turn(|| Ok(()))?;
         let Some(mut record) = folder.read()? else { continue };
+        let mut followed = Renames::default();
         for Renamed { datastore, object, column, new } in renames {
             let is = |end: &Endpoint| {
                 let is_there = datastore
@@ -38,11 +51,11 @@ pub fn renamed(project: &Project, before: &Flow, renames: &[Renamed]) -> Result<
                 is_there && end.names.contains(object)
             };
             let is_source = is(&record.source) || datastore.is_none() && has_changes(object);
-            let sides = [(is_source, &mut record.source.names, &mut record.renames.read)];
+            let sides = [(is_source, &mut record.source.names, &mut followed.read)];
             let is_target = is(&record.target);
             for (_, names, columns) in sides
                 .into_iter()
-                .chain([(is_target, &mut record.target.names, &mut record.renames.written)])
+                .chain([(is_target, &mut record.target.names, &mut followed.written)])
                 .filter(|side| side.0)
             {
                 match column {
@@ -51,6 +64,7 @@ pub fn renamed(project: &Project, before: &Flow, renames: &[Renamed]) -> Result<
                 }
             }
         }
+        record.renames.push(followed);
         folder.write(&record)?;
     }
     Ok(())

@@ -40,7 +40,7 @@ impl Project {
             subscription.backlog = match (&replication.capture.method, &state.files) {
                 (Method::Log(source), Some(files)) => {
                     let mut consumed: Consumed = subscription.folder.value(files)?;
-                    let new = source.as_ref().map(|source| consumed.take(source, &source.listed())).transpose()?;
+                    let new = source.as_ref().map(|source| consumed.take(source)).transpose()?;
                     Some(counted(new.map_or(0, |new| new.len() as u64), "file"))
                 }
                 (Method::Window, _) => {

@@ -1,46 +1,32 @@
 //! The state after this run.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use chrono::{TimeDelta, Utc};
-use datafusion::logical_expr::Operator;
 use thalweg_connectors::value::text_at;
 
-use super::{Subscribed, marks};
+use super::Subscribed;
 use crate::changes::capture::Method;
-use crate::changes::kept::{self, Kept};
-use crate::changes::store::{Request, RequestKind, State};
+use crate::changes::kept::Kept;
+use crate::changes::store::{Request, RequestKind, State, Wish};
 use crate::changes::watermark::{self, Sighting};
-use crate::expression::Expression;
-use crate::plan::Slot;
 use crate::{Changes, Report, Result};
-
-/// Each run with changes adds a file of marks, until there are so many, or twice as many marks as in the first.
-const MOST_MARK_FILES: usize = 32;
 
 impl Subscribed {
     /// Once all rows are read, and before any is sent or committed.
     pub fn check(&mut self, is_sent_in_parts: bool) -> Result<()> {
         let Some(gathered) = &self.gathered else { return Ok(()) };
-        let capture = self.capture();
-        if let (Method::Snapshot, Some(seen), false) = (&capture.method, &gathered.seen, gathered.is_checked) {
-            self.vanished(seen, &[])?;
+        let (method, held) = (&self.capture().method, &gathered.tracker.held);
+        if let (Method::Snapshot, Some(seen), false) = (method, &gathered.seen, gathered.is_checked) {
+            self.vanished(seen)?;
         }
-        if let (Method::Snapshot, Some(seen)) = (&capture.method, &gathered.seen) {
-            self.check_keys_stay_apart(seen)?;
+        if self.replication.may_merge_keys() && (held.rows() > 0 || self.kind == RequestKind::Start) {
+            let is_all = matches!(method, Method::Snapshot) || self.kind == RequestKind::Start;
+            self.check_keys_stay_apart(gathered.seen.as_ref().filter(|_| is_all).unwrap_or(held))?;
         }
         // If the sending fails, the service may have rows that the source then takes back before the next run.
-        let held = &gathered.tracker.held;
-        if is_sent_in_parts && held.rows() > 0 && matches!(capture.method, Method::Snapshot | Method::Feed(..)) {
-            let (slots, twin) = (self.mark_slots(), |slot: &Slot| match slot {
-                slot if *slot == capture.hidden.digest => Expression::integer(0).convert(slot.ty()),
-                slot if *slot == capture.hidden.deletes => Expression::boolean(false),
-                slot => Expression::column(slot),
-            });
-            let marks =
-                held.plan().project(capture.step, slots.iter().map(|slot| (slot.clone(), twin(slot))).collect());
-            let doubts = self.attach_marks(kept::batches(&marks, &slots, &self.run)?)?;
+        if is_sent_in_parts && held.rows() > 0 && matches!(method, Method::Snapshot | Method::Feed(..)) {
+            let doubts = self.attach_doubts(held)?;
             self.record.doubts.push(doubts);
             self.is_tentative = false;
             self.save()?;
@@ -64,20 +50,16 @@ impl Subscribed {
             types: capture.key.iter().chain(&capture.order).map(|slot| slot.ty().to_string()).collect(),
             digested: self.digested(),
             rejected: self.attach_rejected(&gathered)?,
-            renames: self.record.renames.read.len(),
+            renames: self.old.as_ref().map_or(self.record.renames.len(), |old| old.renames),
             ..earlier.cloned().unwrap_or_default()
         };
         let source = report.sources.get(self.run.name(capture.step)).cloned().unwrap_or_default();
         let (mut bytes, mut packages) = (source.bytes, 1);
-        // The rows whose marks are new.
         let rows = gathered.seen.as_ref().unwrap_or(&gathered.tracker.held);
-        let high = capture.order.first().map(|order| marks::extreme(rows, order, true)).transpose()?.flatten();
+        let high = capture.order.first().map(|order| rows.extreme(order, true)).transpose()?.flatten();
         let high = high.and_then(|high| text_at(&high, 0));
         match &capture.method {
-            Method::Log(_) => {
-                state.window.high = self.greater(high, state.window.high.take());
-                self.add_marks(&mut state, rows)?;
-            }
+            Method::Log(_) => state.window.high = self.greater(high, state.window.high.take()),
             Method::Window => {
                 let since = TimeDelta::from_std(self.began.1.elapsed()).unwrap_or_default();
                 let (ty, look_back) =
@@ -85,14 +67,28 @@ impl Subscribed {
                 let activity = self.activity.map(|activity| (activity, since));
                 state.window = state.window.after(&Sighting { ty, high, look_back, activity, now: Utc::now() });
                 report.notes.extend(self.window_note(&state));
-                // A mark that leaves the window must still hold against the row without an order that it hid.
-                let low = state.window.bound(ty).filter(|_| !capture.rereads_oldest());
-                let within = low.map(|low| rows.plan().filter(capture.step, &capture.window(&low)));
-                let within = within.map(|plan| Kept::all(&plan, self.mark_slots(), &self.run.apart()?)).transpose()?;
-                self.replace_marks(&mut state, within.as_ref().unwrap_or(rows))?;
+                let within = state.window.bound(ty).map(|low| rows.plan().filter(capture.step, &capture.window(&low)));
+                let slots = capture.mark(&capture.hidden.digest);
+                let within = within.map(|plan| Kept::all(&plan, slots, &self.run.apart()?)).transpose()?;
+                self.note_digests(&mut state, within.as_ref().unwrap_or(rows))?;
             }
-            Method::Snapshot => self.replace_marks(&mut state, rows)?,
-            Method::Feed(..) => self.add_marks(&mut state, rows)?,
+            Method::Snapshot => self.note_digests(&mut state, rows)?,
+            Method::Feed(..) => {}
+        }
+        let is_keyed = !self.replication.key.is_empty();
+        if is_keyed && !matches!(capture.method, Method::Snapshot) || capture.rereads_oldest() {
+            self.enroll(&mut state, if self.kind == RequestKind::Start { rows } else { &gathered.tracker.held })?;
+        }
+        if self.kind != RequestKind::Delta {
+            report.notes.extend(self.strays());
+        }
+        let knows_rows = self.old.as_ref().is_some_and(|old| old.terms.key == state.terms.key);
+        if is_keyed && self.record.wish == Some(Wish::Reset) && !knows_rows && !gathered.ends_missing {
+            report.notes.push(
+                "the subscription no longer knows which rows it had loaded, so any that the source has lost stay; \
+                 `thalweg verify` shows them"
+                    .to_owned(),
+            );
         }
         let mut position = Vec::new();
         if let Some((consumed, new)) = &gathered.files {
@@ -139,8 +135,8 @@ impl Subscribed {
 
     fn greater(&self, new: Option<String>, old: Option<String>) -> Option<String> {
         let value = |value: &Option<String>| watermark::constant(value.as_ref()?, self.capture().order.first()?.ty());
-        let is_less = value(&new).zip(value(&old)).and_then(|(new, old)| new.compare(Operator::Lt, &old).spelling());
-        if is_less.as_deref() == Some("true") { old } else { new.or(old) }
+        let is_less = value(&new).zip(value(&old)).is_some_and(|(new, old)| watermark::exceeds(&old, &new));
+        if is_less { old } else { new.or(old) }
     }
 
     fn window_note(&self, state: &State) -> Option<String> {
@@ -156,28 +152,6 @@ impl Subscribed {
         is_stuck.then(|| {
             format!("`{column}` holds neither times nor numbers, so every run reads all rows to find the changed ones")
         })
-    }
-
-    fn replace_marks(&self, state: &mut State, rows: &Arc<Kept>) -> Result<()> {
-        let sum = marks::sum(rows, &self.capture().hidden.digest)?;
-        if state.marks.is_empty() || state.sum != sum {
-            (state.marks, state.sum) = (vec![self.attach_marks(rows.batches())?], sum);
-        }
-        Ok(())
-    }
-
-    fn add_marks(&self, state: &mut State, rows: &Arc<Kept>) -> Result<()> {
-        let slots = self.mark_slots();
-        if rows.rows() == 0 || slots.is_empty() {
-            return Ok(());
-        }
-        state.marks.push(self.attach_marks(rows.batches())?);
-        let all: u64 = state.marks.iter().map(|marks| marks.rows).sum();
-        if state.marks.len() > MOST_MARK_FILES || state.marks.len() > 2 && all > 2 * state.marks[0].rows {
-            let latest = kept::batches(&self.latest_marks(&state.marks, &slots), &slots, &self.run.apart()?)?;
-            state.marks = vec![self.attach_marks(latest)?];
-        }
-        Ok(())
     }
 }
 

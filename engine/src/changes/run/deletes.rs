@@ -5,10 +5,14 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use arrow::array::BooleanArray;
 use thalweg_dsl::Type;
+use thalweg_dsl::flow::JoinKind;
 
+use super::marks::equal;
 use crate::changes::deliver::Tracker;
+use crate::changes::reading::columns;
 use crate::changes::replication::Replication;
 use crate::expression::{Expression, Kernel};
+use crate::operators::join::Join;
 use crate::plan::{Plan, Slot};
 use crate::run::StepId;
 use crate::steps::target::{Loading, Merge};
@@ -25,6 +29,8 @@ pub struct Offer {
     pub heeds_steady: bool,
     /// Whether a delete must leave a row alone that this flow's filters would not have passed.
     pub spares_others: bool,
+    /// Where two keys of the source may give one of the target: those whose rows the source has, and their columns.
+    pub taken: Option<(Plan, Vec<Slot>)>,
 }
 
 impl Offer {
@@ -63,15 +69,17 @@ impl Offer {
         let mut plan = self.tracker.held.plan().compute(step, vec![(ends.clone(), value)]);
         let ends = Expression::column(&ends);
 
-        let key: Vec<Slot> = replication.key.iter().map(|part| Slot::hidden(part.ty.clone())).collect();
+        let key = replication.key_slots();
         let keyed = |plan: Plan| replication.keyed(plan, step, &key, self.heeds_steady);
         plan = match replication.keeps_key {
             true => keyed(plan.filter(step, &ends)),
             // Where two keys of the source become one, the row that is there wins.
-            false => keyed(plan)
-                .latest(step, key.iter().map(Expression::column).collect(), vec![ends.not()])
-                .filter(step, &ends),
+            false => keyed(plan).latest(step, columns(&key), vec![ends.not(), is_sent.not()]).filter(step, &ends),
         };
+        if let Some((taken, slots)) = &self.taken {
+            let is_anothers = [equal(&columns(&key), &columns(slots)), vec![is_sent.clone()]].concat();
+            plan = Join::new(step, JoinKind::Anti).of(&plan, taken, &Expression::all(&is_anothers));
+        }
 
         let value = |(column, slot): (&usize, &Slot)| {
             let versions = merge.versions.as_ref().filter(|versions| versions.from == *column);

@@ -1,6 +1,6 @@
 //! The files of a change log that were read. A file is known by its content, and its stamp spares reading that again.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 use thalweg_connectors::file::{FileSource, Listed};
@@ -14,37 +14,45 @@ use crate::changes::store::RequestKind;
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Consumed {
     pub digests: BTreeSet<String>,
-    /// The stamp and size of each file that was there, by name.
-    stamps: BTreeMap<String, (String, u64)>,
-    /// The name of the one that was read last.
-    last: String,
+    /// The files that were there, by name.
+    listed: BTreeMap<String, Known>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct Known {
+    stamp: String,
+    bytes: u64,
+    inode: Option<u64>,
 }
 
 impl Consumed {
-    /// Takes in the source's files, and gives the positions of the new ones.
-    pub fn take(&mut self, source: &FileSource, listed: &[Listed]) -> Result<Vec<usize>> {
+    /// Takes in the source's files. Gives the position of each new one, with how many of its bytes were read before it grew.
+    pub fn take(&mut self, source: &FileSource) -> Result<Vec<(usize, u64)>> {
+        let listed = source.listed();
         let is_known =
-            |file: &Listed| self.stamps.get(&*file.name).is_some_and(|(old, _)| Some(old) == file.stamp.as_ref());
+            |file: &Listed| self.listed.get(&*file.name).is_some_and(|old| Some(&old.stamp) == file.stamp.as_ref());
         let unknown: Vec<(usize, u64)> =
             listed.iter().enumerate().filter(|(_, file)| !is_known(file)).map(|(at, file)| (at, file.bytes)).collect();
         let digests = unknown.iter().zip(source.digests(&unknown)?);
-        let new: Vec<usize> =
-            digests.filter_map(|((at, _), digest)| self.digests.insert(digest).then_some(*at)).collect();
-        self.stamps =
-            listed.iter().filter_map(|file| Some((file.name.to_string(), (file.stamp.clone()?, file.bytes)))).collect();
-        new.last().inspect(|at| self.last = listed[**at].name.to_string());
-        Ok(new)
-    }
+        let mut new: BTreeMap<usize, u64> =
+            digests.filter_map(|((at, _), digest)| self.digests.insert(digest).then_some((*at, 0))).collect();
 
-    /// A file that still starts as it did, and after which another was read.
-    fn grown<'a>(&self, source: &FileSource, listed: &'a [Listed]) -> Result<Option<&'a str>> {
-        let start = |(at, file): (usize, &Listed)| {
-            let (_, bytes) = self.stamps.get(&*file.name)?;
-            (*bytes < file.bytes && *file.name != self.last).then_some((at, *bytes))
-        };
-        let starts: Vec<(usize, u64)> = listed.iter().enumerate().filter_map(start).collect();
-        let mut digests = starts.iter().zip(source.digests(&starts)?);
-        Ok(digests.find(|(_, digest)| self.digests.contains(digest)).map(|((at, _), _)| &*listed[*at].name))
+        // A log that is rotated has another name by now.
+        let sizes: HashMap<u64, u64> = self.listed.values().filter_map(|old| Some((old.inode?, old.bytes))).collect();
+        let starts = new.keys().flat_map(|at| {
+            let Listed { name, inode, bytes, .. } = &listed[*at];
+            let old =
+                [self.listed.get(&**name).map(|old| old.bytes), inode.and_then(|inode| sizes.get(&inode).copied())];
+            old.into_iter().flatten().filter(move |old| (1..*bytes).contains(old)).map(move |old| (*at, old))
+        });
+        let starts = Vec::from_iter(BTreeSet::from_iter(starts));
+        let digests = starts.iter().zip(source.digests(&starts)?);
+        new.extend(digests.filter(|(_, digest)| self.digests.contains(digest)).map(|(start, _)| *start));
+
+        let known =
+            |Listed { name, stamp, bytes, inode }| Some((name.to_string(), Known { stamp: stamp?, bytes, inode }));
+        self.listed = listed.into_iter().filter_map(known).collect();
+        Ok(Vec::from_iter(new))
     }
 }
 
@@ -60,26 +68,7 @@ impl Subscribed {
             let are_gone = capture.lacks_files && self.kind != RequestKind::Full;
             return Ok((are_gone.then_some((consumed, 0)), !are_gone));
         };
-        let listed = source.listed();
-        let grown = consumed.grown(source, &listed)?;
-        if capture.order.is_empty()
-            && let Some(name) = grown
-        {
-            return Err(self.failed(format!(
-                "{name} has grown since a later file was read, and without an `order` its old rows would undo that one's; \
-                 move its new rows to a file of their own, or run `thalweg subscriptions reset {}`",
-                self.record.name
-            )));
-        }
-        let mut new = consumed.take(source, &listed)?;
-        if let Some(first) = listed.iter().position(|file| Some(&*file.name) == grown) {
-            // Its old rows must lose their ties with later files again, as they do in a full load.
-            let mut all = Consumed::default();
-            let later = all.take(source, &listed)?;
-            new.retain(|at| *at < first);
-            new.extend(later.into_iter().filter(|at| *at >= first));
-            consumed.last = all.last;
-        }
+        let new = consumed.take(source)?;
         let count = new.len();
         reading.source = Some(source.only(new));
         Ok((Some((consumed, count)), count > 0))

@@ -2,19 +2,14 @@
 
 use std::sync::Arc;
 
-use datafusion::logical_expr::Operator;
-use thalweg_connectors::value::text_at;
-use thalweg_dsl::flow::Mode;
-
 use super::files::Consumed;
-use super::{Offer, Subscribed, marks};
+use super::{Offer, Subscribed};
 use crate::Result;
 use crate::changes::capture::Method;
 use crate::changes::deliver::Tracker;
 use crate::changes::kept::Kept;
 use crate::changes::reading::{Reading, columns};
 use crate::changes::store::{Folder, RequestKind, State, Wish, short_hash};
-use crate::changes::watermark;
 use crate::expression::Expression;
 use crate::plan::{Plan, Slot};
 use crate::run::OnRefusal;
@@ -28,6 +23,8 @@ pub struct Gathered {
     /// Whether those are known to have no key twice.
     pub is_checked: bool,
     pub tracker: Arc<Tracker>,
+    /// Whether a full load ends the target's other rows.
+    pub ends_missing: bool,
     /// With the number of new ones.
     pub files: Option<(Consumed, usize)>,
 }
@@ -57,7 +54,8 @@ impl Subscribed {
         let compares = matches!(capture.method, Method::Window | Method::Snapshot);
         let carried = [&replication.needed[..], &[hidden.deletes.clone(), hidden.fault.clone()]].concat();
         let mut rows = if has_rows { capture.read(&reading) } else { Kept::new(carried.clone(), &run).plan() };
-        let seen = (compares || self.kind == RequestKind::Start).then(|| Kept::new(self.mark_slots(), &run));
+        let marked = capture.mark(&hidden.deletes).into_iter().chain(compares.then(|| hidden.digest.clone()));
+        let seen = (compares || self.kind == RequestKind::Start).then(|| Kept::new(marked, &run));
         if compares {
             rows = rows.compute(capture.step, vec![(hidden.digest.clone(), capture.digest(&replication.needed))]);
         }
@@ -72,7 +70,7 @@ impl Subscribed {
             self.as_new(&rows)
         } else {
             let news = self.news(&rows, &carried)?;
-            let vanished = self.deleted_keys(&news, seen.as_ref(), loading.mode)?;
+            let vanished = self.lost_keys(&news, seen.as_ref(), loading)?;
             is_checked = true;
             let rejected = self.rejected_before(&reading.faults, &carried);
             is_idle = news.rows() == 0 && vanished.is_none() && rejected.is_none();
@@ -86,13 +84,21 @@ impl Subscribed {
         let whole = replication.needed.iter().chain([&hidden.fault]).filter(|_| keeps_rejects).cloned();
         let tracker = Tracker::new(capture, later.chain(whole), &run);
         let upserts = capture.deliver(&changes, &reading.faults, replication.sieve.clone(), Some(tracker.clone()));
-        self.gathered = Some(Gathered { reading, seen, is_checked, tracker: tracker.clone(), files });
+        let ends_missing = loading.merge.as_ref().is_some_and(|merge| merge.ends_missing);
+        self.gathered = Some(Gathered { reading, seen, is_checked, tracker: tracker.clone(), ends_missing, files });
         if is_idle && !was_emptied && self.kind == RequestKind::Delta && self.record.wish.is_none() {
             return Ok(None);
         }
         // A reset follows earlier loads, even if their state is gone.
         let has_loaded = !is_first || self.record.wish == Some(Wish::Reset);
+        // A snapshot deletes only keys that it has had, and those were apart.
+        let may_hit_others = replication.may_merge_keys() && !matches!(capture.method, Method::Snapshot);
         let offer = Offer {
+            taken: (may_hit_others && self.earlier().is_some()).then(|| {
+                let key = replication.key_slots();
+                let values = key.iter().cloned().zip(columns(&key)).collect();
+                (self.keys_after(&tracker.held, &key).project(capture.step, values), key)
+            }),
             is_whole: self.kind == RequestKind::Full || was_emptied,
             derives: has_loaded && (replication.has_filters || sees_all),
             heeds_steady: !sees_all,
@@ -129,93 +135,6 @@ impl Subscribed {
     /// The state that this run adds to.
     pub(super) fn earlier(&self) -> Option<&State> {
         self.old.as_ref().filter(|_| self.kind == RequestKind::Delta)
-    }
-
-    /// The rows that earlier runs have not had.
-    fn news(&self, rows: &Plan, carried: &[Slot]) -> Result<Arc<Kept>> {
-        let (capture, all) = (self.capture(), |plan: &Plan| Kept::all(plan, carried.to_vec(), &self.run));
-        let Some(old) = self.earlier() else { return all(rows) };
-        let news = match capture.method {
-            // Digests of other columns or types all differ, and what is appended twice stays.
-            Method::Window
-                if self.replication.key.is_empty()
-                    && (old.digested != self.digested() || self.record.wish == Some(Wish::Keep)) =>
-            {
-                all(&self.unlike_marks(rows, &capture.order))?
-            }
-            Method::Window if capture.rereads_oldest() => {
-                let changed = self.unlike_marks(rows, std::slice::from_ref(&capture.hidden.digest));
-                let changed = all(&changed)?;
-                let sure = all(&self.not_resurfaced(&changed.plan()))?;
-                // Unlike a log's row, a watermark's may have lost its time. Only the rows before the window tell.
-                if capture.flag.is_some() || sure.rows() == changed.rows() {
-                    sure
-                } else {
-                    all(&self.not_outdated(&changed.plan())?)?
-                }
-            }
-            Method::Window | Method::Snapshot => {
-                all(&self.unlike_marks(rows, std::slice::from_ref(&capture.hidden.digest)))?
-            }
-            Method::Log(_) | Method::Feed(..) => all(rows)?,
-        };
-        let (Method::Log(_), Some(order)) = (&capture.method, capture.order.first()) else { return Ok(news) };
-        let Some(least) = marks::extreme(&news, order, false)? else { return Ok(news) };
-        let [least, high] =
-            [text_at(&least, 0), old.window.high.clone()].map(|value| watermark::constant(&value?, order.ty()));
-        let is_after = least.zip(high).and_then(|(least, high)| least.compare(Operator::Gt, &high).spelling());
-        if is_after.as_deref() == Some("true") { Ok(news) } else { all(&self.not_before_marks(&news.plan())) }
-    }
-
-    /// The keys that the source has lost without a word, if there are any.
-    fn deleted_keys(&self, news: &Arc<Kept>, seen: Option<&Arc<Kept>>, mode: Mode) -> Result<Option<Arc<Kept>>> {
-        let (capture, marks) = (self.capture(), self.old_marks());
-        let was_emptied = self.delivered.as_ref().is_some_and(|delivered| delivered.was_emptied());
-        let present = match (&capture.method, seen) {
-            (Method::Snapshot, Some(seen)) => {
-                self.check_inner_rejects()?;
-                let sum = marks::sum(seen, &capture.hidden.digest)?;
-                if news.rows() == 0 && marks.len() == 1 && self.earlier().is_some_and(|old| old.sum == sum) {
-                    return Ok(None);
-                }
-                seen
-            }
-            (Method::Feed(..), _)
-                if was_emptied && mode == Mode::Upsert && self.earlier().is_some_and(|old| old.is_partial) =>
-            {
-                return Err(self.failed(
-                    "the source was truncated, and after `start: now` it is not known which of the target's rows came from it; \
-                     `mode: mirror` deletes them all",
-                ));
-            }
-            (Method::Feed(..), _) if was_emptied || self.kind == RequestKind::Full => news,
-            _ => return Ok(None),
-        };
-        let vanished = self.vanished(present, &marks)?;
-        let tally = self.run.tally(capture.step);
-        if vanished.rows() > 0 && tally.rows_in.get() + tally.pruned.get() == 0 && !capture.may_be_empty {
-            return Err(self.failed(
-                "the source has no rows, which would empty the target; if that is meant, give it `empty: allow`",
-            ));
-        }
-        Ok((vanished.rows() > 0).then_some(vanished))
-    }
-
-    /// A row that a nested flow refuses would pass for deleted.
-    fn check_inner_rejects(&self) -> Result<()> {
-        let capture = self.capture();
-        match self
-            .run
-            .tallies()
-            .take(capture.inner.end)
-            .skip(capture.inner.start)
-            .find(|(_, tally)| tally.rejected.get() > 0)
-        {
-            Some((step, _)) => {
-                Err(capture.unknown_key(&self.run, &format!("`{}` refused it, within the source", step.name)))
-            }
-            None => Ok(()),
-        }
     }
 
     fn as_new(&self, rows: &Plan) -> Plan {

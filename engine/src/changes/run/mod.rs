@@ -4,7 +4,9 @@ mod advance;
 mod deletes;
 pub(super) mod files;
 mod gather;
+mod keys;
 mod marks;
+mod news;
 mod rejected;
 mod resume;
 
@@ -23,7 +25,7 @@ pub use deletes::Offer;
 use super::capture::{Capture, Method};
 use super::feed::Delivered;
 use super::replication::Replication;
-use super::store::{FeedPlace, Folder, Next, Record, Request, RequestKind, State, Turn, Wish};
+use super::store::{FeedPlace, Folder, Next, Record, Request, RequestKind, State, Turn, Wish, Witness};
 use crate::run::Run;
 use crate::{Error, Event, Report, Result};
 use gather::Gathered;
@@ -38,6 +40,8 @@ pub struct Subscribed {
     old: Option<State>,
     /// Whether the subscription is to leave no trace unless the run commits.
     is_tentative: bool,
+    /// For a web service.
+    witness: Option<Witness>,
     activity: Option<Activity>,
     delivered: Option<Arc<Delivered>>,
     gathered: Option<Gathered>,
@@ -74,6 +78,7 @@ impl Subscribed {
             run: run.clone(),
             kind: RequestKind::Full,
             old: None,
+            witness: None,
             delivered: None,
             gathered: None,
             folder,
@@ -111,7 +116,9 @@ impl Subscribed {
                 // What a killed run leaves at the source must be found again, and SAP keeps even a failed run's.
                 self.is_tentative &= capture.settings.by.value == By::Log;
                 self.save()?;
-                Start::First { full: self.kind == RequestKind::Full, reset: self.record.wish == Some(Wish::Reset) }
+                // A later key must not be taken for one that is there now, even if that is never loaded.
+                let full = self.kind == RequestKind::Full || self.replication.may_merge_keys();
+                Start::First { full, reset: self.record.wish == Some(Wish::Reset) }
             }
         };
         let subscriber = Subscriber { id: self.record.name.clone(), folder: self.folder.for_feed() };
@@ -123,6 +130,18 @@ impl Subscribed {
         })?;
         self.delivered = Some(Arc::new(Delivered::new(delivery, source.columns())));
         Ok(())
+    }
+
+    /// What the source keeps for subscriptions that this project does not have, or has lost with its state.
+    fn strays(&self) -> Vec<String> {
+        let Method::Feed(feed, _) = &self.capture().method else { return Vec::new() };
+        let ask = || {
+            let known = Folder::all(&self.replication.root, "")?.into_iter().map(|(_, record)| record.name);
+            Ok::<_, Error>(feed.strays(&Vec::from_iter(known))?)
+        };
+        ask().unwrap_or_else(|error| {
+            vec![format!("it is not known what the source keeps for lost subscriptions: {error}")]
+        })
     }
 
     /// Stores the record, as this flow's.
@@ -153,8 +172,10 @@ impl Subscribed {
     /// Moves the position and the target together. A load that is not `touched` is dropped, and the target left alone.
     pub fn commit(mut self, mut load: Box<dyn Load>, touched: bool, report: &mut Report) -> Result<()> {
         let (mut state, request) = self.advance(report)?;
-        if touched || self.kind != RequestKind::Delta || self.record.wish.is_some() {
-            state.number = self.record.next_number(Utc::now());
+        let commits = touched || self.kind != RequestKind::Delta || self.record.wish.is_some();
+        let number = if commits { self.record.next_number(Utc::now()) } else { state.number };
+        if commits {
+            state.number = number;
             self.record.next = Some(Next { state: state.clone(), request: request.clone(), grants_wish: true });
             self.save()?;
             crash_point("changes-prepared");
@@ -177,6 +198,9 @@ impl Subscribed {
                 true => self.settle(state, &request)?,
                 false => self.folder.log(&request)?,
             }
+        }
+        if let Some(Err(error)) = self.witness.as_ref().map(|witness| witness.note(number)) {
+            report.notes.push(format!("if `.thalweg` is lost, the next run will pass for a first one: {error}"));
         }
         crash_point("changes-settled");
         if let Some(delivery) = self.delivered.as_ref().and_then(|delivered| delivered.delivery.lock().take()) {

@@ -7,7 +7,7 @@ use arrow::compute::kernels::zip::zip;
 use arrow::compute::{filter_record_batch, is_null};
 use thalweg_connectors::types::to_arrow;
 use thalweg_connectors::value::{Rounding, convert};
-use thalweg_dsl::Type;
+use thalweg_dsl::{Type, same_name};
 
 use super::Subscribed;
 use super::gather::Gathered;
@@ -45,16 +45,11 @@ impl Subscribed {
     pub(super) fn rejected_before(&self, faults: &Arc<Faults>, carried: &[Slot]) -> Option<Plan> {
         let is_void = self.kind != RequestKind::Delta || self.delivered.as_ref().is_some_and(|feed| feed.was_emptied());
         let (rows, stored) = self.old.as_ref()?.rejected.clone().filter(|_| !is_void)?;
-        let renames = &self.record.renames;
+        let followed = self.record.renames.get(self.record.current.as_ref()?.renames..self.old.as_ref()?.renames)?;
         let settings = self.capture().opened.as_ref().and_then(|opened| opened.settings.as_ref());
-        let has_same_names = self.old.as_ref()?.renames == renames.read.len();
-        let find = |wanted: &str| -> Option<(usize, (String, String))> {
-            let same = stored.iter().position(|(name, _)| has_same_names && name.as_str() == wanted);
-            // Columns that took each other's names cannot be told apart.
-            let alike: Vec<usize> =
-                (0..stored.len()).filter(|at| renames.newest(&stored[*at].0) == renames.newest(wanted)).collect();
-            let at = same.or((alike.len() == 1).then(|| alike[0]))?;
-            Some((at, stored[at].clone()))
+        let find = |wanted: &str| {
+            let now = |name: &str| followed.iter().fold(name, |name, renames| renames.apply(name)).to_owned();
+            stored.iter().cloned().enumerate().find(|(_, (name, _))| same_name(&now(name), wanted))
         };
         let column = |slot: &Slot| Column {
             stored: find(slot.name()),

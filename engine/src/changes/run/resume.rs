@@ -12,7 +12,10 @@ use crate::{Error, Result};
 impl Subscribed {
     /// Decides what kind of run this is. Tells whether the target is known to have no rows.
     pub fn resume(&mut self, load: &mut dyn Load) -> Result<bool> {
-        let (carried, is_empty) = (load.checkpoint(&self.record.checkpoint)?, load.is_known_empty()?);
+        let (mut carried, is_empty) = (load.checkpoint(&self.record.checkpoint)?, load.is_known_empty()?);
+        if load.is_sent_in_parts() {
+            carried = carried.max(self.witness.insert(self.folder.witness(&self.replication.root)?).number);
+        }
         if let Some(Next { state, request, .. }) =
             self.record.next.clone().filter(|next| Some(next.state.number) == carried)
         {
@@ -26,8 +29,8 @@ impl Subscribed {
             );
             return Err(self.failed(cause));
         }
-        let now = self.replication.terms.renamed(&record.renames);
-        let old = record.current.clone().map(|old| State { terms: old.terms.renamed(&record.renames), ..old });
+        let now = self.replication.terms.clone();
+        let old = record.current.clone().map(|old| old.renamed(&record.renames, &now));
         let is_whole = |old: &State| old.attachments().all(|attachment| self.folder.has(attachment));
         let is_fresh = carried.is_none() || record.forgets_target;
         (self.kind, self.old) = match (old, record.wish) {
@@ -37,7 +40,9 @@ impl Subscribed {
             (None, _) if is_fresh && self.capture().settings.start == Start::Now => (RequestKind::Start, None),
             (None, _) if is_fresh => (RequestKind::Full, None),
             (None, _) => {
-                return Err(self.stop("the target was loaded by it, but its state in `.thalweg` is gone".into(), false));
+                let gone = "the target was loaded by it, but its state in `.thalweg` is gone".to_owned();
+                let cause = [vec![gone], self.strays()].concat().join(";\n");
+                return Err(self.stop(cause, false));
             }
             (Some(old), _) if !is_whole(&old) => {
                 return Err(self.stop("a part of its state in `.thalweg` is gone".into(), false));

@@ -6,6 +6,7 @@
 mod record;
 mod requests;
 mod terms;
+mod witness;
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufReader, BufWriter, ErrorKind, Write};
@@ -19,6 +20,7 @@ use serde::de::DeserializeOwned;
 pub use record::{Attachment, Endpoint, FeedPlace, Next, Owner, Record, Rejected, State, Wish};
 pub use requests::{Request, RequestKind};
 pub use terms::{Renames, Terms};
+pub use witness::Witness;
 
 use super::kept::Batches;
 use crate::plan::{self, Slot, lanes};

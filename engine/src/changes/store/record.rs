@@ -30,7 +30,8 @@ pub struct Record {
     /// The flow that ran it last.
     pub owner: Owner,
     pub feed: Option<FeedPlace>,
-    pub renames: Renames,
+    /// One for each time that `sync` has followed any.
+    pub renames: Vec<Renames>,
     /// What the user has asked of the next run.
     pub wish: Option<Wish>,
     /// It follows one that was deleted, whose number the target may still carry.
@@ -73,17 +74,17 @@ pub struct State {
     pub is_partial: bool,
     /// The types of the key and the order in the marks.
     pub types: Vec<String>,
-    /// What is remembered of each key, the oldest first.
-    pub marks: Vec<Attachment>,
-    /// The sum of the marks' digests, and the types from which those were made.
+    /// The marks of the keys that were passed on, the oldest first.
+    pub roll: Vec<Attachment>,
+    /// The marks of the rows that were read last, the sum of their digests, and the types from which those were made.
+    pub digests: Option<Attachment>,
     pub sum: i64,
     pub digested: String,
     pub window: Window,
     pub files: Option<Attachment>,
     pub feed: Option<Position>,
     pub rejected: Option<Rejected>,
-    /// How many of the source's renames had been made when those were stored.
-    #[serde(default)]
+    /// How many of the record's renames its names have followed.
     pub renames: usize,
 }
 
@@ -150,7 +151,16 @@ impl Record {
 
 impl State {
     pub fn attachments(&self) -> impl Iterator<Item = &Attachment> {
-        self.marks.iter().chain(&self.files).chain(self.rejected.as_ref().map(|(rows, _)| rows))
+        self.roll.iter().chain(&self.digests).chain(&self.files).chain(self.rejected.as_ref().map(|(rows, _)| rows))
+    }
+
+    /// With its terms after as many of these renames as the flow has followed, which is all unless `now` shows fewer.
+    pub fn renamed(self, renames: &[Renames], now: &Terms) -> Self {
+        let mut stages = vec![self.terms];
+        renames.iter().skip(self.renames).for_each(|renames| stages.push(stages[stages.len() - 1].renamed(renames)));
+        let fits = |terms: &Terms| terms.capture == now.capture && terms.change_to(now).is_none();
+        let followed = stages.iter().rposition(fits).unwrap_or(stages.len() - 1);
+        Self { terms: stages.swap_remove(followed), renames: self.renames + followed, ..self }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
-use thalweg_dsl::fold;
+use thalweg_dsl::{fold, same_name};
 
 /// Each column's name is folded, and in backticks.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -18,7 +18,7 @@ pub struct Terms {
     pub written: Vec<String>,
 }
 
-/// The columns that `sync` has followed to new names, each with the old one first.
+/// The columns that one `sync` has followed to new names, each with the old one first. One may take another's name.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Renames {
     pub read: Vec<(String, String)>,
@@ -26,22 +26,29 @@ pub struct Renames {
 }
 
 impl Renames {
-    /// A source's column by its newest name, folded.
-    pub fn newest(&self, name: &str) -> String {
-        self.read.iter().fold(fold(name), |name, (old, new)| if fold(old) == name { fold(new) } else { name })
+    /// What a source's column is called afterwards.
+    pub fn apply<'a>(&'a self, name: &'a str) -> &'a str {
+        self.read.iter().find(|(old, _)| same_name(old, name)).map_or(name, |(_, new)| new.as_str())
+    }
+}
+
+/// All pairs at once, so that no name is replaced twice.
+fn with_new_names(text: &str, pairs: &[(String, String)]) -> String {
+    let named = |name: &str| format!("`{}`", fold(name));
+    let found = pairs.iter().filter_map(|(old, new)| Some((text.split_once(&named(old))?, new)));
+    match found.min_by_key(|((before, _), _)| before.len()) {
+        Some(((before, after), new)) => format!("{before}{}{}", named(new), with_new_names(after, pairs)),
+        None => text.to_owned(),
     }
 }
 
 impl Terms {
-    /// With each column's newest name.
     pub fn renamed(&self, renames: &Renames) -> Self {
-        let one = |text: &String, pairs: &[(String, String)]| {
-            let named = |name: &str| format!("`{}`", fold(name));
-            pairs.iter().fold(text.clone(), |text, (old, new)| text.replace(&named(old), &named(new)))
+        let all = |texts: &[String], pairs: &[(String, String)]| {
+            texts.iter().map(|text| with_new_names(text, pairs)).collect()
         };
-        let all = |texts: &[String], pairs| texts.iter().map(|text| one(text, pairs)).collect();
         Self {
-            capture: one(&self.capture, &renames.read),
+            capture: with_new_names(&self.capture, &renames.read),
             filters: all(&self.filters, &renames.read),
             key: all(&self.key, &renames.read),
             read: all(&self.read, &renames.read),

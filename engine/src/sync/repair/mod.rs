@@ -119,7 +119,7 @@ impl Repair {
         if !mistakes.is_empty() {
             return Err(Error::Mistakes(mistakes));
         }
-        self.subscribed.iter().try_for_each(|(flow, renames)| changes::renamed(&self.project, flow, renames))?;
+        changes::renamed(&self.project, &self.subscribed)?;
         write_all(&self.project.root, &[&self.edits[..], &self.catalog].concat())
     }
 }

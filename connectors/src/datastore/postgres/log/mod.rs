@@ -149,6 +149,10 @@ impl Feed for Log {
         })
     }
 
+    fn strays(&self, known: &[String]) -> Result<Vec<String>> {
+        self.ask(|connection| self.other_slots(connection, known))
+    }
+
     fn remove(&self, subscriber: &Subscriber, position: Option<&Position>) -> Result<()> {
         let known = position.map(|position| self.bookmark(position)).transpose()?;
         self.ask(|connection| {

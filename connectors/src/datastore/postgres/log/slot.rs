@@ -29,9 +29,23 @@ pub struct Publication {
 impl Log {
     /// Slots belong to the whole server, and their names have only small letters, digits and underscores.
     pub(super) fn slot_name(&self, connection: &Connection, subscriber: &Subscriber) -> Result<String> {
-        let database: String = connection.value("SELECT current_database()::text", &[])?.unwrap_or_default();
-        let digest = blake3::hash(format!("{database}\0{}", subscriber.id).as_bytes()).to_hex();
-        Ok(format!("{PREFIX}{}_{}", self.short_name(), &digest[..16]))
+        Ok(format!("{PREFIX}{}_{}", self.short_name(), digest(&database(connection)?, &subscriber.id)))
+    }
+
+    /// Tells of the slots that were made for this table, and for none of these subscribers.
+    pub(super) fn other_slots(&self, connection: &Connection, known: &[String]) -> Result<Vec<String>> {
+        let sql = "SELECT slot_name::text, pg_size_pretty(coalesce(pg_current_wal_lsn() - restart_lsn, 0))
+                   FROM pg_replication_slots WHERE database = current_database() AND slot_name::text ~ $1::text ORDER BY 1";
+        let (database, pattern) = (database(connection)?, format!("^{PREFIX}{}_[0-9a-f]{{16}}$", self.short_name()));
+        let slots = connection.query(sql, &[Some(&pattern)], |row| Ok((row.try_get(0)?, row.try_get(1)?)))?;
+        let tell = |(name, size): (String, String)| {
+            known.iter().all(|id| !name.ends_with(&digest(&database, id))).then(|| format!(
+                "the slot {name} is of no subscription in this project, and has the server keep {size} of its log, and ever \
+                 more; unless another project reads it, run `SELECT pg_drop_replication_slot('{name}'); \
+                 DROP PUBLICATION IF EXISTS {name}`"
+            ))
+        };
+        Ok(slots.into_iter().filter_map(tell).collect())
     }
 
     /// Those that give every change of the table.
@@ -86,6 +100,14 @@ impl Log {
             _ => format!("the server has no slot {slot} any more"),
         }))
     }
+}
+
+fn database(connection: &Connection) -> Result<String> {
+    Ok(connection.value("SELECT current_database()::text", &[])?.unwrap_or_default())
+}
+
+fn digest(database: &str, subscriber: &str) -> String {
+    blake3::hash(format!("{database}\0{subscriber}").as_bytes()).to_hex()[..16].to_owned()
 }
 
 pub fn exists(connection: &Connection, name: &str) -> Result<bool> {
