@@ -208,6 +208,11 @@ pub trait BinaryWriter: Debug + Send + Sync {
     /// The load's `commit` writes the footer and flushes; the caller then publishes the file.
     /// A partitioned target begins many.
     fn begin(&self, out: Output, old: Option<&Input>) -> Result<Box<dyn Load>>;
+
+    /// Why a file that holds more than this table must not be written anew.
+    fn would_lose(&self, _old: &Input) -> Option<String> {
+        None
+    }
 }
 
 /// A staged file. It gathers small writes and passes large ones straight on.

@@ -21,6 +21,18 @@ pub fn seeded(seed: u64) -> TestRng {
     TestRng::from_seed(RngAlgorithm::ChaCha, &seed.to_le_bytes().repeat(4))
 }
 
+/// Stretches of up to `longest` bytes, which are in turn copies of earlier ones and random.
+pub fn noise_and_repeats(rng: &mut impl Rng, length: usize, longest: usize) -> Vec<u8> {
+    let mut bytes: Vec<u8> = vec![0];
+    while bytes.len() < length {
+        let from = bytes.len() - rng.random_range(1..=bytes.len().min(longest * 40));
+        (from..from + rng.random_range(0..longest)).for_each(|at| bytes.push(bytes[at]));
+        bytes.extend((0..rng.random_range(0..longest)).map(|_| rng.random::<u8>()));
+    }
+    bytes.truncate(length);
+    bytes
+}
+
 pub fn decimal(precision: u8, scale: u8) -> Type {
     Type::Decimal { precision, scale }
 }
@@ -28,9 +40,13 @@ pub fn decimal(precision: u8, scale: u8) -> Type {
 pub fn all_types() -> Vec<Type> {
     use Type::*;
     let nested = List(Box::new(Struct(vec![Column::new("a", Int), Column::new("b", Text)])));
-    let plain =
-        [Boolean, SmallInt, Int, BigInt, Real, Double, Text, Binary, Date, Time, Timestamp, TimestampTz, nested];
-    plain.into_iter().chain([1, 9, 18, 19, 38, 76].map(|precision| decimal(precision, 1))).collect()
+    let deeper = Struct(vec![Column::new("c", List(Box::new(nested.clone()))), Column::new("d", decimal(38, 1))]);
+    let plain = [Boolean, SmallInt, Int, BigInt, Real, Double, Text, Binary, Date, Time, Timestamp, TimestampTz];
+    plain
+        .into_iter()
+        .chain([nested, deeper])
+        .chain([1, 9, 18, 19, 38, 76].map(|precision| decimal(precision, 1)))
+        .collect()
 }
 
 /// Constant, few, rising, in runs, wide, extreme, or few and then many.
@@ -75,8 +91,9 @@ pub fn random_array(rng: &mut impl Rng, column: &Column, rows: usize) -> ArrayRe
             let bytes = |number: i64| number.to_be_bytes().repeat(number as usize % 11);
             Arc::new(BinaryViewArray::from_iter_values(numbers.map(bytes)))
         }
-        (_, DataType::Decimal128(..)) => {
-            Arc::new(Decimal128Array::from_iter_values(numbers.map(i128::from)).with_data_type(data_type))
+        (_, DataType::Decimal128(precision, _)) => {
+            let scaled = |number: i64| i128::from(number) * 10i128.pow(precision.saturating_sub(19).into());
+            Arc::new(Decimal128Array::from_iter_values(numbers.map(scaled)).with_data_type(data_type))
         }
         (_, DataType::Decimal256(..)) => {
             let huge = |number: i64| i256::from(number) * i256::from_i128(10i128.pow(38));

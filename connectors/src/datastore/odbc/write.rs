@@ -158,8 +158,9 @@ fn parameter(product: Product, values: &ArrayRef, column: &ObjectColumn) -> Resu
 }
 
 fn spelled(values: &ArrayRef) -> LargeBinaryArray {
-    let (mut bytes, mut offsets) = (Vec::new(), vec![0]);
-    Printer::plain(values).write_all(&mut bytes, |bytes| offsets.push(bytes.len() as i64));
+    let (mut bytes, mut bounds) = (Vec::new(), Vec::new());
+    Printer::plain(values).write_all(&mut bytes, &mut bounds);
+    let offsets: Vec<i64> = bounds.into_iter().map(|bound| bound as i64).collect();
     LargeBinaryArray::new(arrow::buffer::OffsetBuffer::new(offsets.into()), bytes.into(), values.nulls().cloned())
 }
 

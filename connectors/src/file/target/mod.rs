@@ -138,7 +138,13 @@ impl FileTarget {
             }
             Location::Store(Address::Web(_)) => return Err(io::ErrorKind::Unsupported.into()),
         };
-        let old = old.filter(|_| keeps_old).and_then(|old| self.files.old(old));
+        let old = old.and_then(|old| self.files.old(old));
+        if let (Writer::Binary(writer), Some(old)) = (&self.files.writer, &old)
+            && let Some(loss) = writer.would_lose(old)
+        {
+            return Err(io::Error::other(loss));
+        }
+        let old = old.filter(|_| keeps_old);
         Ok(Single::new(self.files.clone(), stage, old, site.map(|site| Checkpoints::new(site, keeps_old))))
     }
 }

@@ -22,6 +22,8 @@ const COPIED_BYTES: u64 = 4 << 20;
 /// A smaller buffer costs less to make than to keep.
 const SPARE_BYTES: usize = 256 << 10;
 const SPARES: usize = 64;
+/// A lane starts another buffer after so many bytes. Growing one would copy it, and touch twice the memory.
+const PIECE_BYTES: usize = 1 << 20;
 
 /// How text is stored.
 #[derive(Debug, Clone)]
@@ -185,7 +187,7 @@ struct TextLoad {
 impl Load for TextLoad {
     fn encoder(&self) -> Result<Box<dyn Encoder>> {
         let (format, file) = (self.writer.encoder(), self.file.clone());
-        Ok(Box::new(Lane { format, file, bytes: Vec::new(), text: Vec::new() }))
+        Ok(Box::new(Lane { format, file, pieces: Vec::new(), bytes: Vec::new(), text: Vec::new() }))
     }
 
     fn add_packed(&self, part: &[u8]) -> Result<()> {
@@ -201,13 +203,23 @@ impl Load for TextLoad {
 struct Lane {
     format: Box<dyn TextEncoder>,
     file: Arc<TextFile>,
-    /// The rows since the last part, in the file's encoding.
+    /// The rows since the last part, as they are stored.
+    pieces: Vec<Vec<u8>>,
+    /// The rows after those, in the file's encoding.
     bytes: Vec<u8>,
     /// One batch in UTF-8, if that is not the file's encoding.
     text: Vec<u8>,
 }
 
 impl Lane {
+    fn end_piece(&mut self) -> Result<()> {
+        if !self.bytes.is_empty() {
+            let piece = self.file.packing.compress(mem::take(&mut self.bytes));
+            self.pieces.push(piece.map_err(|cause| self.file.out.failed(cause))?);
+        }
+        Ok(())
+    }
+
     /// Adds the rows, or adds nothing and gives a character that the encoding lacks.
     fn add(&mut self, batch: &RecordBatch) -> Result<Result<Vec<Refusal>, char>> {
         let (start, charset) = (self.bytes.len(), self.file.packing.charset);
@@ -254,24 +266,27 @@ impl Encoder for Lane {
     fn write(&mut self, batch: &RecordBatch) -> Result<Vec<Refusal>> {
         if self.bytes.capacity() == 0 {
             self.bytes = self.file.packing.buffer();
+            self.bytes.reserve(if self.pieces.is_empty() { 0 } else { 2 * PIECE_BYTES });
         }
         let mut refused = Vec::new();
         if batch.num_rows() > 0 {
             self.add_or_refuse(batch, 0, &mut refused)?;
         }
+        if self.bytes.len() >= PIECE_BYTES {
+            self.end_piece()?;
+        }
         Ok(refused)
     }
 
     fn finish(&mut self) -> Result<Part> {
-        if self.bytes.is_empty() {
-            return Ok(Box::new(|| Ok(())));
-        }
-        let file = self.file.clone();
-        let bytes = file.packing.compress(mem::take(&mut self.bytes)).map_err(|cause| file.out.failed(cause))?;
+        self.end_piece()?;
+        let (file, pieces) = (self.file.clone(), mem::take(&mut self.pieces));
         Ok(Box::new(move || {
-            file.add_rows(&bytes)?;
-            if file.packing.compression.is_none() {
-                file.packing.recycle(bytes);
+            for piece in pieces {
+                file.add_rows(&piece)?;
+                if file.packing.compression.is_none() {
+                    file.packing.recycle(piece);
+                }
             }
             Ok(())
         }))

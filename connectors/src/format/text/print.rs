@@ -52,12 +52,8 @@ impl Printed {
 
     pub fn print(&mut self, printer: &Printer) {
         self.text.clear();
-        let mut bounds = std::mem::take(&mut self.bounds);
-        bounds.clear();
-        bounds.push(0);
-        printer.write_all(&mut self.text, |text| bounds.push(text.len()));
+        printer.write_all(&mut self.text, &mut self.bounds);
         self.text.extend_from_slice(&[0; Self::PIECE]);
-        self.bounds = bounds;
     }
 
     #[inline(always)]

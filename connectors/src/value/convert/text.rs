@@ -35,7 +35,11 @@ fn is_already(text: &StringViewArray, ty: &Type) -> bool {
 }
 
 pub fn to_text(values: &ArrayRef, to: &Type) -> Converted {
-    let (mut bytes, mut ends) = (Vec::new(), Vec::with_capacity(values.len()));
-    Printer::plain(values).write_all(&mut bytes, |bytes| ends.push(bytes.len()));
-    from_text(&(Arc::new(texts_ending_at(&bytes, &ends, values.nulls().cloned())) as ArrayRef), to, Rounding::Refuse)
+    let (mut bytes, mut bounds) = (Vec::new(), Vec::new());
+    Printer::plain(values).write_all(&mut bytes, &mut bounds);
+    from_text(
+        &(Arc::new(texts_ending_at(&bytes, &bounds[1..], values.nulls().cloned())) as ArrayRef),
+        to,
+        Rounding::Refuse,
+    )
 }

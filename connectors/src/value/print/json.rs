@@ -99,6 +99,7 @@ impl Printer<'_> {
             },
         };
         out.extend(quoted.then_some(b'"'));
-        self.write_rows(row..row + 1, b'.', out, |out| out.extend(quoted.then_some(b'"')));
+        self.write_rows(row..row + 1, b'.', out, |_, _| ());
+        out.extend(quoted.then_some(b'"'));
     }
 }

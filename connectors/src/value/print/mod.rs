@@ -3,8 +3,6 @@
 pub(super) mod digits;
 mod json;
 
-use std::ops::Range;
-
 use arrow::array::{Array, ArrowPrimitiveType, AsArray, BinaryViewArray, BooleanArray, StringViewArray};
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::{
@@ -136,26 +134,44 @@ impl<'a> Printer<'a> {
     /// Appends one value, unquoted. NULL appends nothing.
     #[inline]
     pub fn write(&self, row: usize, out: &mut Vec<u8>) {
-        self.write_rows(row..row + 1, self.mark, out, |_| ());
+        self.write_rows(row..row + 1, self.mark, out, |_, _| ());
     }
 
-    /// Appends every value as [`Self::write`] does, and calls `after` behind each. This is the quicker way.
-    #[inline]
-    pub fn write_all(&self, out: &mut Vec<u8>, after: impl FnMut(&mut Vec<u8>)) {
+    /// Appends every value as [`Self::write`] does, but more quickly. Sets `bounds` to where each starts and the last ends.
+    pub fn write_all(&self, out: &mut Vec<u8>, bounds: &mut Vec<usize>) {
+        bounds.clear();
+        bounds.resize(self.rows + 1, out.len());
+        let ends = &mut bounds[1..];
         // A local's length stays in a register, since no byte that is stored can alias it.
-        let mut local = std::mem::take(out);
-        self.write_rows(0..self.rows, self.mark, &mut local, after);
+        let (mut local, mut end) = (std::mem::take(out), 0);
+        match self.nulls.filter(|_| !matches!(self.values, Values::Dats(_))) {
+            None => self.write_rows(0..self.rows, self.mark, &mut local, |row, end| ends[row] = end),
+            // A branch for each row would be mispredicted.
+            Some(nulls) => {
+                self.write_rows(nulls.valid_indices(), self.mark, &mut local, |row, end| ends[row] = end);
+                for own in ends {
+                    end = end.max(*own);
+                    *own = end;
+                }
+            }
+        }
         *out = local;
     }
 
     #[inline(always)]
-    fn write_rows(&self, rows: Range<usize>, mark: u8, out: &mut Vec<u8>, mut after: impl FnMut(&mut Vec<u8>)) {
+    fn write_rows(
+        &self,
+        rows: impl Iterator<Item = usize>,
+        mark: u8,
+        out: &mut Vec<u8>,
+        mut ended: impl FnMut(usize, usize),
+    ) {
         // One loop for each type, so that the type is looked at once.
         macro_rules! each {
             ($row:ident => $write:expr $(, else $null:expr)?) => {
                 for $row in rows {
                     if !self.lacks($row) { $write } $(else { $null })?
-                    after(out);
+                    ended($row, out.len());
                 }
             };
         }

@@ -11,9 +11,9 @@ use parquet::column::page::{PageIterator, PageReader};
 use parquet::errors::{ParquetError, Result};
 use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
 use parquet::file::reader::{ChunkReader, Length};
-use parquet::file::serialized_reader::SerializedPageReader;
 
 use super::Footer;
+use super::pages::{Pages, Shared};
 use crate::format::Ranges;
 
 /// More than this is read page by page from a local file, so that memory stays flat.
@@ -26,13 +26,15 @@ const HEADER_BYTES: usize = 512;
 pub struct Chunks {
     pub group: usize,
     leaves: Vec<usize>,
+    /// Of each unit, if there are several.
+    unit_rows: Option<usize>,
     fetched: Mutex<Option<Arc<Fetched>>>,
 }
 
 impl Chunks {
-    pub fn new(group: usize, mut leaves: Vec<usize>) -> Self {
+    pub fn new(group: usize, mut leaves: Vec<usize>, unit_rows: Option<usize>) -> Self {
         leaves.sort_unstable();
-        Self { group, leaves, fetched: Mutex::default() }
+        Self { group, leaves, unit_rows, fetched: Mutex::default() }
     }
 
     pub fn fetch(&self, footer: &Footer) -> Result<Arc<Fetched>> {
@@ -49,7 +51,8 @@ impl Chunks {
         } else {
             ranges.iter().map(|_| Chunk::InFile(footer.ranges.clone())).collect()
         };
-        let chunks = self.leaves.iter().copied().zip(chunks.into_iter().map(Arc::new)).collect();
+        let shared = || self.unit_rows.map(|rows| Arc::new(Shared::new(rows)));
+        let chunks = self.leaves.iter().zip(chunks).map(|(&leaf, chunk)| (leaf, Arc::new(chunk), shared())).collect();
         Ok(fetched.insert(Arc::new(Fetched { group: self.group, chunks })).clone())
     }
 }
@@ -57,13 +60,15 @@ impl Chunks {
 pub struct Fetched {
     group: usize,
     /// By ascending leaf.
-    chunks: Vec<(usize, Arc<Chunk>)>,
+    chunks: Vec<Leaf>,
 }
+
+type Leaf = (usize, Arc<Chunk>, Option<Arc<Shared>>);
 
 impl Fetched {
     /// The row group as if the column that starts at `first_leaf` were its only one.
     pub fn of<'a>(&'a self, footer: &'a Footer, first_leaf: usize) -> impl RowGroups + 'a {
-        let chunks = &self.chunks[self.chunks.partition_point(|(leaf, _)| *leaf < first_leaf)..];
+        let chunks = &self.chunks[self.chunks.partition_point(|(leaf, ..)| *leaf < first_leaf)..];
         OneColumn { file: &footer.metadata, group: footer.metadata.row_group(self.group), chunks }
     }
 }
@@ -71,7 +76,7 @@ impl Fetched {
 struct OneColumn<'a> {
     file: &'a ParquetMetaData,
     group: &'a RowGroupMetaData,
-    chunks: &'a [(usize, Arc<Chunk>)],
+    chunks: &'a [Leaf],
 }
 
 impl RowGroups for OneColumn<'_> {
@@ -80,8 +85,8 @@ impl RowGroups for OneColumn<'_> {
     }
 
     fn column_chunks(&self, index: usize) -> Result<Box<dyn PageIterator>> {
-        let (leaf, chunk) = &self.chunks[index];
-        let pages = SerializedPageReader::new(chunk.clone(), self.group.column(*leaf), self.num_rows(), None)?;
+        let (leaf, chunk, shared) = &self.chunks[index];
+        let pages = Pages::new(chunk.clone(), self.group.column(*leaf), self.num_rows(), shared.clone())?;
         Ok(Box::new(OneChunk(Some(Box::new(pages)))))
     }
 

@@ -4,7 +4,9 @@ mod calendar;
 mod chunks;
 mod column;
 mod footer;
+mod pages;
 mod prune;
+mod snappy;
 #[cfg(feature = "delta")]
 pub mod summary;
 
@@ -26,6 +28,9 @@ use crate::{Block, Result, Unit, Units, types};
 /// A row group with more rows or decompressed bytes is cut, so that lanes share it and a unit's output stays small.
 const UNIT_ROWS: usize = 160 * 1024;
 const UNIT_BYTES: usize = 32 << 20;
+/// Long rows make a block of fewer, so that it stays in cache.
+const BLOCK_BYTES: usize = 1 << 20;
+const FEWEST_BLOCK_ROWS: usize = 512;
 
 #[derive(Debug)]
 pub struct ParquetReader;
@@ -78,11 +83,14 @@ impl File {
         }
         let leaves: Vec<usize> = self.decoders.iter().flat_map(|decoder| decoder.leaves.clone()).collect();
         let sizes = leaves.iter().map(|&leaf| metadata.column(leaf).uncompressed_size() as usize);
-        let parts = rows.div_ceil(UNIT_ROWS).max(sizes.fold(0, usize::saturating_add).div_ceil(UNIT_BYTES)).max(1);
-        let (step, chunks) = (rows.div_ceil(parts).max(1), Arc::new(Chunks::new(group, leaves)));
+        let bytes = sizes.fold(0, usize::saturating_add);
+        let step = rows.div_ceil(rows.div_ceil(UNIT_ROWS).max(bytes.div_ceil(UNIT_BYTES)).max(1)).max(1);
+        let block_rows = rows.div_ceil(bytes.div_ceil(BLOCK_BYTES).max(1));
+        let block_rows = block_rows.clamp(FEWEST_BLOCK_ROWS, stored::block_rows(&self.binding));
+        let chunks = Arc::new(Chunks::new(group, leaves, (step < rows).then_some(step)));
         Box::new((0..rows).step_by(step).map(move |start| {
             let rows = start..rows.min(start + step);
-            Box::new(Part { file: self.clone(), chunks: chunks.clone(), rows, readers: None }) as Unit
+            Box::new(Part { file: self.clone(), chunks: chunks.clone(), rows, block_rows, readers: None }) as Unit
         }))
     }
 }
@@ -92,6 +100,7 @@ struct Part {
     chunks: Arc<Chunks>,
     /// What is left to read, counted within the row group.
     rows: Range<usize>,
+    block_rows: usize,
     readers: Option<Vec<ParquetRecordBatchReader>>,
 }
 
@@ -99,11 +108,10 @@ impl Part {
     fn open(&self) -> Result<Vec<ParquetRecordBatchReader>, ParquetError> {
         let group = self.chunks.fetch(&self.file.footer)?;
         let selection = || RowSelection::from_consecutive_ranges(iter::once(self.rows.clone()), self.rows.end);
-        let rows = stored::block_rows(&self.file.binding);
         let readers = self.file.decoders.iter().map(|decoder| {
             let selection = (self.rows.start > 0).then(selection);
             let pages = group.of(&self.file.footer, decoder.leaves.start);
-            ParquetRecordBatchReader::try_new_with_row_groups(&decoder.levels, &pages, rows, selection)
+            ParquetRecordBatchReader::try_new_with_row_groups(&decoder.levels, &pages, self.block_rows, selection)
         });
         readers.collect()
     }
@@ -126,7 +134,7 @@ impl Iterator for Part {
     type Item = Result<Block>;
 
     fn next(&mut self) -> Option<Result<Block>> {
-        let rows = self.rows.len().min(stored::block_rows(&self.file.binding));
+        let rows = self.rows.len().min(self.block_rows);
         if rows == 0 {
             return None;
         }

@@ -86,6 +86,25 @@ fn runs<T, V: PartialEq, const STRIDE: usize>(
 pub fn dictionary_ids(ids: &[u16], entries: usize, out: &mut Vec<u8>) {
     let width = width(entries.saturating_sub(1) as u64).max(1);
     out.push(width as u8);
+    packed_or_repeated(ids, width, out);
+}
+
+/// Appends the levels of a nested column, after their length. Where the `highest` is zero, they are left out.
+pub fn nested_levels(levels: &[u16], highest: i16, out: &mut Vec<u8>) {
+    if highest > 0 {
+        after_length(out, |out| packed_or_repeated(levels, width(highest as u64), out));
+    }
+}
+
+fn after_length(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
+    let start = out.len();
+    out.extend_from_slice(&[0; 4]);
+    write(out);
+    let length = (out.len() - start - 4) as u32;
+    out[start..start + 4].copy_from_slice(&length.to_le_bytes());
+}
+
+fn packed_or_repeated(ids: &[u16], width: u32, out: &mut Vec<u8>) {
     let repeated = |ids: &[u16; 32]| (ids.iter().fold(0, |odd, id| odd | (id ^ ids[0])) == 0).then_some(ids[0]);
     runs(ids, repeated, |ids, repeated| match repeated {
         Some(id) => {
@@ -101,13 +120,12 @@ pub fn dictionary_ids(ids: &[u16], entries: usize, out: &mut Vec<u8>) {
 
 /// Appends the definition levels of a flat column, after their length. A validity bitmap already is their packed form.
 pub fn levels(rows: usize, valid: Option<&BooleanBuffer>, out: &mut Vec<u8>) {
-    let start = out.len();
-    out.extend_from_slice(&[0; 4]);
     let run = |rows: usize, level: u8, out: &mut Vec<u8>| {
         varint((rows as u64) << 1, out);
         out.push(level);
     };
-    if let Some(valid) = valid {
+    after_length(out, |out| {
+        let Some(valid) = valid else { return run(rows, 1, out) };
         let mut left = rows;
         let repeated = |bytes: &[u8; 8]| [[0; 8], [0xff; 8]].contains(bytes).then_some(bytes[0] & 1);
         runs(&valid.sliced()[..rows.div_ceil(8)], repeated, |bytes, repeated| {
@@ -121,11 +139,7 @@ pub fn levels(rows: usize, valid: Option<&BooleanBuffer>, out: &mut Vec<u8>) {
                 }
             }
         });
-    } else {
-        run(rows, 1, out);
-    }
-    let length = (out.len() - start - 4) as u32;
-    out[start..start + 4].copy_from_slice(&length.to_le_bytes());
+    });
 }
 
 const DELTA_BLOCK: usize = 256;

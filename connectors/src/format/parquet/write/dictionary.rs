@@ -17,9 +17,23 @@ const FIRST_SLOTS: usize = 2048;
 /// A table of more entries does not stay in cache from one block to the next.
 const CACHED_ENTRIES: usize = 1024;
 
+/// The distinct values and each value's position among them, unless they grow to more entries than `pay`.
+pub fn coded<K: Copy + Eq + Hash>(values: &[K], pay: impl Fn(usize) -> bool) -> Option<(Vec<K>, Vec<u16>)> {
+    let (mut dictionary, mut ids) = (Dictionary::default(), Vec::new());
+    for values in values.chunks(TRIAL) {
+        dictionary.warm(values);
+        ids.extend(values.iter().map(|&key| dictionary.find(key, |_| true).unwrap_or_else(|| dictionary.insert(key))));
+        if !dictionary.pays(ids.len()) || !pay(dictionary.keys.len()) {
+            return None;
+        }
+    }
+    (!ids.is_empty()).then_some((dictionary.keys, ids))
+}
+
 pub struct Dictionary<K> {
     /// Open addressing, kept sparse so that the first probe nearly always decides.
     slots: Vec<u16>,
+    /// In the order of their ids.
     keys: Vec<K>,
     pub hasher: RandomState,
 }
@@ -31,11 +45,6 @@ impl<K> Default for Dictionary<K> {
 }
 
 impl<K: Copy + Eq + Hash> Dictionary<K> {
-    /// In the order of their ids.
-    pub fn keys(&self) -> &[K] {
-        &self.keys
-    }
-
     /// Loads what finding these keys will need. With no branch between them, the cache misses overlap.
     pub fn warm(&self, keys: &[K]) {
         if self.keys.len() > CACHED_ENTRIES {

@@ -1,9 +1,11 @@
 //! Each lane encodes its units as row groups. Units too small for one are gathered by the thread that appends.
 
 mod bits;
+mod decimals;
 mod dictionary;
 mod file;
 mod group;
+mod nesting;
 mod numbers;
 mod pages;
 mod snappy;
@@ -105,7 +107,7 @@ struct Plan {
 
 impl Plan {
     fn builder(&self) -> GroupBuilder {
-        GroupBuilder::new(&self.fields, &self.schema, self.codec)
+        GroupBuilder::new(&self.schema, self.codec)
     }
 
     fn failed(&self, cause: ParquetError) -> Error {
@@ -267,7 +269,8 @@ impl Appender {
         }
         let (input, rest) = (old.input.clone(), copied.len()..old.groups());
         for batch in stored::old_rows(input.name(), read::units(old, &arrangement.scan(), rest)?) {
-            self.gather(&batch?).map_err(|cause| self.plan.failed(cause))?;
+            let batch = RecordBatch::try_new(self.plan.fields.clone(), batch?.columns().to_vec());
+            batch.map_err(Into::into).and_then(|batch| self.gather(&batch)).map_err(|cause| self.plan.failed(cause))?;
         }
         Ok(())
     }

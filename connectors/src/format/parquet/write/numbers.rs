@@ -7,10 +7,10 @@ use parquet::errors::{ParquetError, Result};
 use parquet::file::statistics::{Statistics, ValueStatistics};
 use parquet::schema::types::ColumnDescPtr;
 
-use super::bits;
-use super::dictionary::{Dictionary, TRIAL};
+use super::group::LeafEncoder;
 use super::pages::{Chunk, Compressor, Pages};
 use super::validity::{Validity, extend_valid};
+use super::{bits, dictionary};
 
 /// Up to this range, a table with a place for every value replaces hashing.
 const NARROW_RANGE: u64 = 1 << 15;
@@ -36,12 +36,18 @@ impl Numbers {
             pages: Pages::new(column),
         }
     }
+}
 
-    pub fn size(&self) -> usize {
-        size_of_val(self.values.as_slice())
+impl LeafEncoder for Numbers {
+    fn pages(&mut self) -> &mut Pages {
+        &mut self.pages
     }
 
-    pub fn write(&mut self, array: &dyn Array) -> Result<()> {
+    fn size(&self) -> usize {
+        size_of_val(self.values.as_slice()) + self.pages.size()
+    }
+
+    fn write(&mut self, array: &dyn Array, _: &mut Compressor) -> Result<()> {
         let start = self.values.len();
         match array.data_type() {
             DataType::Boolean => self.values.extend(array.as_boolean().iter().flatten().map(i64::from)),
@@ -63,11 +69,7 @@ impl Numbers {
         Ok(())
     }
 
-    fn extend<T: ArrowPrimitiveType>(&mut self, array: &dyn Array, widen: impl Fn(T::Native) -> i64) {
-        extend_valid(&mut self.values, array.as_primitive::<T>().values(), array.nulls(), widen);
-    }
-
-    pub fn finish(&mut self, compressor: &mut Compressor) -> Result<Chunk> {
+    fn finish(&mut self, compressor: &mut Compressor) -> Result<Chunk> {
         let (pages, physical) = (self.validity.take(), self.physical);
         let delta_bits = self.delta_bits();
         if let Some((entries, ids)) = self.dictionary(delta_bits.unwrap_or(self.plain_bits())) {
@@ -88,6 +90,12 @@ impl Numbers {
         self.values.clear();
         (self.min, self.max) = (i64::MAX, i64::MIN);
         self.pages.finish(compressor, statistics)
+    }
+}
+
+impl Numbers {
+    fn extend<T: ArrowPrimitiveType>(&mut self, array: &dyn Array, widen: impl Fn(T::Native) -> i64) {
+        extend_valid(&mut self.values, array.as_primitive::<T>().values(), array.nulls(), widen);
     }
 
     fn range(&self) -> u64 {
@@ -143,17 +151,7 @@ impl Numbers {
             return pays(entries.len())
                 .then(|| (entries, self.values.iter().map(|&value| ids[place(value)]).collect()));
         }
-        let (mut dictionary, mut ids) = (Dictionary::default(), Vec::new());
-        for values in self.values.chunks(TRIAL) {
-            dictionary.warm(values);
-            ids.extend(
-                values.iter().map(|&key| dictionary.find(key, |_| true).unwrap_or_else(|| dictionary.insert(key))),
-            );
-            if !dictionary.pays(ids.len()) || !pays(dictionary.keys().len()) {
-                return None;
-            }
-        }
-        Some((dictionary.keys().to_vec(), ids))
+        dictionary::coded(&self.values, pays)
     }
 
     fn statistics(&self) -> Statistics {

@@ -14,6 +14,7 @@ use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 use parquet::schema::types::ColumnDescPtr;
 
 use super::bits;
+use super::nesting::Levels;
 use super::snappy::Snappy;
 
 /// The most rows in a page.
@@ -99,6 +100,8 @@ impl PageRows {
 /// The pages of a chunk so far.
 pub struct Pages {
     column: ColumnDescPtr,
+    /// Of all the chunk's slots, if the column is nested. A page's rows are then slots.
+    levels: Levels,
     bytes: Vec<u8>,
     dictionary_bytes: usize,
     uncompressed_bytes: usize,
@@ -109,12 +112,18 @@ pub struct Pages {
 
 impl Pages {
     pub fn new(column: ColumnDescPtr) -> Self {
-        let encodings = vec![Encoding::RLE];
-        Self { column, bytes: Vec::new(), dictionary_bytes: 0, uncompressed_bytes: 0, rows: 0, nulls: 0, encodings }
+        let (levels, bytes, encodings) = (Levels::default(), Vec::new(), vec![Encoding::RLE]);
+        Self { column, levels, bytes, dictionary_bytes: 0, uncompressed_bytes: 0, rows: 0, nulls: 0, encodings }
     }
 
     pub fn size(&self) -> usize {
-        self.bytes.len()
+        self.bytes.len() + 2 * size_of_val(self.levels.definition.as_slice())
+    }
+
+    /// For the slots that are written next.
+    pub fn add_levels(&mut self, levels: Levels) {
+        self.levels.repetition.extend(levels.repetition);
+        self.levels.definition.extend(levels.definition);
     }
 
     pub fn nulls(&self) -> u64 {
@@ -149,7 +158,15 @@ impl Pages {
         encoding: Encoding,
         encode: impl FnOnce(&mut Vec<u8>),
     ) -> Result<()> {
-        if self.column.max_def_level() > 0 {
+        if !self.levels.definition.is_empty() {
+            let slots = self.rows..self.rows + page.rows;
+            bits::nested_levels(
+                &self.levels.repetition[slots.clone()],
+                self.column.max_rep_level(),
+                &mut compressor.plain,
+            );
+            bits::nested_levels(&self.levels.definition[slots], self.column.max_def_level(), &mut compressor.plain);
+        } else if self.column.max_def_level() > 0 {
             bits::levels(page.rows, page.nulls.as_ref().map(NullBuffer::inner), &mut compressor.plain);
         }
         encode(&mut compressor.plain);
@@ -167,7 +184,8 @@ impl Pages {
 
     fn push(&mut self, compressor: &mut Compressor, page: impl FnOnce(Bytes) -> Page) -> Result<()> {
         let plain_bytes = compressor.plain.len();
-        compressor.compress(self.column.physical_type() == Physical::BYTE_ARRAY)?;
+        compressor
+            .compress(matches!(self.column.physical_type(), Physical::BYTE_ARRAY | Physical::FIXED_LEN_BYTE_ARRAY))?;
         let body = Bytes::from(mem::take(&mut compressor.packed));
         let page = page(body.clone());
         if !self.encodings.contains(&page.encoding()) {

@@ -181,26 +181,15 @@ fn literal(bytes: &[u8], out: &mut Vec<u8>) {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::RngExt;
-
     use super::Snappy;
-    use crate::format::testing::seeded;
+    use crate::format::testing::{noise_and_repeats, seeded};
 
     #[test]
     fn the_usual_decoder_gives_back_any_mix_of_noise_and_repeats() {
         let (mut rng, mut snappy) = (seeded(1), Snappy::default());
         for length in (0..70).chain([255, 256, 257, 300, 4000, 65_536, 261_887, 261_888, 261_889, 600_001]) {
             for longest in [8, 100, 70_000] {
-                let mut plain: Vec<u8> = vec![0];
-                while plain.len() < length {
-                    let (from, count) = (
-                        plain.len() - rng.random_range(1..=plain.len().min(longest * 40)),
-                        rng.random_range(0..longest),
-                    );
-                    (from..from + count).for_each(|at| plain.push(plain[at]));
-                    plain.extend((0..rng.random_range(0..longest)).map(|_| rng.random::<u8>()));
-                }
-                plain.truncate(length);
+                let mut plain = noise_and_repeats(&mut rng, length, longest);
                 let mut packed = Vec::new();
                 snappy.compress(&mut plain, &mut packed);
                 assert!(snap::raw::Decoder::new().decompress_vec(&packed).unwrap() == plain, "{length} {longest}");

@@ -12,6 +12,7 @@ use parquet::schema::types::ColumnDescPtr;
 
 use super::bits;
 use super::dictionary::{Dictionary, TRIAL};
+use super::group::LeafEncoder;
 use super::pages::{Chunk, Compressor, PAGE_ROWS, PageRows, Pages};
 use super::strings::{Bounds, INLINE, Strings, view_length, view_onward, warm};
 use super::validity::{Validity, extend_valid};
@@ -43,13 +44,19 @@ impl Text {
             without_nulls: Vec::new(),
         }
     }
+}
 
-    pub fn size(&self) -> usize {
+impl LeafEncoder for Text {
+    fn pages(&mut self) -> &mut Pages {
+        &mut self.pages
+    }
+
+    fn size(&self) -> usize {
         let coded = self.coded.as_ref().map_or(0, |coded| coded.entries.bytes().len() + 2 * coded.ids.len());
         coded + self.page.bytes().len() + self.pages.size()
     }
 
-    pub fn write(&mut self, array: &dyn Array, compressor: &mut Compressor) -> Result<()> {
+    fn write(&mut self, array: &dyn Array, compressor: &mut Compressor) -> Result<()> {
         let (views, buffers) = match array.as_string_view_opt() {
             Some(text) => (text.views(), text.data_buffers()),
             None => (array.as_binary_view().views(), array.as_binary_view().data_buffers()),
@@ -83,7 +90,7 @@ impl Text {
         Ok(())
     }
 
-    pub fn finish(&mut self, compressor: &mut Compressor) -> Result<Chunk> {
+    fn finish(&mut self, compressor: &mut Compressor) -> Result<Chunk> {
         if let Some(Coded { entries, ids, .. }) =
             self.coded.take_if(|coded| coded.starts.len() * 4 < coded.ids.len() * 3)
         {
@@ -103,7 +110,9 @@ impl Text {
         let statistics = mem::take(&mut self.bounds).into_statistics(self.is_text, self.pages.nulls());
         self.pages.finish(compressor, statistics)
     }
+}
 
+impl Text {
     /// Gives up the dictionary, and writes the rows that it held.
     fn spell_out(&mut self, compressor: &mut Compressor) -> Result<()> {
         let Some(coded) = self.coded.take() else { return Ok(()) };

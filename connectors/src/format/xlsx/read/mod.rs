@@ -83,6 +83,12 @@ fn failed(input: &Input, row: u32, cause: io::Error) -> Error {
     }
 }
 
+/// `None` if the file is no workbook.
+pub fn sheet_names(input: &Input) -> Option<Vec<String>> {
+    let (workbook, _) = Workbook::outline(&mut Package::open(input.ranges().ok()?).ok()?).ok()?;
+    Some(workbook.sheets.into_iter().map(|sheet| sheet.name).collect())
+}
+
 impl XlsxReader {
     pub fn new(format: &Format, file: &Arc<str>) -> Result<Self> {
         let area = format.range.as_deref().map_or(Ok(Area::ALL), |range| {
@@ -160,7 +166,7 @@ impl Reader for XlsxReader {
     fn read(&self, input: &Input, scan: &Arc<Scan>) -> Result<Units> {
         let (file, mut cutter, rows, header) = self.start(input, scan.declared())?;
         if header.names.is_empty() {
-            return Ok(Box::new(iter::empty()));
+            return text::no_table(scan, input);
         }
         let table = Arc::new(self.sample(&rows, &header).table(scan, input)?);
         let first = table.block(&rows, header.rows, header.rows.checked_sub(1).map(|last| rows.row(last).number + 1));

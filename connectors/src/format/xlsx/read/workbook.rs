@@ -36,10 +36,8 @@ pub struct Workbook {
 }
 
 impl Workbook {
-    pub fn read(package: &mut Package) -> io::Result<Self> {
-        let find = |relations: &[Relation], kind: &str| {
-            relations.iter().find(|relation| relation.kind == kind).map(|relation| relation.part.clone())
-        };
+    /// Without its styles and shared strings, which the relations lead to.
+    pub fn outline(package: &mut Package) -> io::Result<(Self, Vec<Relation>)> {
         let main = find(&package.relations("")?, "officeDocument").ok_or_else(|| invalid("it holds no workbook"))?;
         let (relations, mut workbook) =
             (package.relations(&main)?, Self { checksum: package.checksum(), ..Self::default() });
@@ -56,6 +54,11 @@ impl Workbook {
             }
             _ => {}
         })?;
+        Ok((workbook, relations))
+    }
+
+    pub fn read(package: &mut Package) -> io::Result<Self> {
+        let (mut workbook, relations) = Self::outline(package)?;
         if workbook.sheets.is_empty() {
             return Err(invalid("it has no sheet of cells"));
         }
@@ -92,6 +95,10 @@ impl Workbook {
         }
         Ok(())
     }
+}
+
+fn find(relations: &[Relation], kind: &str) -> Option<String> {
+    relations.iter().find(|relation| relation.kind == kind).map(|relation| relation.part.clone())
 }
 
 fn styles(package: &mut Package, part: &str) -> io::Result<Vec<Style>> {

@@ -9,11 +9,13 @@ use std::{io, mem};
 
 use arrow::array::RecordBatch;
 use parking_lot::Mutex;
+use thalweg_dsl::same_name;
 
 use self::cells::Cells;
 use self::parts::Styles;
 use self::zip::{Archive, Deflater};
 use super::area::{SHEET_COLUMNS, SHEET_ROWS};
+use super::read::sheet_names;
 use crate::format::{BinaryWriter, Input, Layout, Output};
 use crate::{Encoder, Error, Load, Part, Refusal, Result};
 
@@ -25,6 +27,8 @@ pub struct XlsxWriter(Arc<Plan>);
 #[derive(Debug)]
 struct Plan {
     file: Arc<str>,
+    /// If the options name it.
+    sheet: Option<String>,
     columns: Vec<Cells>,
     around_sheet: [(&'static str, String); 5],
     sheet_start: Vec<u8>,
@@ -55,7 +59,14 @@ impl XlsxWriter {
         let mut styles = Styles::default();
         let columns = columns.iter().map(|column| styles.cells(column)).collect();
         let (around_sheet, room) = (parts::around_sheet(name, &styles), SHEET_ROWS as usize - usize::from(header));
-        Ok(Self(Arc::new(Plan { file: file.clone(), columns, around_sheet, sheet_start, room })))
+        Ok(Self(Arc::new(Plan {
+            file: file.clone(),
+            sheet: format.sheet.clone(),
+            columns,
+            around_sheet,
+            sheet_start,
+            room,
+        })))
     }
 }
 
@@ -86,6 +97,17 @@ impl BinaryWriter for XlsxWriter {
         }
         let archive = plan.start(out).map_err(|cause| plan.failed(cause))?;
         Ok(Box::new(Workbook { plan, sheet: Arc::new(Mutex::new(Sheet { archive, rows: 0 })) }))
+    }
+
+    fn would_lose(&self, old: &Input) -> Option<String> {
+        let sheets = sheet_names(old)?;
+        let lost = match &self.0.sheet {
+            Some(own) => sheets.iter().find(|sheet| !same_name(sheet.trim(), own.trim())),
+            None => sheets.get(1),
+        };
+        lost.map(|lost| {
+            format!("writing it anew would lose its sheet `{lost}`; name another file, or move this one away")
+        })
     }
 }
 
