@@ -239,8 +239,9 @@ impl Loader<'_> {
         Diagnostic::error(code, &self.span(range), message)
     }
 
+    /// On whole characters of the document, also where they are blanked out byte by byte.
     fn span(&self, range: Range<usize>) -> Span {
-        let start = self.origin.range.start;
-        self.origin.at(start + range.start..start + range.end)
+        let (text, start) = (&self.origin.document.text, self.origin.range.start);
+        self.origin.at(text.floor_char_boundary(start + range.start)..text.ceil_char_boundary(start + range.end))
     }
 }
