@@ -51,6 +51,12 @@ impl Packing {
         }
     }
 
+    fn starts_with_mark(&self, stored: &[u8]) -> bool {
+        let Some(compression) = self.compression else { return stored.starts_with(MARK.as_bytes()) };
+        let (text, mut start) = (compression.decompress(Box::new(io::Cursor::new(stored.to_vec()))), [0; MARK.len()]);
+        text.and_then(|mut text| text.read_exact(&mut start)).is_ok() && start == MARK.as_bytes()
+    }
+
     fn compress(&self, bytes: Vec<u8>) -> io::Result<Vec<u8>> {
         let Some(compression) = self.compression else { return Ok(bytes) };
         let mut packed = Vec::with_capacity(bytes.len() / 2);
@@ -66,7 +72,7 @@ pub fn begin(
     out: Handle,
     old: Option<&Input>,
 ) -> Result<Box<dyn Load>> {
-    let mut file = TextFile { out, packing, separator: Vec::new(), has_rows: false.into() };
+    let mut file = TextFile::new(out, packing);
     match old {
         Some(old) if !is_blank(old)? => {
             let Continuation { writer: continued, keep, has_rows } = writer.append(old)?;
@@ -75,7 +81,9 @@ pub fn begin(
         }
         _ => {
             let mark = if file.packing.charset.needs_mark() { MARK } else { "" };
-            file.add(&[mark.as_bytes(), &writer.header()].concat())?;
+            let start = [mark.as_bytes(), &writer.header()].concat();
+            file.starts_with_rows = start.is_empty() && file.packing.charset == Charset::UTF_8;
+            file.add(&start)?;
         }
     }
     file.load(writer)
@@ -83,7 +91,7 @@ pub fn begin(
 
 /// Without a header.
 pub fn rows_alone(writer: Arc<dyn TextWriter>, packing: Packing, out: Handle) -> Result<Box<dyn Load>> {
-    TextFile { out, packing, separator: Vec::new(), has_rows: false.into() }.load(writer)
+    TextFile::new(out, packing).load(writer)
 }
 
 /// An archive or a byte-order mark may hold no text at all.
@@ -97,9 +105,15 @@ struct TextFile {
     /// In the file's encoding.
     separator: Vec<u8>,
     has_rows: AtomicBool,
+    /// A reader would then take a first value's U+FEFF for the byte-order mark, unless a real one comes before it.
+    starts_with_rows: bool,
 }
 
 impl TextFile {
+    fn new(out: Handle, packing: Packing) -> Self {
+        Self { out, packing, separator: Vec::new(), has_rows: false.into(), starts_with_rows: false }
+    }
+
     fn load(mut self, writer: Arc<dyn TextWriter>) -> Result<Box<dyn Load>> {
         self.separator = self.encode(writer.separator().as_bytes())?;
         Ok(Box::new(TextLoad { writer, file: Arc::new(self) }))
@@ -107,7 +121,10 @@ impl TextFile {
 
     /// `rows` are encoded and compressed.
     fn add_rows(&self, rows: &[u8]) -> Result<()> {
-        if self.has_rows.swap(true, Ordering::Relaxed) && !self.separator.is_empty() {
+        let is_first = !self.has_rows.swap(true, Ordering::Relaxed);
+        if is_first && self.starts_with_rows && self.packing.starts_with_mark(rows) {
+            self.add(MARK.as_bytes())?;
+        } else if !is_first && !self.separator.is_empty() {
             self.add_encoded(self.separator.clone())?;
         }
         self.out.add(rows)
