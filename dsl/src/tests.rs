@@ -199,6 +199,13 @@ fn the_json_schema_has_the_keys_and_their_help() {
 }
 
 #[test]
+fn a_spot_in_a_blanked_value_is_on_whole_characters() {
+    let (_, diagnostics) = parse("flow: f\nx: [Feb, 東 file: plan.csv\n    schema:\n  a]");
+    let related: Vec<&str> = diagnostics.iter().flat_map(|it| &it.related).map(|(span, _)| span.text()).collect();
+    assert_eq!(related, ["東"]);
+}
+
+#[test]
 fn a_diagnostic_counts_characters_and_disarms_controls() {
     let (_, diagnostics) = parse("\u{feff}{flow: ää, \"\\e[2J\": 1} # \u{9b}");
     let unknown = diagnostics.iter().find(|diagnostic| diagnostic.code != Code::MissingKey).unwrap();
@@ -222,7 +229,7 @@ fn types_have_synonyms_and_limits() {
         assert_eq!(written.parse::<Type>().unwrap().to_string(), meant);
     }
     for refused in
-        ["", "decimal", "decimal(77,0)", "decimal(2,3)", "numc(0)", "int(3)", "int not null", "struct(a int, A int)"]
+        ["", "decimal", "decimal(77,0)", "decimal(2,3)", "numc(0)", "int(3)", "int not null", "struct(a int, a int)"]
     {
         assert!(refused.parse::<Type>().is_err(), "{refused}");
     }

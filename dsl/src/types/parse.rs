@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use super::{Column, Type};
-use crate::{nearest, same_name};
+use crate::nearest;
 
 const MAX_DEPTH: usize = 32;
 /// PostgreSQL's limit, which is the highest in common use.
@@ -181,7 +181,8 @@ impl<'a> Parser<'a> {
             let Some(name) = self.field_name() else {
                 return refuse("a struct's field needs a name", "for example `struct(id int, name text)`");
             };
-            if fields.iter().any(|field| same_name(&field.name, &name)) {
+            // Letter case tells fields apart, as it may in the files and services whose types the catalog keeps.
+            if fields.iter().any(|field| field.name == name) {
                 return refuse(format!("a struct has two fields named `{name}`"), "remove or rename one");
             }
             self.mark(':');

@@ -11,12 +11,13 @@ use super::batch::outcomes;
 use super::body::Values;
 use super::condition::{Condition, Translator, typed};
 use super::facts::{self, Property, Restriction, Version};
-use super::fault::explain;
+use super::fault::{document, explain};
 use super::filter::Filter;
+use super::metadata::Metadata;
 use super::notation::respelling;
 use super::page::Page;
-use crate::datastore::ObjectColumn;
 use crate::datastore::extraction::{Comparison, Form, Operation, Selection, Term};
+use crate::datastore::{Object, ObjectColumn};
 use crate::format::json::JsonRows;
 use crate::types::to_arrow;
 use crate::value::calendar::{DAY, DAYS, MICROS};
@@ -169,4 +170,29 @@ fn an_error_is_explained_in_each_of_its_forms() {
         assert_eq!(explain(body).as_deref(), Some("No (Z/1)\n  detail: code: Z/2, message: Why"));
     }
     assert_eq!(explain("Service Unavailable"), None);
+}
+
+/// The columns of an entity set of the type `N.E`, which have to come back from the catalog.
+fn imported(types: &str) -> Vec<String> {
+    let sets = "<EntityContainer><EntitySet Name='S' EntityType='N.E'/></EntityContainer>";
+    let text = format!("<Edmx><DataServices><Schema Namespace='N'>{types}{sets}</Schema></DataServices></Edmx>");
+    let object = Metadata::new(&document(&text, "Edmx").unwrap()).object("S").unwrap().unwrap();
+    assert_eq!(serde_json::from_value::<Object>(json!(object)).unwrap(), object);
+    object.columns.iter().map(|column| column.plain().to_string()).collect()
+}
+
+#[test]
+fn fields_of_like_names_can_be_kept_in_the_catalog() {
+    let types = "<ComplexType Name='Base'><Property Name='id' Type='Edm.Int32'/></ComplexType>\
+        <ComplexType Name='C' BaseType='N.Base'><Property Name='id' Type='Edm.Int32'/>\
+        <Property Name='ID' Type='Edm.Date'/></ComplexType>\
+        <EntityType Name='E'><Property Name='c' Type='N.C'/><NavigationProperty Name='c' Type='N.C'/></EntityType>";
+    assert_eq!(imported(types), ["c struct(id int, ID date)"]);
+}
+
+#[test]
+fn a_type_that_holds_itself_many_times_is_text() {
+    let fields: String = (0..50).map(|at| format!("<Property Name='f{at}' Type='N.C'/>")).collect();
+    let entity = "<EntityType Name='E'><Property Name='c' Type='N.C'/></EntityType>";
+    assert_eq!(imported(&format!("<ComplexType Name='C'>{fields}</ComplexType>{entity}")), ["c text"]);
 }

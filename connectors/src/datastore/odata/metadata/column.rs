@@ -9,6 +9,8 @@ use crate::datastore::odata::facts::{self, Property, Restriction};
 
 /// Complex types may hold themselves. Below this depth they are JSON text.
 const COMPLEX_DEPTH: usize = 4;
+/// They can multiply at each depth. A property with this many in all is JSON text.
+const COMPLEX_FIELDS: usize = 2000;
 /// For a decimal that declares neither precision nor scale.
 const OPEN_DECIMAL: Type = Type::Decimal { precision: 38, scale: 18 };
 
@@ -16,7 +18,9 @@ impl<'a> Model<'a> {
     /// `None` for a stream, which is not a part of its row.
     pub fn column(&self, set: &Part<'a>, property: &Part<'a>, is_key: bool) -> Option<ObjectColumn> {
         let (element, name) = (property.element, property.element.called());
-        let ty = self.value_type(property, element.get("Type")?, 0)?;
+        let mut room = COMPLEX_FIELDS;
+        let ty = self.value_type(property, element.get("Type")?, 0, &mut room)?;
+        let ty = if room == 0 { Type::Text } else { ty };
         let denies = |attribute| element.get(attribute) == Some("false");
         let lists = |term, list| items(self.field(set, term, list)).iter().any(|path| path.text.trim() == name);
         let said = |attribute, terms: &[&str]| {
@@ -73,17 +77,18 @@ impl<'a> Model<'a> {
         }
     }
 
-    fn value_type(&self, property: &Part<'a>, name: &str, depth: usize) -> Option<Type> {
-        if depth > COMPLEX_DEPTH {
+    fn value_type(&self, property: &Part<'a>, name: &str, depth: usize, room: &mut usize) -> Option<Type> {
+        *room = room.saturating_sub(1);
+        if depth > COMPLEX_DEPTH || *room == 0 {
             return Some(Type::Text);
         }
         if let Some(item) = item_of(name) {
-            return Some(Type::List(Box::new(self.value_type(property, item, depth + 1)?)));
+            return Some(Type::List(Box::new(self.value_type(property, item, depth + 1, room)?)));
         }
         match self.find(name) {
             Some(ty) if ty.element.name == "ComplexType" => {
                 let field = |part: &Part<'a>| {
-                    let ty = self.value_type(part, part.element.get("Type")?, depth + 1)?;
+                    let ty = self.value_type(part, part.element.get("Type")?, depth + 1, room)?;
                     Some(Column::new(part.element.called(), ty))
                 };
                 let fields: Vec<Column> = self.members(&ty, "Property").iter().filter_map(field).collect();

@@ -136,7 +136,9 @@ impl<'a> Metadata<'a> {
             let row = Type::Struct(Some(fields).filter(|fields| !fields.is_empty())?);
             Some(Column::new(navigation.element.called(), if many { Type::List(Box::new(row)) } else { row }))
         };
-        self.model.members(ty, "NavigationProperty").iter().filter_map(child).collect()
+        let own = self.model.members(ty, "Property");
+        let is_free = |navigation: &&Part| own.iter().all(|own| own.element.called() != navigation.element.called());
+        self.model.members(ty, "NavigationProperty").iter().filter(is_free).filter_map(child).collect()
     }
 
     fn says(&self, set: &Part<'a>, attribute: &str, [term, field]: [&str; 2], word: &str) -> bool {

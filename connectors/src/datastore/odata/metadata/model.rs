@@ -1,6 +1,6 @@
 //! Finds the parts of a `$metadata` document by the names under which they refer to each other.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use crate::datastore::odata::element::Element;
 use crate::limits::NESTING;
@@ -62,11 +62,12 @@ impl<'a> Model<'a> {
         self.find(set.element.get("EntityType")?)
     }
 
-    /// The children of this kind that a type has, after those that it inherits.
+    /// The children of this kind that a type has, after those that it inherits. Of one name, only the first.
     pub fn members(&self, ty: &Part<'a>, kind: &'static str) -> Vec<Part<'a>> {
         let base = |ty: &Part| self.find(ty.element.get("BaseType")?);
         let line: Vec<Part> = std::iter::successors(Some(ty.clone()), base).take(NESTING).collect();
-        line.iter().rev().flat_map(|ty| ty.members(kind)).collect()
+        let mut names = HashSet::default();
+        line.iter().rev().flat_map(|ty| ty.members(kind)).filter(|part| names.insert(part.element.called())).collect()
     }
 
     /// The type that a navigation property leads to, and whether it leads to many rows.
