@@ -11,7 +11,7 @@ mod scan;
 mod stored;
 #[cfg(test)]
 mod testing;
-mod text;
+pub(crate) mod text;
 mod xlsx;
 mod xml;
 
@@ -51,12 +51,23 @@ pub fn extension(kind: FormatType) -> &'static str {
 
 /// Refuses an option that the format lacks. `file` is for messages.
 pub fn reader(kind: FormatType, format: &Format, file: &Arc<str>) -> Result<Arc<dyn Reader>> {
+    cutting_reader(kind, format, file, text::Sizes::default())
+}
+
+/// A [`reader`] that cuts text at other sizes than a run's.
+#[doc(hidden)]
+pub fn cutting_reader(
+    kind: FormatType,
+    format: &Format,
+    file: &Arc<str>,
+    sizes: text::Sizes,
+) -> Result<Arc<dyn Reader>> {
     check_options(kind, format, file)?;
     match kind {
-        FormatType::Csv => Ok(Arc::new(csv::CsvReader::new(format, file)?)),
-        FormatType::Jsonl | FormatType::Json => Ok(Arc::new(json::JsonReader::new(kind, format, file)?)),
-        FormatType::Fixed => Ok(Arc::new(text::SlicedReader::<fixed::Fixed>::new(format, file)?)),
-        FormatType::SapList => Ok(Arc::new(text::SlicedReader::<sap_list::SapList>::new(format, file)?)),
+        FormatType::Csv => Ok(Arc::new(csv::CsvReader::new(format, file, sizes)?)),
+        FormatType::Jsonl | FormatType::Json => Ok(Arc::new(json::JsonReader::new(kind, format, file, sizes)?)),
+        FormatType::Fixed => Ok(Arc::new(text::SlicedReader::<fixed::Fixed>::new(format, file, sizes)?)),
+        FormatType::SapList => Ok(Arc::new(text::SlicedReader::<sap_list::SapList>::new(format, file, sizes)?)),
         FormatType::Xml => Ok(Arc::new(xml::XmlReader::new(format, file)?)),
         FormatType::Parquet => Ok(Arc::new(parquet::ParquetReader)),
         FormatType::Arrow => Ok(Arc::new(arrow_ipc::ArrowReader)),

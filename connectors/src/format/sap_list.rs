@@ -239,8 +239,7 @@ mod tests {
     use crate::format::text::{Sizes, SlicedReader};
 
     fn list(text: &str, listed: &str, sizes: Sizes) -> Vec<String> {
-        let mut reader = SlicedReader::<SapList>::new(&Format::default(), &"in.txt".into()).unwrap();
-        reader.sizes = sizes;
+        let reader = SlicedReader::<SapList>::new(&Format::default(), &"in.txt".into(), sizes).unwrap();
         read(&reader, text, listed)
     }
 
@@ -290,6 +289,18 @@ Table:\t\tZSTOCK
         fn nothing_makes_it_panic(text in soup(&["|", "\t", " ", "\u{a0}", "*", "a", "東", "1", "--", "\n", "\n|"], 50), sizes in sizes()) {
             prop_assert!(!list(&text, "", sizes).is_empty());
         }
+    }
+
+    #[test]
+    fn a_value_is_the_same_at_the_end_of_a_block() {
+        let rows = list("|A|B|\n|1| \tx|\n|2| \tx|\n", "A, B", Sizes::default());
+        assert_eq!(rows, ["1|\tx", "2|\tx"]);
+    }
+
+    #[test]
+    fn a_sample_without_rows_decides_nothing() {
+        let text = "|Stock|\n|KEY|NAME|\n|1  |Nut |\n";
+        assert_eq!(list(text, "KEY, NAME", Sizes { sample: 10, ..Sizes::default() }), ["1|Nut"]);
     }
 
     #[test]

@@ -16,12 +16,12 @@ use crate::{Result, Units};
 pub struct CsvReader {
     format: Format,
     notation: Notation,
-    pub(super) sizes: Sizes,
+    sizes: Sizes,
 }
 
 impl CsvReader {
-    pub fn new(format: &Format, file: &Arc<str>) -> Result<Self> {
-        Ok(Self { format: format.clone(), notation: text::notation(format, file)?, sizes: Sizes::default() })
+    pub fn new(format: &Format, file: &Arc<str>, sizes: Sizes) -> Result<Self> {
+        Ok(Self { format: format.clone(), notation: text::notation(format, file)?, sizes })
     }
 
     fn null(&self) -> &str {
@@ -55,7 +55,7 @@ impl CsvReader {
     }
 
     fn list(&self, input: &Input) -> Result<impl Reader> {
-        SlicedReader::<SapList>::new(&self.format, input.name())
+        SlicedReader::<SapList>::new(&self.format, input.name(), self.sizes)
     }
 }
 

@@ -12,9 +12,7 @@ use crate::share::{Seam, Share, Slice};
 use crate::{Error, limits, types};
 
 fn reader(format: &Format, sizes: Sizes) -> CsvReader {
-    let mut reader = CsvReader::new(format, &"in.csv".into()).unwrap();
-    reader.sizes = sizes;
-    reader
+    CsvReader::new(format, &"in.csv".into(), sizes).unwrap()
 }
 
 fn csv(text: impl AsRef<[u8]>, listed: &str) -> Vec<String> {

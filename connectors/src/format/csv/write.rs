@@ -7,7 +7,7 @@ use thalweg_dsl::{Column, Format, Type, same_name};
 
 use super::CsvReader;
 use super::header::Table;
-use crate::format::text::{self, Columns, Printed, Texts, printers, rows_without};
+use crate::format::text::{self, Columns, Printed, Sizes, Texts, printers, rows_without};
 use crate::format::{Continuation, Input, Layout, TextEncoder, TextWriter};
 use crate::value::{Notation, Printer};
 use crate::vector::{self, Kernel, Vectors};
@@ -127,7 +127,7 @@ impl TextWriter for CsvWriter {
 
     fn append(&self, old: &Input) -> Result<Continuation> {
         let format = Format { header: self.format.header.or(Some(true)), ..self.format.clone() };
-        let reader = CsvReader::new(&format, old.name())?;
+        let reader = CsvReader::new(&format, old.name(), Sizes::default())?;
         let found = reader.start(old, &self.columns, |columns, table| self.continuing(old, columns, table))?;
         let writer = found.map_or_else(|| self.clone(), |(_, _, writer)| writer);
         Ok(Continuation { writer: Arc::new(writer), keep: None, has_rows: true })

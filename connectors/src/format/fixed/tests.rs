@@ -5,8 +5,8 @@ use proptest::prelude::*;
 use thalweg_dsl::Format;
 
 use super::{Fixed, FixedWriter};
-use crate::format::text::SlicedReader;
 use crate::format::text::testing::{columns, read, saved, seeded, sizes, soup, written};
+use crate::format::text::{Sizes, SlicedReader};
 use crate::format::{TextWriter, testing};
 use crate::types;
 
@@ -15,7 +15,7 @@ fn widths(widths: &[u32]) -> Format {
 }
 
 fn reader(format: &Format) -> SlicedReader<Fixed> {
-    SlicedReader::new(format, &"in.txt".into()).unwrap()
+    SlicedReader::new(format, &"in.txt".into(), Sizes::default()).unwrap()
 }
 
 proptest! {
@@ -37,8 +37,7 @@ proptest! {
         let fits = |(text, number): &(String, i32)| text.chars().count() <= 12 && !text.contains('\n') && (-999..=9999).contains(number);
         prop_assert_eq!(refused, (0..rows.len()).filter(|row| !fits(&rows[*row])).collect::<Vec<_>>());
         let shown = |(text, number): &(String, i32)| format!("{}|{number}", Some(text.trim_end()).filter(|text| !text.is_empty()).unwrap_or("-"));
-        let mut reader = reader(&format);
-        reader.sizes = sizes;
+        let reader = SlicedReader::<Fixed>::new(&format, &"in.txt".into(), sizes).unwrap();
         prop_assert_eq!(read(&reader, text, "a, n int"), rows.iter().filter(|row| fits(row)).map(shown).collect::<Vec<_>>());
     }
 }

@@ -6,7 +6,7 @@ use arrow::array::RecordBatch;
 use thalweg_dsl::{Column, Format, same_name};
 
 use super::Fixed;
-use crate::format::text::{self, Printed, SlicedReader, lines, printers};
+use crate::format::text::{self, Printed, Sizes, SlicedReader, lines, printers};
 use crate::format::{Continuation, Input, Layout, TextEncoder, TextWriter};
 use crate::value::Notation;
 use crate::{Error, Refusal, Result};
@@ -85,15 +85,19 @@ impl TextWriter for FixedWriter {
                 fix: "give the target the file's `widths`".into(),
             });
         }
-        SlicedReader::<Fixed>::new(&self.format, old.name())?.start(old, &self.columns, |found, _| {
-            for (position, (name, column)) in found.names.iter().zip(&self.columns).enumerate() {
-                if !same_name(name, &column.name) {
-                    return Err(text::other_columns(old, found.names, &self.columns));
+        SlicedReader::<Fixed>::new(&self.format, old.name(), Sizes::default())?.start(
+            old,
+            &self.columns,
+            |found, _| {
+                for (position, (name, column)) in found.names.iter().zip(&self.columns).enumerate() {
+                    if !same_name(name, &column.name) {
+                        return Err(text::other_columns(old, found.names, &self.columns));
+                    }
+                    text::check_notation(old, &self.format, column, &(found.values)(position))?;
                 }
-                text::check_notation(old, &self.format, column, &(found.values)(position))?;
-            }
-            Ok(())
-        })?;
+                Ok(())
+            },
+        )?;
         Ok(Continuation { writer: Arc::new(self.clone()), keep: None, has_rows: true })
     }
 }

@@ -23,7 +23,7 @@ use crate::{Block, Error, Place, Refusal, Result, Units};
 pub struct JsonReader {
     named_lines: bool,
     notation: Notation,
-    pub(super) sizes: Sizes,
+    sizes: Sizes,
 }
 
 /// The first rows of a file.
@@ -37,12 +37,8 @@ pub(super) struct Start<'a> {
 }
 
 impl JsonReader {
-    pub fn new(kind: FormatType, format: &Format, file: &Arc<str>) -> Result<Self> {
-        Ok(Self {
-            named_lines: kind == FormatType::Jsonl,
-            notation: text::notation(format, file)?,
-            sizes: Sizes::default(),
-        })
+    pub fn new(kind: FormatType, format: &Format, file: &Arc<str>, sizes: Sizes) -> Result<Self> {
+        Ok(Self { named_lines: kind == FormatType::Jsonl, notation: text::notation(format, file)?, sizes })
     }
 
     /// Lets `look` at the first rows, and gives a cutter that stands before them.

@@ -11,9 +11,7 @@ use crate::format::{Origin, TextWriter, testing};
 use crate::limits;
 
 fn reader(kind: FormatType, sizes: Sizes) -> JsonReader {
-    let mut reader = JsonReader::new(kind, &Format::default(), &"in".into()).unwrap();
-    reader.sizes = sizes;
-    reader
+    JsonReader::new(kind, &Format::default(), &"in".into(), sizes).unwrap()
 }
 
 fn lines(text: &str, listed: &str) -> Vec<String> {

@@ -9,7 +9,7 @@ use thalweg_dsl::{Column, Format, FormatType};
 
 use super::JsonReader;
 use super::framing::Framing;
-use crate::format::text::{self, Printed, Texts, printers, rows_without};
+use crate::format::text::{self, Printed, Sizes, Texts, printers, rows_without};
 use crate::format::{Continuation, Input, Layout, TextEncoder, TextWriter};
 use crate::value::{Notation, Printer, text_at};
 use crate::vector::{self, Kernel, Vectors, WORD};
@@ -61,15 +61,16 @@ impl TextWriter for JsonWriter {
 
     fn append(&self, old: &Input) -> Result<Continuation> {
         let kind = if self.array { FormatType::Json } else { FormatType::Jsonl };
-        let (_, (array, has_rows)) = JsonReader::new(kind, &Format::default(), old.name())?.start(old, |start| {
-            let (fields, columns) = (&start.fields, &self.columns);
-            let same =
-                fields.list.len() == columns.len() && columns.iter().all(|column| fields.get(&column.name).is_some());
-            if start.rows > 0 && !same {
-                return Err(text::other_columns(old, fields.list.iter().map(|(name, _)| name), columns));
-            }
-            Ok((start.framing == Framing::Array, start.rows > 0))
-        })?;
+        let (_, (array, has_rows)) =
+            JsonReader::new(kind, &Format::default(), old.name(), Sizes::default())?.start(old, |start| {
+                let (fields, columns) = (&start.fields, &self.columns);
+                let same = fields.list.len() == columns.len()
+                    && columns.iter().all(|column| fields.get(&column.name).is_some());
+                if start.rows > 0 && !same {
+                    return Err(text::other_columns(old, fields.list.iter().map(|(name, _)| name), columns));
+                }
+                Ok((start.framing == Framing::Array, start.rows > 0))
+            })?;
         let keep = array.then(|| rows_end(old)).transpose()?;
         Ok(Continuation { writer: Arc::new(Self { array, ..self.clone() }), keep, has_rows })
     }

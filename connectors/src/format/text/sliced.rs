@@ -47,14 +47,14 @@ pub struct Start<S> {
 pub struct SlicedReader<S> {
     format: Format,
     notation: Notation,
-    pub sizes: Sizes,
+    sizes: Sizes,
     slicer: PhantomData<S>,
 }
 
 impl<S: Slicer> SlicedReader<S> {
-    pub fn new(format: &Format, file: &Arc<str>) -> Result<Self> {
+    pub fn new(format: &Format, file: &Arc<str>, sizes: Sizes) -> Result<Self> {
         let notation = notation(format, file)?;
-        Ok(Self { format: format.clone(), notation, sizes: Sizes::default(), slicer: PhantomData })
+        Ok(Self { format: format.clone(), notation, sizes, slicer: PhantomData })
     }
 
     /// Lets `look` at the first rows and their mean length, unless the file has no table.
@@ -73,6 +73,9 @@ impl<S: Slicer> SlicedReader<S> {
             start.names = column_names(start.names, declared, input)?;
             let (text, mut table) = (&text[start.end..], Table::default());
             let bytes = table.slice(&start.slicer, start.names.len(), text, SAMPLE_ROWS);
+            if !whole && table.starts.is_empty() {
+                return Ok(None);
+            }
             let values = |position| {
                 let cells = table.column(text, position, !S::KEEPS_INDENT, self.format.null.as_deref());
                 cells.filter_map(|cell| Some(Cow::from(&text[cell.range()?]))).collect()
@@ -80,7 +83,7 @@ impl<S: Slicer> SlicedReader<S> {
             let columns =
                 Columns { names: &start.names, values: &values, notation: &self.notation, origin: Origin::OtherText };
             let seen = look(&columns, bytes.checked_div(table.starts.len()).unwrap_or(0))?;
-            Ok((whole || !table.starts.is_empty()).then_some(Some((start, seen))))
+            Ok(Some(Some((start, seen))))
         })?;
         Ok(found.map(|(start, seen)| (cutter, start, seen)))
     }
@@ -171,7 +174,7 @@ fn unpadded(text: &[u8], cell: Cell, unindent: bool) -> Range<usize> {
     }
     while unindent && start < end {
         let Some(eight) = text[start..].first_chunk() else {
-            return end - text[start..end].trim_ascii_start().len()..end;
+            return start + text[start..end].iter().take_while(|byte| **byte == b' ').count()..end;
         };
         start += others(eight).trailing_zeros() as usize / 8;
         if others(eight) != 0 {
