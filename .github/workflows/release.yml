@@ -28,7 +28,7 @@ jobs:
         run: scripts/dependencies advisories
       - run: scripts/test
       - name: Each crate builds from its package
-        run: cargo package --locked --workspace --exclude thalweg-python --allow-dirty
+        run: cargo package --locked --workspace --exclude thalweg-python --exclude thalweg-fuzz --allow-dirty
       - uses: actions/upload-artifact@v4
         with:
           name: notes
@@ -76,7 +76,7 @@ jobs:
       - uses: actions/checkout@v4
       - run: rustup toolchain install stable --profile minimal
       - name: Publish the crates
-        run: cargo publish --locked --workspace --exclude thalweg-python --no-verify
+        run: cargo publish --locked --workspace --exclude thalweg-python --exclude thalweg-fuzz --no-verify
         env:
           CARGO_REGISTRY_TOKEN: ${{ secrets.CARGO_REGISTRY_TOKEN }}
       - uses: actions/download-artifact@v4

@@ -8,6 +8,8 @@ pub mod datastore;
 mod error;
 pub mod file;
 pub mod format;
+#[doc(hidden)]
+pub mod fuzzing;
 pub mod limits;
 mod scope;
 pub mod share;

@@ -68,6 +68,15 @@ pub fn run<K: Kernel>(kernel: K) -> K::Output {
     kernel.run(Portable)
 }
 
+/// What each instruction set of this processor makes of a kernel, for holding them against a plain twin.
+pub fn run_on_each<K: Kernel + Copy>(kernel: K) -> Vec<K::Output> {
+    #[cfg(target_arch = "x86_64")]
+    let wide = [x86::Avx2::detect().map(|it| it.run(kernel)), x86::Avx512::detect().map(|it| it.run(kernel))];
+    #[cfg(not(target_arch = "x86_64"))]
+    let wide: [Option<K::Output>; 0] = [];
+    wide.into_iter().flatten().chain([kernel.run(Portable)]).collect()
+}
+
 /// Calls `visit` with the position of each word of `text` and its bytes. The last is filled up.
 #[inline(always)]
 pub fn for_each_word(text: &[u8], mut visit: impl FnMut(usize, &Word)) {
@@ -306,12 +315,8 @@ mod tests {
                 (0..64).filter(|index| bits >> index & 1 == 1).map(|index| 640 + index).collect::<Vec<u32>>(),
                 (0..WORD).filter(|index| bits >> index & 1 == 0).map(|index| word[index]).collect::<Vec<u8>>(),
             );
-            let probe = Probe(word, word[at], bits);
-            prop_assert_eq!(&probe.run(Portable), &expected);
-            prop_assert_eq!(&run(probe), &expected);
-            #[cfg(target_arch = "x86_64")]
-            if let Some(vectors) = x86::Avx2::detect() {
-                prop_assert_eq!(&vectors.run(probe), &expected);
+            for found in run_on_each(Probe(word, word[at], bits)) {
+                prop_assert_eq!(&found, &expected);
             }
         }
     }

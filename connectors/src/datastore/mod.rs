@@ -6,11 +6,11 @@
 mod delta;
 pub mod extraction;
 mod object;
-mod odata;
+pub(crate) mod odata;
 #[cfg(feature = "odbc")]
 mod odbc;
 mod pattern;
-mod postgres;
+pub(crate) mod postgres;
 pub mod rest;
 mod secret;
 pub mod sql;

@@ -1,18 +1,18 @@
 //! OData V2 and V4, as SAP Gateway and others speak them.
 
-mod batch;
+pub(crate) mod batch;
 mod body;
 mod condition;
 mod decoder;
 mod delta;
 mod element;
 mod facts;
-mod fault;
+pub(crate) mod fault;
 mod filter;
 mod gateway;
-mod metadata;
-mod notation;
-mod page;
+pub(crate) mod metadata;
+pub(crate) mod notation;
+pub(crate) mod page;
 mod paging;
 mod service;
 mod source;

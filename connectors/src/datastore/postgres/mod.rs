@@ -9,7 +9,7 @@ mod decode;
 mod describe;
 mod dialect;
 mod encode;
-mod log;
+pub(crate) mod log;
 mod numeric;
 mod read;
 mod spelled;

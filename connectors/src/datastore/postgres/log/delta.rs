@@ -70,7 +70,8 @@ impl Delivery for Delta {
     fn read(&mut self, columns: &[usize]) -> Result<Units> {
         let names = columns.iter().map(|at| self.log.object.columns[*at].name.as_str());
         let (known, new) = self.layout.leaves.keys().partition(|oid| self.old.layout.leaves.contains_key(oid));
-        let mut gatherer = Gatherer::new(&self.log, columns, &self.layout, known, self.has_unique_key);
+        let mut gatherer =
+            Gatherer::new(&self.log.object, &self.log.key, columns, &self.layout, known, self.has_unique_key);
         gatherer.gap = self.layout.unlogged_since(&self.old.layout, names);
         Ok(Box::new(Reader {
             connection: self.stream()?,

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 
-use super::Log;
 use super::layout::Layout;
 use super::pgoutput::{Attribute, Message, Tuple, Value};
 use crate::changes::operation::{DELETE, TRUNCATE, UPSERT};
+use crate::datastore::Object;
 use crate::value::Cell;
 
 const BLOCK_BYTES: usize = 256 << 10;
@@ -54,11 +54,18 @@ pub struct Gatherer {
 
 impl Gatherer {
     /// Only the changes of `leaves` are taken.
-    pub fn new(log: &Log, columns: &[usize], layout: &Layout, leaves: BTreeSet<u32>, has_unique_key: bool) -> Self {
+    pub fn new(
+        object: &Object,
+        key: &[usize],
+        columns: &[usize],
+        layout: &Layout,
+        leaves: BTreeSet<u32>,
+        has_unique_key: bool,
+    ) -> Self {
         let wanted = |at: &usize| {
-            let name = log.object.columns[*at].name.clone();
+            let name = object.columns[*at].name.clone();
             let stored = layout.columns.get(&name).map(|column| (column.number, column.ty));
-            Wanted { stored, name, is_key: log.key.contains(at) }
+            Wanted { stored, name, is_key: key.contains(at) }
         };
         let block = Gathered { cells: vec![Vec::new(); columns.len()], ..Gathered::default() };
         let wanted = columns.iter().map(wanted).collect();

@@ -3,10 +3,10 @@
 mod decode;
 mod delta;
 mod first;
-mod gather;
+pub(crate) mod gather;
 mod layout;
 mod needs;
-mod pgoutput;
+pub(crate) mod pgoutput;
 mod replication;
 mod sign_in;
 mod slot;
