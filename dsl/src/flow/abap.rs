@@ -2,7 +2,7 @@
 
 use super::{Entries, Join, Selection};
 use crate::read::{mapping, words};
-use crate::yaml::Node;
+use crate::yaml::{Node, in_quotes};
 use crate::{Code, Diagnostic, Name, Text};
 
 mapping! {
@@ -63,6 +63,21 @@ mapping! {
 }
 
 fn check_bounds(line: &RangeLine, node: &Node) -> Option<Diagnostic> {
+    for bound in line.high.iter().chain([&line.low]) {
+        if let Some(inner) = bound.value.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\'')) {
+            let error = Diagnostic::error(
+                Code::BadValue,
+                &bound.span,
+                "a range is no SQL, so these quotes would be sought too",
+            );
+            return Some(error.help(format!("write {}", in_quotes(inner))));
+        }
+    }
+    if node.get("option").is_none() && line.low.value.contains('*') {
+        let error =
+            Diagnostic::error(Code::MissingKey, &line.low.span, "this looks like a pattern, and has no `option`");
+        return Some(error.help("add `option: CP`, or `option: EQ` for the star itself"));
+    }
     match (matches!(line.option, RangeOption::Bt | RangeOption::Nb), &line.high) {
         (true, None) => {
             Some(Diagnostic::error(Code::MissingKey, &node.spot("option"), format!("`{}` needs `high`", line.option)))

@@ -42,6 +42,15 @@ impl Read for Text {
                     Diagnostic::error(Code::BadExpression, &node.span, "in an expression, this is a subtraction");
                 reader.refuse(error.help(format!("for the date, write `date '{value}'`")))
             }
+            (Role::Expression, Quotes::None) if is_date_with_slashes(value) => {
+                let error = Diagnostic::error(Code::BadExpression, &node.span, "in an expression, this is a division");
+                reader.refuse(error.help("write a date like `date '2024-12-31'`"))
+            }
+            (Role::Expression, Quotes::None) if is_padded(value) => {
+                let message = "in an expression, this is a number, which loses its leading zeros";
+                let error = Diagnostic::error(Code::BadExpression, &node.span, message);
+                reader.refuse(error.help(format!("for text, write \"'{value}'\"; for the number, drop them")))
+            }
             _ if value.trim().is_empty() => reader.expected(node, "an expression"),
             _ => text.overlong_comment(sql_comments(value)).map_or(Some(text), |mistake| reader.refuse(mistake)),
         }
@@ -89,5 +98,17 @@ fn is_digits(value: &str) -> bool {
 }
 
 fn is_date(value: &str) -> bool {
-    value.split('-').map(str::len).eq([4, 2, 2]) && value.chars().all(|c| c.is_ascii_digit() || c == '-')
+    has_digits(value, '-', [4, 2, 2])
+}
+
+fn is_date_with_slashes(value: &str) -> bool {
+    has_digits(value, '/', [4, 2, 2]) || has_digits(value, '/', [2, 2, 4])
+}
+
+fn has_digits(value: &str, between: char, lengths: [usize; 3]) -> bool {
+    value.split(between).map(str::len).eq(lengths) && value.chars().all(|c| c.is_ascii_digit() || c == between)
+}
+
+fn is_padded(value: &str) -> bool {
+    value.len() > 1 && value.starts_with('0') && value.chars().all(|c| c.is_ascii_digit())
 }

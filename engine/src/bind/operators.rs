@@ -93,6 +93,13 @@ impl Binder<'_, '_> {
             B::StringConcat => self.bind_all(sql, chain(whole, operator))?,
             _ => self.bind_all(sql, sides)?,
         };
+        if matches!(operator, B::Eq | B::NotEq)
+            && operands.iter().any(Operand::is_untyped_null)
+            && !self.fields.is_empty()
+        {
+            let warning = Diagnostic::warning(Code::BadValue, span, "a comparison with NULL is never true");
+            self.compiler.warn(warning.help("test with `is null` or `is not null`"));
+        }
         let conditions = || all(operands.iter().map(Operand::condition));
         let calculate = |operator| arithmetic(operator, &operands[0], &operands[1], span);
         match operator {
@@ -128,9 +135,13 @@ impl Binder<'_, '_> {
         comparable(&[vec![subject], others].concat())
     }
 
-    /// A value that is compared several times. What is random in it is drawn once for each row, beforehand.
+    /// A value that is compared several times.
     fn subject(&mut self, sql: &Rc<Sql>, expression: &Expr) -> Checked<Operand> {
-        let Operand { mut value, span, untyped } = self.bind(sql, expression)?;
+        self.bind(sql, expression).map(|operand| self.drawn_once(operand))
+    }
+
+    /// What is random in it is drawn once for each row, beforehand, so that all its uses agree.
+    pub(super) fn drawn_once(&mut self, Operand { mut value, span, untyped }: Operand) -> Operand {
         let is_draw = |part: &&Expression| part.arguments().is_empty() && part.is_volatile();
         let draws: Vec<Expression> = value.parts().filter(is_draw).cloned().collect();
         for draw in draws.into_iter().filter(|_| !self.fields.is_empty()) {
@@ -141,7 +152,7 @@ impl Binder<'_, '_> {
             let (reach, inputs) = (Reach::OtherTable, Vec::new());
             self.preludes.0.push(Prelude { reach, span: span.clone(), outputs, inputs, attach });
         }
-        Ok(Operand { value, span, untyped })
+        Operand { value, span, untyped }
     }
 
     fn same_row(&mut self, sql: &Rc<Sql>, values: &[Operand], other: &Expr) -> Checked<Expression> {

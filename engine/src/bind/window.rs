@@ -6,7 +6,6 @@ use datafusion::sql::sqlparser::ast::{self, Expr, WindowFrameBound, WindowFrameU
 use thalweg_dsl::{Code, Diagnostic, Span, Type, same_name};
 
 use super::aggregate::{self, Clauses};
-use super::operators::arithmetic;
 use super::prelude::{Prelude, Reach};
 use super::{Binder, Operand, Sql, unify};
 use crate::compile::{Checked, all, both};
@@ -14,6 +13,7 @@ use crate::expression::Expression;
 use crate::expression::arithmetic::Arithmetic;
 use crate::operators::window::{Edge, Frame, Function, Window};
 use crate::plan::{Plan, Slot};
+use crate::typing::arithmetic;
 
 /// Those that are no aggregates too.
 pub const NAMES: [&str; 9] =

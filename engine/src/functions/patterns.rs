@@ -1,7 +1,10 @@
 //! Functions that hold text against a pattern. Each pattern becomes a regular expression, which runs in linear time.
 
+use std::ops::Deref;
+
 use regex::{Captures, Match, Regex, RegexBuilder};
 use thalweg_dsl::Type;
+use thread_local::ThreadLocal;
 
 use super::rows::{Out, Tried};
 use super::{Function, wildcards};
@@ -64,7 +67,18 @@ pub const FUNCTIONS: &[Function] = &[
     },
 ];
 
-pub fn regex(source: &str, flags: &str) -> Tried<Regex> {
+/// A regular expression of which each thread has a copy. Threads that share one take a lock for every search.
+pub struct Matcher(Regex, ThreadLocal<Regex>);
+
+impl Deref for Matcher {
+    type Target = Regex;
+
+    fn deref(&self) -> &Regex {
+        self.1.get_or(|| self.0.clone())
+    }
+}
+
+pub fn regex(source: &str, flags: &str) -> Tried<Matcher> {
     let mut builder = RegexBuilder::new(source);
     for flag in flags.chars() {
         match flag {
@@ -77,14 +91,14 @@ pub fn regex(source: &str, flags: &str) -> Tried<Regex> {
             _ => return Err(format!("`{flag}` is not a flag here; use i, m, s, x, R or U").into()),
         };
     }
-    builder.build().map_err(|error| {
+    builder.build().map(|regex| Matcher(regex, ThreadLocal::new())).map_err(|error| {
         // The library draws the pattern above its last line.
         let message = error.to_string();
         format!("the pattern is not valid: {}", message.rsplit("error: ").next().unwrap_or_default()).into()
     })
 }
 
-fn whole_match(source: &str, words: &str) -> Tried<Regex> {
+fn whole_match(source: &str, words: &str) -> Tried<Matcher> {
     let letter = |word: &str| match word.to_ascii_uppercase().as_str() {
         "CASE_INSENSITIVE" => Ok('i'),
         "COMMENTS" => Ok('x'),
@@ -100,7 +114,7 @@ fn whole_match(source: &str, words: &str) -> Tried<Regex> {
 }
 
 struct Replacement {
-    regex: Regex,
+    regex: Matcher,
     most: usize,
     /// Text, each with the group that follows it.
     pieces: Vec<(String, usize)>,

@@ -2,13 +2,11 @@
 
 use std::str::Chars;
 
-use regex::Regex;
-
-use super::patterns::regex;
+use super::patterns::{Matcher, regex};
 use super::rows::Tried;
 
 /// The pattern of `match_pattern`.
-pub fn classes(pattern: &str) -> Tried<Regex> {
+pub fn classes(pattern: &str) -> Tried<Matcher> {
     translate(pattern, |symbol| match symbol {
         'X' => Some(r"\p{Uppercase}"),
         'x' => Some(r"[\p{Alphabetic}--\p{Uppercase}]"),
@@ -22,7 +20,7 @@ pub fn classes(pattern: &str) -> Tried<Regex> {
 /// The pattern of `match_simple`.
 pub struct Simple {
     /// Each with whether it is negated. `None` matches NULL.
-    choices: Vec<(bool, Option<Regex>)>,
+    choices: Vec<(bool, Option<Matcher>)>,
 }
 
 impl Simple {
@@ -48,7 +46,7 @@ impl Simple {
 
     /// `None` for NULL, unless the pattern speaks of it.
     pub fn matches(&self, text: Option<&str>) -> Option<bool> {
-        let fits = |(negated, regex): &(bool, Option<Regex>)| match (regex, text) {
+        let fits = |(negated, regex): &(bool, Option<Matcher>)| match (regex, text) {
             (Some(regex), Some(text)) => Some(regex.is_match(text) != *negated),
             (Some(_), None) => None,
             (None, _) => Some(text.is_none() != *negated),
@@ -88,7 +86,7 @@ fn split(pattern: &str) -> Option<Vec<&str>> {
     (depth == 0).then_some(choices)
 }
 
-fn translate(pattern: &str, symbol: fn(char) -> Option<&'static str>) -> Tried<Regex> {
+fn translate(pattern: &str, symbol: fn(char) -> Option<&'static str>) -> Tried<Matcher> {
     let (mut source, mut rest) = (String::new(), pattern.chars());
     while let Some(next) = rest.next() {
         source += &match next {

@@ -136,7 +136,12 @@ impl Inputs<'_> {
                 .into());
         }
         slot.mention(&client.span, Form::Name);
-        let line = RangeLine { sign: Default::default(), option: Default::default(), low: client.clone(), high: None };
+        let mut low = client.clone();
+        // Read as text, the client 1 is `001`.
+        if slot.ty().is_text() && low.value.parse::<u8>().is_ok() {
+            low.value = format!("{:0>3}", low.value);
+        }
+        let line = RangeLine { sign: Default::default(), option: Default::default(), low, high: None };
         let column = Operand { value: Expression::column(slot), span: client.span.clone(), untyped: false };
         ranges::condition(compiler, &column, &[line]).map(Some)
     }

@@ -6,7 +6,7 @@ mod fixture;
 use std::path::Path;
 
 use thalweg_dsl::test::{Case, Rows, parse_test};
-use thalweg_dsl::{Code, Column, Diagnostic, Name, Severity, Type, same_name};
+use thalweg_dsl::{Code, Column, Diagnostic, Name, Severity, Text, Type, same_name};
 
 pub use difference::{Difference, Verdict};
 pub use fixture::Fixture;
@@ -66,7 +66,7 @@ impl Test {
         for case in &self.syntax.cases {
             let faults = match (self.try_case(case, options).await, &case.error) {
                 (Err(Error::Cancelled), _) => return Err(Error::Cancelled),
-                (Err(error), Some(words)) if error.to_string().contains(&words.value) => Vec::new(),
+                (Err(error), Some(words)) if is_expected(&error, words) => Vec::new(),
                 (Err(error), words) => {
                     vec![CaseFault::Failed { error, expected: words.as_ref().map(|words| words.value.clone()) }]
                 }
@@ -110,6 +110,20 @@ impl Test {
     }
 }
 
+/// Only what a mistake says counts, not the lines that it quotes; and one in the test itself is never the flow's.
+fn is_expected(error: &Error, words: &Text) -> bool {
+    let Error::Mistakes(mistakes) = error else { return error.to_string().contains(&words.value) };
+    let says = |mistake: &Diagnostic| {
+        format!("{} {} {}", mistake.code, mistake.message, mistake.help.as_deref().unwrap_or_default())
+            .contains(&words.value)
+    };
+    let errors = || mistakes.iter().filter(|mistake| mistake.severity == Severity::Error);
+    // Given rows that do not fit their source are pointed at in the test, and are the flow's to refuse.
+    let is_of_test =
+        |mistake: &Diagnostic| mistake.span.document == words.span.document && mistake.code != Code::UnreadableSource;
+    !errors().any(is_of_test) && errors().any(says)
+}
+
 fn positions(header: &[String], columns: &[Column], at: &Name) -> Result<Vec<usize>> {
     let position = |name: &String| {
         columns.iter().position(|column| same_name(&column.name, name)).ok_or_else(|| {
@@ -127,7 +141,7 @@ fn positions(header: &[String], columns: &[Column], at: &Name) -> Result<Vec<usi
 /// So that `1.5` equals `1.50`. What is no value of the type stays as it is, and differs.
 fn respelled(cell: Option<String>, ty: &Type) -> Option<String> {
     let cell = cell?;
-    let span = thalweg_dsl::Text::detached("", "").span;
+    let span = Text::detached("", "").span;
     typed_constant(&cell, ty, &span).map_or(Some(cell), |value| value.spelling())
 }
 

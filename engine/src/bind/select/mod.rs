@@ -68,7 +68,10 @@ impl Select {
 
         binder.measures = Some(Vec::new());
         binder.uses.clear();
-        let outputs = binder.outputs(&self.items, self.positional);
+        let mut outputs = binder.outputs(&self.items, self.positional);
+        if self.having.is_some() || self.qualify.is_some() {
+            binder.draw_once(&mut outputs);
+        }
         binder.aliases = outputs.iter().map(|output| (output.name.clone(), output.value().ok())).collect();
         let having = Condition { parts: binder.conditions(self.having.as_ref()), ..Condition::default() };
         binder.forbid_windows(Expression::slots_of(&having.parts), "`having`");

@@ -81,6 +81,13 @@ impl Binder<'_, '_> {
         outputs.into_iter().flatten().collect()
     }
 
+    /// For a query with conditions that may name these.
+    pub(super) fn draw_once(&mut self, outputs: &mut [Output]) {
+        for output in outputs {
+            output.operand = output.operand.take().map(|operand| self.drawn_once(operand));
+        }
+    }
+
     /// Nothing can refer to a computed value of a subquery by its text.
     fn name_may_show(&self, term: &Term) -> bool {
         matches!(term.ast, Expr::Identifier(_) | Expr::CompoundIdentifier(_)) || !self.compiler.scope.is_subquery()

@@ -74,6 +74,7 @@ impl<'a, P> Row<'a, P> {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Column {
     pub array: ArrayRef,
     /// Turns a row into its place in the array, which for a constant is always 0.
@@ -85,13 +86,16 @@ pub(super) struct Column {
 
 impl Column {
     pub fn of(arguments: &Arguments, index: usize) -> Result<Self> {
-        let (array, mask) = match arguments.value(index)? {
-            ColumnarValue::Array(array) => (array, usize::MAX),
-            ColumnarValue::Scalar(value) => (value.to_array()?, 0),
-        };
+        Ok(match arguments.value(index)? {
+            ColumnarValue::Array(array) => Self::new(array, usize::MAX),
+            ColumnarValue::Scalar(value) => Self::new(value.to_array()?, 0),
+        })
+    }
+
+    pub fn new(array: ArrayRef, mask: usize) -> Self {
         let values = array.to_data().buffers().first().cloned().unwrap_or_default();
         let width = array.data_type().primitive_width().unwrap_or_default();
-        Ok(Self { texts: array.as_string_view_opt().cloned(), values, width, mask, array })
+        Self { texts: array.as_string_view_opt().cloned(), values, width, mask, array }
     }
 
     #[inline(always)]

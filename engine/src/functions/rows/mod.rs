@@ -5,6 +5,7 @@
 //! ```
 
 mod batch;
+mod days;
 mod out;
 
 use std::fmt::Display;
@@ -27,6 +28,7 @@ use super::Call;
 use crate::expression::{Expression, Kernel};
 use crate::mistakes::Checked;
 use batch::{Batch, Column, Pattern};
+use days::Days;
 use out::BATCH_BYTES;
 
 /// Why a row has no result.
@@ -213,12 +215,19 @@ impl<P: Send + Sync + 'static> Rows<'_, P> {
     ) -> Checked<Expression> {
         let Self { call, arguments, pattern } = self;
         let can_fail = can_fail || matches!(pattern, Pattern::Varying(..));
+        // Text that is looked up would keep that of all days alive.
+        let days = (!ty.is_text()).then(Days::default);
         let kernel = Kernel::new(call.name, move |arguments| {
             let columns =
                 (0..arguments.count()).map(|index| Column::of(arguments, index)).collect::<Result<Vec<_>>>()?;
-            let mut batch = Batch::new(&columns, arguments.rows(), &pattern);
-            let values = fill(&mut batch)?;
-            batch.faults.or(values)
+            let compute = |columns: &[Column], rows| {
+                let mut batch = Batch::new(columns, rows, &pattern);
+                let values = fill(&mut batch)?;
+                batch.faults.or(values)
+            };
+            let known =
+                days.as_ref().and_then(|days| days.look_up(&columns, |columns, rows| compute(columns, rows).ok()));
+            known.map_or_else(|| compute(&columns, arguments.rows()), Ok)
         });
         Ok(Kernel { can_fail, ..kernel }.apply(arguments, ty))
     }

@@ -8,13 +8,14 @@ mod output;
 mod rehearsal;
 mod table;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use thalweg_connectors::Packer;
 use thalweg_connectors::datastore::Destination;
-use thalweg_connectors::file::is_local;
+use thalweg_connectors::file::{is_local, resolved};
 use thalweg_dsl::flow::{self as syntax, Mode};
-use thalweg_dsl::{Code, Column, Diagnostic};
+use thalweg_dsl::{Code, Column, Diagnostic, Text};
 
 pub use merge::{Merge, Versions};
 
@@ -131,21 +132,23 @@ pub fn outputs(compiler: &Compiler, flow: &syntax::Flow) -> Vec<String> {
 
 pub fn rejects(compiler: &Compiler, flow: &syntax::Flow, rejects: &syntax::Rejects) -> Checked<RejectSettings> {
     let shown = compiler.output_location(&rejects.file)?.unwrap_or_else(|| rejects.file.value.clone());
-    let resolve = |location: &str| compiler.flow.project.root.join(location);
-    let path = resolve(&shown);
+    let root = &compiler.flow.project.root;
     let error = |message: &str| {
         Diagnostic::error(Code::BadTarget, &rejects.file.span, message).help("name a file such as `rejects.jsonl`")
     };
     if !is_local(&shown) {
         return Err(error("rejects go to a local file").into());
     }
-    let target = flow.target.as_ref().and_then(|target| compiler.location(target.file.as_ref()?).ok()?);
-    let absolute = |path| std::path::absolute(path).ok();
-    if absolute(path.clone())
-        .zip(target.and_then(|target| absolute(resolve(&target))))
-        .is_some_and(|(path, target)| path.starts_with(target))
-    {
+    let place = |location: &str| PathBuf::from(resolved(root, location));
+    let place_of = |file: &Text| Some(place(&compiler.location(file).ok()??));
+    let own = place(&shown);
+    if flow.target.iter().filter_map(|target| place_of(target.file.as_ref()?)).any(|target| own.starts_with(target)) {
         return Err(error("rejects cannot go into the target").into());
     }
-    Ok(RejectSettings { path, shown, max: rejects.max })
+    for (_, source) in &flow.sources {
+        if matches!(source, Some(syntax::Source::File(files)) if place_of(&files.file).as_ref() == Some(&own)) {
+            return Err(error("rejects cannot go into a source").into());
+        }
+    }
+    Ok(RejectSettings { path: root.join(&shown), shown, max: rejects.max })
 }
