@@ -6,6 +6,7 @@ An order whose note is `bad` is refused. Each request takes the first line of th
     ok                          nothing special
     STATUS [HEADER VALUE]       that status, with the request's credentials in the body
     body TEXT | multi TEXT      that reply, with the status 200 or 207
+    headed HEADER VALUE         no rows under `data`, with that header
     drop | lose                 closes the connection, before or after doing the work
     slow SECONDS                waits first
     bomb                        a small gzip reply that unpacks to 300 MiB
@@ -137,6 +138,8 @@ class Shop(BaseHTTPRequestHandler):
                 return self.work(body)
             case ["body" | "multi" as kind, text]:
                 return 200 if kind == "body" else 207, text, {}
+            case ["headed", header]:
+                return 200, '{"data": []}', dict([header.split(" ", 1)])
             case ["slow", seconds]:
                 time.sleep(float(seconds))
                 return self.work(body)

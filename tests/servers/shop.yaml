@@ -47,6 +47,24 @@ paths:
       responses: *listed
   /orders/obscure:
     get: {operationId: obscure, parameters: [*limit], responses: *listed}
+  /orders/foreign:
+    get:
+      operationId: foreign
+      parameters: [{name: blatt, in: query, description: The page to give., schema: {type: integer}}]
+      responses: *listed
+  /orders/wrapped:
+    get:
+      operationId: wrapped
+      responses: {200: {content: {application/json: {schema: {properties: {data: *orders}}}}}}
+  /orders/loose:
+    get:
+      operationId: loose
+      responses: {200: {content: {application/json: {schema: {properties: {id: {type: integer}, sales: *orders}}}}}}
+  /orders/tallied:
+    get:
+      operationId: tallied
+      parameters: [{name: offset, in: query, schema: {type: integer}}]
+      responses: {200: {content: {application/json: {schema: {properties: {data: *orders, total: {type: integer}}}}}}}
   /orders:
     post:
       operationId: addOrder

@@ -5,9 +5,11 @@ mod document;
 mod operation;
 mod paging;
 mod print;
+mod reading;
 mod replies;
 mod requests;
 mod schema;
+mod signs;
 mod source;
 mod target;
 #[cfg(test)]

@@ -6,6 +6,7 @@ use thalweg_dsl::Type;
 use thalweg_dsl::flow::{Paging, PagingKind};
 
 use super::operation::row_columns;
+use super::signs;
 
 // Names are compared by their letters alone, in lower case.
 const LISTS: &str = "data items results result value values records rows content entries elements list";
@@ -18,7 +19,8 @@ const OFFSETS: &str = "offset pageoffset skip startat";
 const PAGES: &str = "page pagenumber pageno pagenum pageindex";
 const SIZES: &str = "limit pagelimit pagesize perpage top maxresults maxitems";
 /// These show paging only as whole numbers, and not its kind.
-const COUNTS: &str = "size count start from startindex";
+const COUNTS: &str = "size count start from startindex startrow startposition take first rows max maxrecords \
+    maxrows maxcount num numresults batchsize sinceid afterid maxid lastid";
 const TOTALS: &str = "total totalcount totalitems totalelements totalresults totalrecords totalsize odatacount";
 const MORE: &str = "hasmore hasnext hasnextpage more";
 
@@ -36,10 +38,15 @@ fn parameter<'a>(parameters: &[&'a Value], words: &str) -> Option<(&'a str, &'a 
     named.filter(|(_, parameter)| parameter["in"] == "query").find(|(name, _)| is_among(name, words))
 }
 
+fn takes_pages(parameters: &[&Value]) -> bool {
+    [CURSORS, OFFSETS, PAGES, SIZES].iter().any(|words| parameter(parameters, words).is_some())
+        || parameters.iter().any(|parameter| signs::is_for_paging(parameter))
+}
+
 /// The path of the list in an object that only wraps it.
 pub fn items(reply: &Type, path: &str, parameters: &[&Value]) -> Option<String> {
     let Type::Struct(fields) = reply else { return None };
-    let is_paged = [CURSORS, OFFSETS, PAGES, SIZES].iter().any(|words| parameter(parameters, words).is_some());
+    let is_paged = takes_pages(parameters);
     // An order has its `items` too.
     if !is_paged && (path.ends_with('}') || fields.iter().any(|field| letters(&field.name) == "id")) {
         return None;
@@ -101,8 +108,9 @@ impl Guess {
 
     pub fn of(reply: &Type, parameters: &[&Value], has_links: bool) -> Self {
         let next = member(reply, NEXT, Type::is_text);
-        let [cursor, offset, page, size] = [CURSORS, OFFSETS, PAGES, SIZES].map(|words| parameter(parameters, words));
-        let size = size.or(parameter(parameters, COUNTS).filter(|(_, count)| count["schema"]["type"] == "integer"));
+        let [cursor, offset, page] = [CURSORS, OFFSETS, PAGES].map(|words| parameter(parameters, words));
+        let counts = parameters.iter().filter(|parameter| parameter["schema"]["type"] == "integer");
+        let has_pages = takes_pages(parameters) || parameter(&Vec::from_iter(counts.copied()), COUNTS).is_some();
         let total = member(reply, TOTALS, Type::is_integer);
         let first =
             |parameter: &Value| parameter["schema"]["default"].as_u64().or(parameter["schema"]["minimum"].as_u64());
@@ -114,7 +122,7 @@ impl Guess {
             (_, _, Some(_), _) => (Some(PagingKind::Offset), offset),
             // Pages may count from 0. Only a total would show that the first was missed.
             (.., Some((_, number))) if first(number).is_some() || total.is_some() => (Some(PagingKind::Page), page),
-            (None, None, _, None) if size.is_none() => (Some(PagingKind::Link), None),
+            (None, ..) if !has_pages => (Some(PagingKind::Link), None),
             _ => (None, None),
         };
         let is_counted = matches!(by, Some(PagingKind::Offset | PagingKind::Page));

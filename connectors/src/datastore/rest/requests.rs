@@ -18,7 +18,7 @@ pub struct Requests {
     method: Method,
     path: String,
     pub body: Option<Body>,
-    columns: Vec<ObjectColumn>,
+    pub columns: Vec<ObjectColumn>,
 }
 
 /// A row's request before it has a body, and the members of that.

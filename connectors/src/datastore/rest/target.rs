@@ -4,8 +4,8 @@ use arrow::array::RecordBatch;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::Operation;
 use super::requests::Requests;
+use super::{Operation, signs};
 use crate::datastore::web::{Answer, Client, Courier, Reply, StatusCode, Verdict};
 use crate::{Refusal, Result};
 
@@ -44,6 +44,9 @@ impl Courier for Deliveries {
         let count = 1 + more.len();
         match self.requests.client.send(self.requests.request(&first, &more)) {
             Ok(reply) if reply.status == StatusCode::MULTI_STATUS => Answer::Each(each(&reply, count)),
+            Ok(reply) if reply.status.is_success() && signs::of_failure(&reply.body, &self.requests.columns) => {
+                Answer::Each(vec![Verdict::Unsure(reply.complaint()); count])
+            }
             reply => match reply.map_or_else(Verdict::from, |reply| self.requests.verdict(&reply)) {
                 verdict @ Verdict::Refused(_) if count > 1 => Answer::All(verdict),
                 verdict => Answer::Each(vec![verdict; count]),
