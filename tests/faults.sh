@@ -64,3 +64,15 @@ while_the_source_changes() {
   exits 1 run flow.yaml
   says 'in.csv changed'
 }
+
+# with_a_small_server_disk SIZE FUNCTION SERVER: calls it while a server of its own runs, and `disk` is an empty file system.
+# The inner namespace gives up root, as PostgreSQL demands.
+with_a_small_server_disk() {
+  mkdir disk
+  unshare --map-root-user --mount bash -ec 'mount --types tmpfs --options "size=$0" none disk
+    exec unshare --map-user=nobody --map-group=65534 "$@"' "$1" python3 "$REPOSITORY/tests/servers/$3" \
+    bash -c ". \"\$REPOSITORY/tests/words.sh\"; . \"\$REPOSITORY/tests/faults.sh\"; $(declare -f "$2"); $2"
+}
+
+# fill_the_disk: until disk/ballast is removed.
+fill_the_disk() { ! cat /dev/zero >disk/ballast 2>/dev/null; }
