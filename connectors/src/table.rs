@@ -5,7 +5,7 @@
 
 use std::fmt::Debug;
 
-use arrow::array::RecordBatch;
+use arrow::array::{ArrayRef, RecordBatch};
 
 use crate::{Encoder, Hint, Load, Request, Result, Units};
 
@@ -60,6 +60,11 @@ pub trait Transaction: Load {
 pub trait Editor {
     /// The greatest value in a column of whole numbers.
     fn greatest(&mut self, column: usize) -> Result<Option<i64>>;
+
+    /// Values for a column as the table would give them back, such as a UUID in lower case. It comes before any reading.
+    fn respell(&mut self, _column: usize, values: &ArrayRef) -> Result<ArrayRef> {
+        Ok(values.clone())
+    }
 
     /// Deletes each row that has one of these keys, which all differ and were read from the table. Here NULL equals
     /// NULL, and text equals only the same text, whatever the collation.

@@ -11,7 +11,7 @@ use thalweg_dsl::{Column, Type};
 
 use super::Object;
 use super::object::{parse, spell};
-use crate::{Error, Source};
+use crate::{Error, Size, Source};
 
 /// A datastore that filters, joins or groups rows itself.
 pub trait Extractor {
@@ -189,6 +189,11 @@ impl Extraction {
             Input::Object(object) if self.joins.is_empty() && self.group_by.is_none() => Some(object),
             _ => None,
         }
+    }
+
+    /// Conditions are left out of account, as they are for files.
+    pub fn size(&self) -> Size {
+        Size { rows: self.object().and_then(|object| object.rows.0), bytes: None }
     }
 
     /// The object that its rows start from.

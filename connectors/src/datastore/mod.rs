@@ -26,8 +26,9 @@ use thalweg_dsl::Text;
 use thalweg_dsl::datastore::Settings;
 use thalweg_dsl::flow::Mode;
 
-pub use object::{Facts, Object, ObjectColumn, ObjectKind};
+pub use object::{Estimate, Facts, Object, ObjectColumn, ObjectKind};
 pub use pattern::Pattern;
+pub use postgres::numbers_by_value;
 pub use secret::{Secret, without_secrets};
 
 use crate::changes::{Feed, FeedSettings};

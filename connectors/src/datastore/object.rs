@@ -36,6 +36,18 @@ pub struct Object {
     /// Columns can be added only at its end, so a position tells of a rename. The catalog does not keep this.
     #[serde(skip)]
     pub grows_at_end: bool,
+    #[serde(skip)]
+    pub rows: Estimate,
+}
+
+/// About how many rows an object had when it was described. It is no part of the description, so all are equal.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Estimate(pub Option<u64>);
+
+impl PartialEq for Estimate {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -103,9 +115,16 @@ impl ObjectColumn {
     /// The default of a column that gets its greatest value plus one, even if a row had that a moment ago.
     pub const ROW_NUMBER: &str = "rowid";
 
+    /// A fact of a column whose native type only names another, as a domain does.
+    pub(super) const BASE: &str = "base";
+
+    pub(super) fn base_type(&self) -> &str {
+        self.facts.get(Self::BASE).and_then(|base| base.as_str()).unwrap_or(&self.native)
+    }
+
     /// Whether it holds numbers that no decimal type can, so that they travel as text.
     pub fn is_number_as_text(&self) -> bool {
-        let name = self.native.split('(').next().unwrap_or_default().trim();
+        let name = self.base_type().trim_end_matches(|c: char| c.is_ascii_digit() || "(-, )".contains(c));
         self.ty.is_text() && ["numeric", "decimal", "number"].iter().any(|number| name.eq_ignore_ascii_case(number))
     }
 

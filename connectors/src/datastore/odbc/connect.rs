@@ -108,6 +108,15 @@ impl Session {
         Ok(self)
     }
 
+    /// As [`Self::read_only`], for one long result. Within a transaction, SQLite's driver would hold all of it in memory.
+    pub fn streaming(self) -> Result<Self> {
+        if self.sql.product == Product::Sqlite {
+            let streams = self.connection.autocommit().and_then(|()| self.execute("PRAGMA query_only = ON"));
+            streams.map_err(self.failed("read", &self.datastore))?;
+        }
+        self.read_only()
+    }
+
     /// Tells how many rows it changed.
     pub fn execute(&self, sql: &str) -> Answer<u64> {
         self.connection.run(sql, &[])?.changed_rows()

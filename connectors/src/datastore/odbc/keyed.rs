@@ -3,17 +3,20 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BooleanArray, RecordBatch};
+use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch};
 use arrow::compute::{filter_record_batch, take_record_batch};
 use arrow::error::ArrowError;
 use arrow::row::{RowConverter, SortField};
+use odbc_api::sys::SqlDataType;
 
 use super::connect::Session;
 use super::driver::{Answer, Fault, Parameter};
+use super::product::Product;
 use super::read::{Layout, select};
 use super::types::Facts;
-use super::write::{Encoded, encode};
+use super::write::{Encoded, encode, text_parameter};
 use crate::datastore::Object;
+use crate::datastore::postgres::respell;
 use crate::datastore::sql::{self, Dialect, Select, keyed};
 use crate::{Block, Refusal, Request, Result, Rows, Unit, Units};
 
@@ -65,6 +68,30 @@ impl Keyed<'_> {
         places.collect::<Option<_>>().filter(|_| is_sure && pays)
     }
 
+    /// As [`crate::Editor::respell`].
+    pub fn respell(&self, column: usize, values: &ArrayRef) -> Result<ArrayRef> {
+        let (product, ty) = (self.session.sql.product, &*self.object.columns[column].native);
+        let is_respelled = ["jsonb", "inet", "cidr", "macaddr", "interval"].contains(&ty) || ty.starts_with('_');
+        match values.as_string_view_opt() {
+            Some(texts) if Facts::of(&self.object.columns[column]).code == SqlDataType::EXT_GUID.0 => {
+                Ok(respell::uuids(texts, |uuid| format!("{uuid:X}")))
+            }
+            Some(texts) if product == Product::Postgres && is_respelled => {
+                let sql = format!(
+                    "SELECT format('%s', CAST(v AS {})) FROM unnest(CAST(? AS text)::text[]) WITH ORDINALITY u (v, n) ORDER BY n",
+                    self.session.sql.name(ty)
+                );
+                let ask = |all: &str| {
+                    let statement = self.session.connection.run(&sql, &[text_parameter(product, all)]);
+                    let rows = statement.and_then(|statement| statement.texts(product.text_wire()));
+                    Ok(rows.map_err(self.session.failed("load", &self.object.name))?.concat())
+                };
+                respell::by_server(texts, |text| (!text.contains('\0')).then(|| text.to_owned()), ask)
+            }
+            _ => Ok(values.clone()),
+        }
+    }
+
     /// Deletes rows, or sets values in them. Where a collation finds more rows than were meant, the count tells.
     pub fn edit(&self, keys: &Rows, values: Option<&Rows>) -> Result<u64> {
         let (table, product) = (self.session.sql.table(self.object), self.session.sql.product);
@@ -86,8 +113,9 @@ impl Keyed<'_> {
             keyed::only_keys(self.object, &sql::columns_of(self.object, keys), &refused, 0)?;
             let statement = format!("{head} WHERE {}", self.condition(keys, &present, key, &mut parameters));
             let statement = self.session.connection.prepare(&statement);
-            found +=
-                statement.and_then(|mut statement| statement.execute_all(&parameters, rows.len())).map_err(&failed)?;
+            found += statement
+                .and_then(|mut statement| statement.execute_all(&parameters, 0..rows.len(), 1))
+                .map_err(&failed)?;
         }
         Ok(found)
     }

@@ -41,6 +41,13 @@ impl Product {
         }
     }
 
+    /// A driver that only imitates arrays of parameters runs the statement anew for each row of them.
+    pub fn rows_per_insert(self, columns: usize) -> usize {
+        const STATEMENT_VALUES: usize = 256;
+        let imitates_arrays = matches!(self, Self::Postgres | Self::Sqlite);
+        STATEMENT_VALUES.checked_div(columns).filter(|_| imitates_arrays).unwrap_or(1).max(1)
+    }
+
     pub fn text_wire(self) -> Wire {
         if self == Self::Sqlite { Wire::Utf8 } else { Wire::Utf16 }
     }
@@ -128,9 +135,9 @@ impl Product {
             (Self::Sqlite, ty) if ty.is_float() => {
                 format!("iif(typeof({stored}) = 'real', printf('%!.17g', {stored}), {stored})")
             }
-            // It also ends text at a NUL, and spells out a blob. A byte that is not UTF-8 gets the row refused instead.
+            // It also ends text at a NUL, and spells out a blob, which sorts last. A byte that is not UTF-8 gets the row refused instead.
             (Self::Sqlite, ty) if ty.is_text() => {
-                format!("iif(typeof({stored}) = 'blob' OR instr({stored}, char(0)), CAST(x'ff' AS text), {stored})")
+                format!("iif({stored} >= x'' OR instr({stored}, char(0)), CAST(x'ff' AS text), {stored})")
             }
             // A blob comes as text too, in hexadecimal digits.
             (Self::Sqlite, Type::Binary) => format!("iif({stored} IS NULL, NULL, hex({stored}))"),

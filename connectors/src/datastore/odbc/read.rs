@@ -53,7 +53,7 @@ impl Source for Reading {
     }
 
     fn read(&self, request: &Request) -> Result<Units> {
-        let session = self.database.connect()?.read_only()?;
+        let session = self.database.connect()?.streaming()?;
         let select = select(&session.sql, &self.object, &self.conditions, &request.columns)?;
         Layout::new(&session, &self.object, &request.columns).units(&select, &[])
     }

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak, mpsc};
 use std::time::Duration;
 
-use arrow::array::RecordBatch;
+use arrow::array::{ArrayRef, RecordBatch};
 
 use super::catalog::{self, Reader};
 use super::checkpoints;
@@ -129,14 +129,21 @@ impl Loading {
     }
 
     fn insert(&self, pieces: &[Encoded]) -> Answer<()> {
-        let values = match self.columns.len() {
-            0 => "DEFAULT VALUES".to_owned(),
-            count => {
-                format!("({}) VALUES ({})", sql::names(&self.session.sql, &self.columns), vec!["?"; count].join(", "))
-            }
+        let prepare = |rows: usize| {
+            let (names, row) = (sql::names(&self.session.sql, &self.columns), vec!["?"; self.columns.len()].join(", "));
+            let values = match self.columns.len() {
+                0 => "DEFAULT VALUES".to_owned(),
+                _ => format!("({names}) VALUES ({})", vec![row; rows].join("), (")),
+            };
+            self.session.connection.prepare(&format!("INSERT INTO {} {values}", self.table()))
         };
-        let mut statement = self.session.connection.prepare(&format!("INSERT INTO {} {values}", self.table()))?;
-        pieces.iter().try_for_each(|piece| statement.execute_all(&piece.parameters, piece.rows).map(drop))
+        let together = self.session.sql.product.rows_per_insert(self.columns.len());
+        let (mut many, mut one) = (prepare(together)?, prepare(1)?);
+        pieces.iter().try_for_each(|Encoded { parameters, rows }| {
+            let whole = rows - rows % together;
+            many.execute_all(parameters, 0..whole, together)?;
+            one.execute_all(parameters, whole..*rows, 1).map(drop)
+        })
     }
 }
 
@@ -255,6 +262,10 @@ impl Editor for Open {
             format!("SELECT max({}) FROM {}", session.sql.name(&object.columns[column].name), self.loading.table());
         let parsed = |text: String| (!text.is_empty()).then(|| text.parse().map_err(Fault::new)).transpose();
         session.value(&sql).and_then(parsed).map_err(self.loading.failed())
+    }
+
+    fn respell(&mut self, column: usize, values: &ArrayRef) -> Result<ArrayRef> {
+        self.keyed().respell(column, values)
     }
 
     fn delete(&mut self, keys: &Rows) -> Result<u64> {

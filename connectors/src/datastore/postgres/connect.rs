@@ -83,16 +83,16 @@ impl Server {
 
     /// For what leaves nothing behind in the session.
     pub fn ask<T>(&self, question: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        let idle = self.idle.lock().take().filter(|connection| !connection.client.is_closed());
-        let connection = idle.map_or_else(|| self.connect(), Ok)?;
+        let connection = self.take()?;
         let answer = question(&connection);
         *self.idle.lock() = Some(connection);
         answer
     }
 
-    /// Gives the server its connection back.
-    pub fn rest(&self) {
-        self.idle.lock().take();
+    /// The connection that described the objects, whose server process knows them by now, or else a new one.
+    pub fn take(&self) -> Result<Connection> {
+        let idle = self.idle.lock().take().filter(|connection| !connection.client.is_closed());
+        idle.map_or_else(|| self.connect(), Ok)
     }
 
     pub fn address(&self) -> String {

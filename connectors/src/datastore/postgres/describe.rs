@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use thalweg_dsl::same_name;
 
 use super::connect::Connection;
-use super::types::{BASE, COLLATION, ENCODING, LABELS, Native, full_name, name_parts};
+use super::types::{COLLATION, ENCODING, LABELS, Native, full_name, name_parts};
 use crate::datastore::sql::{CHECKPOINTS, subquery};
-use crate::datastore::{Object, ObjectColumn, ObjectKind, Pattern};
+use crate::datastore::{Estimate, Object, ObjectColumn, ObjectKind, Pattern};
 use crate::{Error, Result};
 
 /// An object's number, and all but its columns.
@@ -15,7 +15,8 @@ type Relation = (u32, Object);
 
 const RELATIONS: &str = "
     SELECT c.oid, n.nspname::text, c.relname::text, pg_table_is_visible(c.oid), d.description,
-           CASE WHEN c.relkind IN ('v', 'm') THEN pg_get_viewdef(c.oid) END
+           CASE WHEN c.relkind IN ('v', 'm') THEN pg_get_viewdef(c.oid) END,
+           CASE WHEN c.reltuples > 0 THEN c.reltuples::bigint END
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
     LEFT JOIN pg_description d ON d.objoid = c.oid AND d.classoid = 'pg_class'::regclass AND d.objsubid = 0
     WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f')";
@@ -31,12 +32,14 @@ const BASES: &str = "
     enums AS (SELECT enumtypid, array_agg(enumlabel::text ORDER BY enumsortorder) AS labels FROM pg_enum GROUP BY 1)";
 
 const COLUMNS: &str = "
-    SELECT a.attrelid, a.attnum, a.attname::text, format_type(a.atttypid, a.atttypmod), format_type(b.base, b.typmod),
+    SELECT a.attrelid, a.attnum, a.attname::text, format_type(a.atttypid, a.atttypmod),
+           coalesce(format_type(i.base, i.typmod) || '[]', format_type(b.base, b.typmod)),
            a.attnotnull OR coalesce(b.not_null, false),
            CASE WHEN a.attidentity <> '' THEN 'identity' ELSE coalesce(pg_get_expr(f.adbin, f.adrelid), b.fallback) END,
            a.attgenerated <> '', d.description, nullif(l.collname::text, 'default'), e.labels, array_position(k.conkey, a.attnum)
     FROM unnest($1::oid[]) wanted JOIN pg_attribute a ON a.attrelid = wanted AND a.attnum > 0 AND NOT a.attisdropped
     LEFT JOIN domains b ON b.type = a.atttypid
+    LEFT JOIN domains i ON i.type = (SELECT typelem FROM pg_type WHERE oid = coalesce(b.base, a.atttypid))
     LEFT JOIN enums e ON e.enumtypid = coalesce(b.base, a.atttypid)
     LEFT JOIN pg_attrdef f ON f.adrelid = a.attrelid AND f.adnum = a.attnum
     LEFT JOIN pg_description d ON d.objoid = a.attrelid AND d.classoid = 'pg_class'::regclass AND d.objsubid = a.attnum
@@ -89,6 +92,7 @@ fn select(connection: &Connection, condition: &str, parameters: &[Option<&str>])
             label: row.try_get(4)?,
             identity: Some(oid.to_string()),
             definition: definition.map(|sql| sql.trim().to_owned()),
+            rows: Estimate(row.try_get::<_, Option<i64>>(6)?.map(i64::unsigned_abs)),
             ..Object::default()
         };
         Ok((oid, object))
@@ -103,7 +107,7 @@ pub fn complete(connection: &Connection, relations: Vec<Relation>) -> Result<Vec
     connection.query(&format!("WITH RECURSIVE {BASES} {COLUMNS}"), &[Some(&oids)], |row| {
         let (native, base): (&str, Option<&str>) = (row.try_get(3)?, row.try_get::<_, Option<&str>>(4)?);
         let facts = [
-            (BASE, base.map(Into::into)),
+            (ObjectColumn::BASE, base.map(Into::into)),
             (COLLATION, row.try_get::<_, Option<&str>>(9)?.map(Into::into)),
             (LABELS, row.try_get::<_, Option<Vec<String>>>(10)?.map(Into::into)),
             (ENCODING, encoding.as_deref().map(Into::into)),

@@ -9,8 +9,7 @@ use crate::datastore::{Object, ObjectColumn, ObjectKind};
 use crate::value::{Fit, fit};
 
 /// Types that are read as text, and whose own `=` an index may serve.
-const INDEXED: [&str; 10] =
-    ["character", "bpchar", "uuid", "numeric", "citext", "inet", "cidr", "macaddr", "name", "oid"];
+const INDEXED: [&str; 7] = ["bpchar", "citext", "inet", "cidr", "macaddr", "name", "oid"];
 
 #[derive(Debug, Default, Clone, Copy)]
 pub struct Postgres {
@@ -178,8 +177,9 @@ impl Staging for Postgres {
     fn key_pairs(&self, stored: &str, staged: &str, column: &ObjectColumn) -> Vec<[String; 2]> {
         let (native, own) = (Native::of(column), [stored.to_owned(), staged.to_owned()]);
         let exact = [stored, staged].map(|side| exact_text(side, column));
-        let is_exact =
-            column.facts.contains_key(LABELS) || matches!(&*native.name, "uuid" | "character") || native.is_text();
+        let is_exact = column.facts.contains_key(LABELS)
+            || matches!(&*native.name, "uuid" | "numeric" | "character")
+            || native.is_text();
         match () {
             _ if !column.ty.is_text() && !column.ty.is_nested() && column.ty != Type::Interval => vec![own],
             _ if is_exact && !column.facts.contains_key(COLLATION) => vec![own],

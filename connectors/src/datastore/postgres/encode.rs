@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{
-    Array, ArrayRef, ArrowPrimitiveType, AsArray, BinaryViewArray, BinaryViewBuilder, BooleanArray, RecordBatch,
-};
+use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, BinaryViewBuilder, BooleanArray, RecordBatch};
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::{
     DataType, Date32Type, Decimal128Type, Float32Type, Float64Type, Int16Type, Int32Type, Int64Type,
@@ -15,12 +13,10 @@ use thalweg_dsl::Type;
 use super::dialect::is_spelled;
 use super::numeric;
 use super::spelled::Spelled;
-use super::types::{EPOCH_DAYS, EPOCH_MICROS, Native};
+use super::types::{EPOCH_DAYS, EPOCH_MICROS, Faults, Native, rounded, slice};
 use crate::Refusal;
 use crate::datastore::ObjectColumn;
 use crate::value::{Printer, Rounding, convert, text_at};
-
-type Faults = Vec<(usize, String)>;
 
 pub struct Encoding {
     columns: Vec<(Native, Option<Spelled>)>,
@@ -34,7 +30,9 @@ impl Encoding {
             .map(|column| (Native::of(column), is_spelled(&column.ty).then(|| Spelled::of(column))))
             .collect();
         Self {
-            is_binary: !columns.iter().any(|(_, spelled)| matches!(spelled, Some(Spelled::Array | Spelled::Other))),
+            is_binary: !columns
+                .iter()
+                .any(|(_, spelled)| matches!(spelled, Some(Spelled::Array(_) | Spelled::Other(_)))),
             columns,
         }
     }
@@ -74,7 +72,7 @@ impl Encoding {
             );
         }
         let as_it_is = Arc::new(text.clone().to_binary_view());
-        if matches!(spelled, Spelled::Text | Spelled::Other) {
+        if *spelled == Spelled::Text {
             return (as_it_is, faults);
         }
         let (mut all, mut wire) = (BinaryViewBuilder::with_capacity(text.len()), Vec::new());
@@ -83,7 +81,7 @@ impl Encoding {
             faults.extend(value.and_then(|value| spelled.write(value, &mut wire).err()).map(|reason| (row, reason)));
             all.append_option(value.map(|_| &wire));
         }
-        (if self.is_binary || *spelled == Spelled::Array { Arc::new(all.finish()) } else { as_it_is }, faults)
+        (if self.is_binary || matches!(spelled, Spelled::Array(_)) { Arc::new(all.finish()) } else { as_it_is }, faults)
     }
 
     fn text(&self, arrays: &[ArrayRef], rows: impl Iterator<Item = usize>) -> Vec<u8> {
@@ -131,34 +129,6 @@ fn may_hold_zero(text: &arrow::array::StringViewArray) -> bool {
         length <= 12 && bytes.wrapping_sub(ONES) & !bytes & ONES << 7 != 0
     };
     text.views().iter().any(inline) || text.data_buffers().iter().any(|buffer| memchr::memchr(0, buffer).is_some())
-}
-
-/// The times that a column with fewer digits or fields would round without a word.
-fn rounded(values: &ArrayRef, native: &Native) -> Faults {
-    let grain = native.grain();
-    let rows = |is_rounded: &dyn Fn(usize) -> bool| {
-        let rows = (0..values.len()).filter(|row| values.is_valid(*row) && is_rounded(*row));
-        rows.map(|row| (row, "the column would round this value; round it first, or widen the column".to_owned()))
-            .collect()
-    };
-    match values.data_type() {
-        DataType::Time64(_) if grain > 1 => rows(&|row| slice::<Time64MicrosecondType>(values)[row] % grain != 0),
-        DataType::Timestamp(..) if grain > 1 => {
-            rows(&|row| slice::<TimestampMicrosecondType>(values)[row] % grain != 0)
-        }
-        DataType::Interval(_) => rows(&|row| {
-            let IntervalMonthDayNano { months, days, nanoseconds } = slice::<IntervalMonthDayNanoType>(values)[row];
-            let (in_years, in_months) = (native.name.ends_with("year"), native.name.ends_with("month"));
-            nanoseconds % grain.saturating_mul(1000) != 0
-                || (in_years || in_months) && days != 0
-                || in_years && months % 12 != 0
-        }),
-        _ => Faults::new(),
-    }
-}
-
-fn slice<T: ArrowPrimitiveType>(values: &ArrayRef) -> &[T::Native] {
-    values.as_primitive::<T>().values()
 }
 
 enum Values<'a> {

@@ -2,6 +2,7 @@
 
 mod activity;
 mod address;
+mod array;
 mod command;
 mod connect;
 mod copy;
@@ -12,6 +13,7 @@ mod encode;
 pub(crate) mod log;
 mod numeric;
 mod read;
+pub(super) mod respell;
 mod spelled;
 mod table;
 mod tls;
@@ -29,6 +31,7 @@ use crate::changes::{Feed, FeedKind, FeedSettings};
 use crate::{Result, Source};
 use address::Address;
 use connect::Server;
+pub use numeric::numbers_by_value;
 
 #[derive(Debug)]
 pub struct Postgres(Arc<Server>);

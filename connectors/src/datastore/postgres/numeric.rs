@@ -1,5 +1,8 @@
 //! `numeric` on the wire: the count of digits, the weight of the first, the sign and the scale, then digits in base 10,000.
 
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, BinaryViewBuilder};
 use arrow::datatypes::i256;
 
 const BASE: u64 = 10_000;
@@ -119,12 +122,29 @@ pub fn write_spelled(spelling: &str, sizes: &[i32], out: &mut Vec<u8>) -> Option
     }
     let padded: Vec<u8> =
         std::iter::repeat_n(b'0', (-point).rem_euclid(4) as usize).chain(digits.iter().copied()).collect();
-    head(padded.len().div_ceil(4), (point - 1).div_euclid(4), if is_negative { NEGATIVE } else { 0 }, scale, out);
+    let sign = if is_negative && !digits.is_empty() { NEGATIVE } else { 0 };
+    head(padded.len().div_ceil(4), (point - 1).div_euclid(4), sign, scale, out);
     for group in padded.chunks(4) {
         let digit = (0..4).fold(0u16, |sum, at| sum * 10 + group.get(at).map_or(0, |digit| u16::from(digit - b'0')));
         out.extend_from_slice(&digit.to_be_bytes());
     }
     Some(())
+}
+
+/// For numbers that travel as text: bytes that are equal where the numbers are, as for `1.5` and `1.50`.
+pub fn numbers_by_value(spellings: &ArrayRef) -> ArrayRef {
+    const SCALE_BYTES: std::ops::Range<usize> = 6..8;
+    let (mut all, mut wire) = (BinaryViewBuilder::with_capacity(spellings.len()), Vec::new());
+    for spelling in spellings.as_string_view() {
+        wire.clear();
+        match spelling.map(|spelling| (write_spelled(spelling, &[], &mut wire), spelling)) {
+            Some((Some(()), _)) => wire[SCALE_BYTES].fill(0),
+            Some((None, no_number)) => wire.extend([u8::MAX].into_iter().chain(no_number.bytes())),
+            None => {}
+        }
+        all.append_option(spelling.map(|_| &wire));
+    }
+    Arc::new(all.finish())
 }
 
 #[cfg(test)]

@@ -38,7 +38,7 @@ impl Reading {
     }
 
     fn connect(&self) -> Result<Connection> {
-        Ok(self.server.connect()?.to("read", &self.extraction.first_object().name))
+        Ok(self.server.take()?.to("read", &self.extraction.first_object().name))
     }
 
     /// With a condition, an index may be quicker than ranges, and the server shares out a scan by itself.
@@ -73,7 +73,7 @@ impl Source for Reading {
     }
 
     fn size(&self) -> Size {
-        Size::default()
+        self.extraction.size()
     }
 
     fn statement(&self, columns: &[usize]) -> Option<String> {
@@ -81,7 +81,6 @@ impl Source for Reading {
     }
 
     fn read(&self, request: &Request) -> Result<Units> {
-        self.server.rest();
         let (select, leader) = (self.select(&request.columns)?, Arc::new(self.connect()?));
         let columns = request.columns.iter().map(|column| self.columns[*column].clone()).collect();
         let table = self.whole_table().map(|object| Postgres::default().table(object));

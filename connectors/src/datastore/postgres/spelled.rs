@@ -1,13 +1,18 @@
 //! Values that the engine holds as text, on their way into a column of another type.
 
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, StringViewArray};
 use serde::de::IgnoredAny;
-use serde_json::value::RawValue;
+use thalweg_dsl::Type;
 use uuid::Uuid;
 
-use super::numeric;
-use super::types::{LABELS, Native};
+use super::types::{LABELS, NAME_BYTES, Native, rounded};
+use super::{array, numeric};
 use crate::datastore::ObjectColumn;
-use crate::limits::NESTING;
+use crate::value::{Reason, Rounding, convert};
+
+const CENT_DIGITS: usize = 2;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Spelled {
@@ -17,9 +22,9 @@ pub enum Spelled {
     Json,
     Jsonb,
     Enum(Vec<String>),
-    /// Only the server can read these two, so they take a COPY in text.
-    Array,
-    Other,
+    /// Only the server can read these two, so they take a COPY in text. The first has the type of its items.
+    Array(Native),
+    Other(Native),
 }
 
 impl Spelled {
@@ -33,8 +38,10 @@ impl Spelled {
             ("uuid", _) => Self::Uuid,
             ("json", _) => Self::Json,
             ("jsonb", _) => Self::Jsonb,
-            (name, _) if name.ends_with("[]") => Self::Array,
-            _ => Self::Other,
+            (name, _) if name.ends_with("[]") => {
+                Self::Array(Native { name: name.trim_end_matches("[]").to_owned(), sizes: native.sizes })
+            }
+            _ => Self::Other(native),
         }
     }
 
@@ -53,23 +60,60 @@ impl Spelled {
             Self::Enum(labels) if !labels.iter().any(|label| label == text) => {
                 return Err(format!("not one of the enum's labels: {}", labels.join(", ")));
             }
-            // A list as text is JSON. An array that starts with its bounds is not.
-            Self::Array if let Some(array) = array_from_json(text, 0) => out.extend_from_slice(array.as_bytes()),
+            Self::Array(_) | Self::Other(_) => out.extend_from_slice(self.text(text)?.as_bytes()),
             _ => out.extend_from_slice(text.as_bytes()),
         }
         Ok(())
     }
+
+    /// The text that the server is to read.
+    pub fn text(&self, text: &str) -> Result<String, String> {
+        match self {
+            Self::Array(native) => {
+                // A list as text is JSON. An array that starts with its bounds is not.
+                let array = array::from_json(text, 0).unwrap_or_else(|| text.to_owned());
+                kept(native, array::items(&array)).map(|()| array)
+            }
+            Self::Other(native) => kept(native, vec![text.to_owned()]).map(|()| text.to_owned()),
+            _ => self.write(text, &mut Vec::new()).map(|()| text.to_owned()),
+        }
+    }
 }
 
-fn array_from_json(json: &str, depth: usize) -> Option<String> {
-    let items: Vec<&RawValue> = serde_json::from_str(json).ok().filter(|_| depth < NESTING)?;
-    let item = |item: &RawValue| match item.get() {
-        "null" => Some("NULL".to_owned()),
-        list if list.starts_with('[') => array_from_json(list, depth + 1),
-        other => {
-            let text = serde_json::from_str::<String>(other).unwrap_or_else(|_| other.to_owned());
-            Some(format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"")))
+/// Refuses what the server would round or cut as it reads the text. What we cannot read is left to it.
+fn kept(native: &Native, texts: Vec<String>) -> Result<(), String> {
+    let is_changed = |text: &String| {
+        let fraction = |after: &str| {
+            let digits = after.split_once('.').map_or("", |(_, fraction)| fraction);
+            digits.split(|c: char| !c.is_ascii_digit()).next().unwrap_or_default().trim_end_matches('0').len()
+        };
+        match &*native.name {
+            "numeric" => numeric::write_spelled(text, &native.sizes, &mut Vec::new()).is_none(),
+            "money" => text.trim().parse::<f64>().is_ok() && fraction(text) > CENT_DIGITS,
+            "name" => text.len() > NAME_BYTES,
+            "\"char\"" => text.len() > 1 && !text.starts_with('\\'),
+            name if name.starts_with("time") || name.starts_with("interval") => {
+                let digits = native.sizes.first().map_or(6, |digits| digits.unsigned_abs() as usize);
+                text.split(':').skip(1).any(|part| fraction(part) > digits)
+            }
+            _ => false,
         }
     };
-    Some(format!("{{{}}}", items.into_iter().map(item).collect::<Option<Vec<_>>>()?.join(",")))
+    if let Some(text) = texts.iter().find(|text| is_changed(text)) {
+        return Err(format!("the column would not hold `{text}` exactly; round or shorten it, or widen the column"));
+    }
+    let ty = native.to_type();
+    if !(ty.is_float()
+        || ty.is_moment()
+        || matches!(ty, Type::Time | Type::Interval | Type::Varchar(_) | Type::Char(_)))
+    {
+        return Ok(());
+    }
+    let converted = convert(&(Arc::new(StringViewArray::from(texts)) as ArrayRef), &ty, Rounding::Refuse);
+    let mut reasons = converted.faults.into_iter().map(|fault| fault.reason).filter(|reason| {
+        use Reason::*;
+        matches!(reason, LosesDigits(_) | LosesTime | LosesOffset(_) | FinerThanMicrosecond | TooLong { .. })
+    });
+    let reason = reasons.next().map(|reason| reason.to_string());
+    reason.or_else(|| Some(rounded(&converted.values, native).pop()?.1)).map_or(Ok(()), Err)
 }

@@ -3,21 +3,19 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use arrow::array::RecordBatch;
+use arrow::array::{ArrayRef, RecordBatch};
 use parking_lot::Mutex;
 
 use super::connect::{Connection, Server};
 use super::dialect::{Postgres, text};
 use super::encode::Encoding;
-use super::types::{name_parts, to_native};
-use super::{copy, describe};
+use super::types::{NAME_BYTES, name_parts, to_native};
+use super::{copy, describe, respell};
 use crate::datastore::sql::keyed::{self, Session};
 use crate::datastore::sql::{self, CHECKPOINTS, Dialect, Staging};
 use crate::datastore::{Object, ObjectColumn, TableSettings};
 use crate::{Editor, Encoder, Error, Load, Part, Refusal, Request, Result, Rows, Transaction, Units, crash_point};
 
-/// The server cuts a longer name short.
-const NAME_BYTES: usize = 63;
 const PART_BYTES: usize = 8 << 20;
 /// How often, and after what pause, to ask about a commit whose reply was lost.
 const INQUIRIES: (u32, Duration) = (20, Duration::from_millis(250));
@@ -84,8 +82,7 @@ impl Table {
 
 impl crate::Table for Table {
     fn begin(&self, waiting: &dyn Fn()) -> Result<Box<dyn Transaction>> {
-        self.server.rest();
-        let connection = Arc::new(self.server.connect()?.to("load", &self.settings.object.name));
+        let connection = Arc::new(self.server.take()?.to("load", &self.settings.object.name));
         let (dialect, object) = (Postgres::default(), self.take_turn(&connection, waiting)?);
         let columns: Vec<ObjectColumn> =
             self.settings.written.iter().map(|column| object.columns[*column].clone()).collect();
@@ -304,6 +301,10 @@ impl Editor for Open {
         )
     }
 
+    fn respell(&mut self, column: usize, values: &ArrayRef) -> Result<ArrayRef> {
+        respell::values(&self.connection, &self.object.columns[column], values)
+    }
+
     fn delete(&mut self, keys: &Rows) -> Result<u64> {
         keyed::delete(self, keys)
     }
@@ -344,6 +345,7 @@ impl Session for Open {
         copy::Writer::start(&self.connection, staged, encoding.is_binary)?
             .send(&self.connection, vec![wire])?
             .finish(&self.connection)?;
-        self.connection.execute(&format!("ANALYZE {staged} (c0)"))
+        // The planner needs only their number, which the smallest sample tells.
+        self.connection.execute(&format!("SET LOCAL default_statistics_target = 1; ANALYZE {staged} (c0)"))
     }
 }

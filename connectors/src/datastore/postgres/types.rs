@@ -1,13 +1,16 @@
 //! PostgreSQL's types and names. A type that the engine lacks is text, in the server's own spelling, which loses nothing.
 
+use arrow::array::{ArrayRef, ArrowPrimitiveType, AsArray};
+use arrow::datatypes::{
+    DataType, IntervalMonthDayNano, IntervalMonthDayNanoType, Time64MicrosecondType, TimestampMicrosecondType,
+};
 use thalweg_dsl::Type;
 
 use crate::datastore::ObjectColumn;
 use crate::datastore::sql::quoted;
 
-/// The facts of a column: the type under a domain, a collation other than the database's, an enum's labels, and the
-/// database's encoding where that is not UTF-8.
-pub const BASE: &str = "base";
+/// The facts of a column: a collation other than the database's, an enum's labels, and the database's encoding where
+/// that is not UTF-8.
 pub const COLLATION: &str = "collation";
 pub const LABELS: &str = "labels";
 pub const ENCODING: &str = "encoding";
@@ -17,9 +20,15 @@ pub const EPOCH_DAYS: i32 = 10_957;
 pub const DAY: i64 = 86_400_000_000;
 pub const EPOCH_MICROS: i64 = EPOCH_DAYS as i64 * DAY;
 
+/// The server cuts a longer name short.
+pub const NAME_BYTES: usize = 63;
 const LONGEST_VARCHAR: u32 = 10 << 20;
 
+/// Rows, each with why it is refused.
+pub type Faults = Vec<(usize, String)>;
+
 /// A type as `format_type` spells it, such as `timestamp(3) with time zone`.
+#[derive(Debug, Clone, PartialEq)]
 pub struct Native {
     /// Without what is in brackets.
     pub name: String,
@@ -37,7 +46,7 @@ impl Native {
     }
 
     pub fn of(column: &ObjectColumn) -> Self {
-        Self::new(column.facts.get(BASE).and_then(|base| base.as_str()).unwrap_or(&column.native))
+        Self::new(column.base_type())
     }
 
     pub fn is_text(&self) -> bool {
@@ -68,7 +77,7 @@ impl Native {
     }
 
     /// The microseconds to which the server would round a time, a timestamp or an interval.
-    pub fn grain(&self) -> i64 {
+    fn grain(&self) -> i64 {
         match self.name.strip_prefix("interval ").and_then(|fields| fields.rsplit(' ').next()) {
             Some("year" | "month" | "day") => i64::MAX,
             Some("hour") => DAY / 24,
@@ -76,6 +85,34 @@ impl Native {
             _ => 10i64.pow(self.sizes.first().map_or(0, |digits| 6u32.saturating_sub(digits.unsigned_abs()))),
         }
     }
+}
+
+/// The times that a column with fewer digits or fields would round without a word.
+pub fn rounded(values: &ArrayRef, native: &Native) -> Faults {
+    let grain = native.grain();
+    let rows = |is_rounded: &dyn Fn(usize) -> bool| {
+        let rows = (0..values.len()).filter(|row| values.is_valid(*row) && is_rounded(*row));
+        rows.map(|row| (row, "the column would round this value; round it first, or widen the column".to_owned()))
+            .collect()
+    };
+    match values.data_type() {
+        DataType::Time64(_) if grain > 1 => rows(&|row| slice::<Time64MicrosecondType>(values)[row] % grain != 0),
+        DataType::Timestamp(..) if grain > 1 => {
+            rows(&|row| slice::<TimestampMicrosecondType>(values)[row] % grain != 0)
+        }
+        DataType::Interval(_) => rows(&|row| {
+            let IntervalMonthDayNano { months, days, nanoseconds } = slice::<IntervalMonthDayNanoType>(values)[row];
+            let (in_years, in_months) = (native.name.ends_with("year"), native.name.ends_with("month"));
+            nanoseconds % grain.saturating_mul(1000) != 0
+                || (in_years || in_months) && days != 0
+                || in_years && months % 12 != 0
+        }),
+        _ => Faults::new(),
+    }
+}
+
+pub fn slice<T: ArrowPrimitiveType>(values: &ArrayRef) -> &[T::Native] {
+    values.as_primitive::<T>().values()
 }
 
 /// The type that holds all values of the engine's.

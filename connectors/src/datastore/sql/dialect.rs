@@ -4,6 +4,7 @@
 
 use thalweg_dsl::Type;
 
+use super::Select;
 use crate::datastore::extraction::{Operation, Unable, Wildcard};
 use crate::datastore::{Object, ObjectColumn};
 
@@ -86,6 +87,12 @@ pub trait Staging: Dialect {
     /// Whether the staged table, as `k`, has a row in which each pair is equal.
     fn among_staged(&self, pairs: &[[String; 2]]) -> String {
         format!("EXISTS (SELECT 1 FROM {} k WHERE {})", self.staged(), super::keyed::all_equal(pairs))
+    }
+
+    /// The rows that have one of the staged keys, which all differ. A planner cannot know that, and for `EXISTS` it
+    /// would scan the table, or look the keys up in no order.
+    fn with_staged(&self, select: Select, pairs: &[[String; 2]]) -> Select {
+        select.join(&format!("{} k", self.staged()), &super::keyed::all_equal(pairs))
     }
 
     /// Sets columns from the staged table, as `k`.

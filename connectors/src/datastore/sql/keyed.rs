@@ -44,7 +44,7 @@ pub fn select(session: &mut dyn Session, request: &Request, keys: Option<&Rows>)
     let has_null = |keys: &&Rows| keys.batch.columns().iter().any(|column| column.null_count() > 0);
     let Some(keys) = keys.filter(|keys| !has_null(keys)) else { return Ok(select) };
     session.stage(keys, keys.columns.len())?;
-    Ok(select.and(session.dialect().among_staged(&pairs(session, FIRST_ALIAS, &keys.columns))))
+    Ok(session.dialect().with_staged(select, &pairs(session, FIRST_ALIAS, &keys.columns)))
 }
 
 /// As [`crate::Editor::delete`].

@@ -49,6 +49,10 @@ impl Select {
         self.conditions.push(condition.into());
         self
     }
+
+    pub fn join(self, table: &str, on: &str) -> Self {
+        Self { from: format!("{} JOIN {table} ON {on}", self.from), ..self }
+    }
 }
 
 impl fmt::Display for Select {

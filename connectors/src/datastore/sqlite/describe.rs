@@ -8,10 +8,12 @@ use super::connect::{Database, words};
 use super::types;
 use crate::Error;
 use crate::datastore::sql::{CHECKPOINTS, quoted};
-use crate::datastore::{Object, ObjectColumn, ObjectKind};
+use crate::datastore::{Estimate, Object, ObjectColumn, ObjectKind};
 
 /// A computed column has no declared type, so it gets the one that this many of its values have.
 const SAMPLED_ROWS: usize = 1000;
+const COUNTED_ROWS: u64 = 10_000;
+const LEAST_ROW_BYTES: u64 = 8;
 
 pub fn names(connection: &Connection) -> Result<Vec<String>> {
     let sql = "SELECT name FROM pragma_table_list WHERE schema = 'main' AND type <> 'shadow' \
@@ -57,6 +59,19 @@ pub fn object(connection: &Connection, name: &str) -> Result<Option<Object>> {
         }
     }
     Ok(Some(Object { grows_at_end: true, ..object }))
+}
+
+/// Counting would read all of a large table. Its row numbers may have gaps, but its rows must fit the file.
+pub fn rows(connection: &Connection, table: &str) -> Estimate {
+    let table = format!("main.{}", quoted(table, '"'));
+    let number = |sql: String| connection.query_row(&sql, [], |row| row.get(0)).ok().map(i64::unsigned_abs);
+    let counted = number(format!("SELECT count(*) FROM (SELECT 1 FROM {table} LIMIT {COUNTED_ROWS})"));
+    Estimate(counted.filter(|rows| *rows < COUNTED_ROWS).or_else(|| {
+        number(format!(
+            "SELECT min((SELECT max(rowid) FROM {table}) - (SELECT min(rowid) FROM {table}) + 1, \
+             page_count * page_size / {LEAST_ROW_BYTES}) FROM pragma_page_count, pragma_page_size"
+        ))
+    }))
 }
 
 pub fn query(database: &Database, sql: &str) -> crate::Result<Vec<ObjectColumn>> {

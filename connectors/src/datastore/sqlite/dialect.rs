@@ -5,7 +5,7 @@ use thalweg_dsl::Type;
 
 use super::types::{Affinity, affinity};
 use crate::datastore::extraction::{Operation, Unable, Wildcard};
-use crate::datastore::sql::{Dialect, Operand, Rendered, Staging, Tested, quoted, standard, subquery};
+use crate::datastore::sql::{Dialect, Operand, Rendered, Select, Staging, Tested, quoted, standard, subquery};
 use crate::datastore::{Object, ObjectColumn, ObjectKind};
 
 #[derive(Debug, Default, Clone, Copy)]
@@ -152,6 +152,10 @@ impl Staging for Sqlite {
     fn among_staged(&self, pairs: &[[String; 2]]) -> String {
         let side = |side: usize| pairs.iter().map(|pair| pair[side].as_str()).collect::<Vec<_>>().join(", ");
         format!("({}) IN (SELECT {} FROM {} k)", side(0), side(1), self.staged())
+    }
+
+    fn with_staged(&self, select: Select, pairs: &[[String; 2]]) -> Select {
+        select.and(self.among_staged(pairs))
     }
 
     fn update(&self, table: &Object, assignments: &str, condition: &str) -> String {

@@ -19,7 +19,7 @@ use thalweg_dsl::datastore::Sqlite as Settings;
 use super::extraction::{Extraction, Extractor, Unable};
 use super::sql::quoted;
 use super::sql::{Command, Executor};
-use super::{Context, Datastore, Destination, Object, ObjectColumn, Pattern, TableSettings};
+use super::{Context, Datastore, Destination, Object, ObjectColumn, ObjectKind, Pattern, TableSettings};
 use crate::{Result, Source};
 use connect::Database;
 
@@ -46,7 +46,12 @@ impl Datastore for Sqlite {
         if !self.0.path.exists() {
             return Ok(None);
         }
-        describe::object(&self.0.reader()?, name).map_err(connect::failed("describe", name))
+        let connection = self.0.reader()?;
+        let mut found = describe::object(&connection, name).map_err(connect::failed("describe", name))?;
+        if let Some(table) = found.as_mut().filter(|found| found.kind == ObjectKind::Table) {
+            table.rows = describe::rows(&connection, &table.name);
+        }
+        Ok(found)
     }
 
     fn describe_all(&self, pattern: &Pattern) -> Result<Vec<(String, Result<Object>)>> {

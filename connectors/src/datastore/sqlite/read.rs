@@ -42,7 +42,7 @@ impl Source for Reading {
     }
 
     fn size(&self) -> Size {
-        Size::default()
+        self.extraction.size()
     }
 
     fn statement(&self, columns: &[usize]) -> Option<String> {

@@ -79,13 +79,13 @@ impl Loader {
             greatest_surrogate: greatest.transpose()?.flatten().unwrap_or(0).max(0),
             changes: Changes::default(),
         };
-        let spared = self.spared()?;
+        let spared = self.spared(merge, None)?;
         for share in 0..depth.shares() {
             self.wait(async {})?;
             let chunks = new.batches(share).map(|batch| Ok(batch?.project(&columns)?)).collect::<Result<_>>()?;
             let input = Arc::new(self.index(merge, schema.clone(), chunks)?);
             // Rows of a repeated key are refused only now.
-            let spared = [spared.clone(), self.spared()?].concat();
+            let spared = [spared.clone(), self.spared(merge, None)?].concat();
             let merging = Merging { loader: self, merge, input: Some(input.clone()), spared };
             outcome.add(&merging, &input, &compared, || old.batches(share))?;
             if let (OldRows::Edited(edits), Some(editor)) = (&mut outcome.old, transaction.editor())

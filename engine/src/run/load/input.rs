@@ -7,7 +7,7 @@ use arrow::compute::{concat, concat_batches, interleave};
 use arrow::datatypes::SchemaRef;
 use datafusion::execution::memory_pool::MemoryReservation;
 use thalweg_connectors::value::text_at;
-use thalweg_connectors::{Refusal, Transaction};
+use thalweg_connectors::{Editor, Refusal, Transaction};
 
 use super::divided::keep;
 use super::{Encoding, Loader};
@@ -74,6 +74,9 @@ impl Loader {
         // Which keys are deleted is known only now. Such a row has nothing but its key.
         self.deletes()?.map_or(Ok(()), |deletes| hold(&deletes, false))?;
         drop(memory);
+        if let Some(editor) = transaction.editor() {
+            chunks = chunks.into_iter().map(|chunk| respelled(merge, &chunk, editor)).collect::<Result<_>>()?;
+        }
         self.index(merge, schema, chunks)
     }
 
@@ -102,7 +105,7 @@ impl Input {
             concat(&chunks.iter().map(|chunk| &**chunk.column(at)).chain([&*none]).collect::<Vec<_>>())
         };
         let keys = merge.key.iter().map(whole).collect::<Result<Vec<_>, _>>()?;
-        let index = KeyIndex::new(&keys, rows)?;
+        let index = KeyIndex::new(&merge.comparable_keys(&keys), rows)?;
         memory.try_grow(index.bytes())?;
         Ok(Self { merge, schema, chunks, starts, keys, index, _memory: memory })
     }
@@ -173,6 +176,15 @@ impl Input {
     pub fn deletes<'a>(&self, chunk: &'a RecordBatch) -> Option<&'a arrow::array::BooleanArray> {
         self.merge.deletes.as_ref().and(chunk.columns().last()).map(AsArray::as_boolean)
     }
+}
+
+/// The rows as the target would give them back.
+fn respelled(merge: &Merge, chunk: &RecordBatch, editor: &mut dyn Editor) -> Result<RecordBatch> {
+    let mut columns = chunk.columns().to_vec();
+    for (column, values) in merge.written.iter().zip(&mut columns) {
+        *values = editor.respell(*column, values)?;
+    }
+    lanes::batch(chunk.schema_ref(), columns, chunk.num_rows())
 }
 
 /// Some rows of the input.

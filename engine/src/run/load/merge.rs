@@ -7,8 +7,9 @@ use arrow::array::{ArrayRef, BooleanArray, Int64Array, RecordBatch};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::filter_record_batch;
 use futures::StreamExt;
+use thalweg_connectors::datastore::numbers_by_value;
 use thalweg_connectors::value::{Rounding, convert};
-use thalweg_connectors::{Rows, Transaction, types};
+use thalweg_connectors::{Editor, Rows, Transaction, types};
 use thalweg_dsl::Column;
 
 use super::compare::{Comparison, Fate};
@@ -32,9 +33,14 @@ pub struct Merging<'a> {
 
 impl Loader {
     /// The keys of the rows that were refused since the last call.
-    pub(super) fn spared(&self) -> Result<Vec<Arc<KeyIndex>>> {
-        let index = self.run.spared.get().map(|spared| spared.index()).transpose()?;
-        Ok(Vec::from_iter(index.flatten().map(Arc::new)))
+    pub(super) fn spared(&self, merge: &Merge, editor: Option<&mut dyn Editor>) -> Result<Vec<Arc<KeyIndex>>> {
+        let keys = self.run.spared.get().map(|spared| spared.keys()).transpose()?;
+        let Some(mut keys) = keys.flatten() else { return Ok(Vec::new()) };
+        if let Some(editor) = editor {
+            let respelled = merge.key.iter().zip(&keys).map(|(column, values)| Ok(editor.respell(*column, values)?));
+            keys = respelled.collect::<Result<_>>()?;
+        }
+        Ok(vec![Arc::new(KeyIndex::new(&merge.comparable_keys(&keys), keys[0].len())?)])
     }
 
     pub(super) fn merge(&self, merge: &Arc<Merge>, transaction: &mut dyn Transaction) -> Result<Changes> {
@@ -44,7 +50,7 @@ impl Loader {
         if let Some(input) = spilled {
             return self.merge_divided(merge, input, transaction);
         }
-        let merging = Merging { loader: self, merge, input, spared: self.spared()? };
+        let merging = Merging { loader: self, merge, input, spared: self.spared(merge, transaction.editor())? };
         let comparison = match transaction.editor() {
             Some(_) => merging.edit(transaction)?,
             None => merging.rewrite(transaction)?,
@@ -86,6 +92,15 @@ impl Merge {
         columns.sort_unstable();
         columns.dedup();
         columns
+    }
+
+    /// A column's values in a form that is equal where the target takes them for the same.
+    pub(super) fn comparable(&self, column: usize, values: &ArrayRef) -> ArrayRef {
+        if self.numbers.contains(&column) { numbers_by_value(values) } else { values.clone() }
+    }
+
+    pub(super) fn comparable_keys(&self, keys: &[ArrayRef]) -> Vec<ArrayRef> {
+        self.key.iter().zip(keys).map(|(column, values)| self.comparable(*column, values)).collect()
     }
 
     /// Values in the form in which a table takes them.

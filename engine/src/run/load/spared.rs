@@ -12,7 +12,6 @@ use thalweg_connectors::Refusal;
 
 use super::cannot_load;
 use crate::expression::{Evaluator, Expression};
-use crate::operators::join::index::KeyIndex;
 use crate::plan::{Plan, Slot};
 use crate::steps::target::Loading;
 use crate::{Error, RefusedRow, Result};
@@ -61,10 +60,10 @@ impl Spared {
         cannot_load(&self.shown, format!("{cause}\n{refused}"))
     }
 
-    pub fn index(&self) -> Result<Option<KeyIndex>> {
+    pub fn keys(&self) -> Result<Option<Vec<ArrayRef>>> {
         let keys = std::mem::take(&mut *self.keys.lock());
         let Some(first) = keys.first() else { return Ok(None) };
         let column = |at: usize| concat(&keys.iter().map(|key| &*key[at]).collect::<Vec<_>>());
-        KeyIndex::new(&(0..first.len()).map(column).collect::<Result<Vec<_>, _>>()?, keys.len()).map(Some)
+        Ok(Some((0..first.len()).map(column).collect::<Result<_, _>>()?))
     }
 }

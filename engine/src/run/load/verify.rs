@@ -50,7 +50,7 @@ pub async fn verify(
         let waiting = || loader.options.tell(Event::Waiting { target: loader.loading.place.shown.clone() });
         let mut transaction = table.begin(&waiting)?;
         let input = Arc::new(loader.input(&merge, &mut *transaction, None)?);
-        let spared = loader.spared()?;
+        let spared = loader.spared(&merge, transaction.editor())?;
         let mut columns = merge.compared();
         columns.extend(open.as_ref().map(|(to, _)| *to));
         columns.sort_unstable();
@@ -102,7 +102,7 @@ impl Audit {
         }
         // A load would stop at a key that the target has twice.
         let keys = self.keys(&old);
-        let partners = self.input.index.find(&keys, old.num_rows())?;
+        let partners = self.input.index.find(&self.comparison.merge.comparable_keys(&keys), old.num_rows())?;
         let is_repeat = |row: usize| {
             counts.value(row) && self.met.get(partners[row] as usize).is_some_and(|met| met.swap(true, Relaxed))
         };

@@ -31,6 +31,8 @@ pub struct Merge {
     pub key: Vec<usize>,
     /// The columns in which a known key's row takes the flow's values.
     pub updated: Vec<usize>,
+    /// The columns that hold numbers as text.
+    pub numbers: Vec<usize>,
     /// In terms of `old`. Rows outside it are not seen.
     pub scope: Option<Expression>,
     /// Whether a row that the input lacks is deleted, or its version closed.
@@ -212,6 +214,7 @@ impl Roles {
             written: filled.written.iter().map(|(column, _)| *column).collect(),
             key: self.key.clone(),
             updated,
+            numbers: (0..layout.columns.len()).filter(|at| layout.columns[*at].is_number_as_text()).collect(),
             scope,
             ends_missing: closes || matches!(target.mode(), Mode::Mirror | Mode::Replace),
             surrogate: self.surrogate.filter(|column| new(*column).is_some()),

@@ -24,7 +24,7 @@ pub struct Cursor {
     /// It is freed before the memory that it points to.
     statement: Statement,
     wires: Vec<Wire>,
-    /// None if rows come one by one.
+    /// None if each value is asked for by itself.
     buffers: Vec<Buffer>,
     fetched: Vec<usize>,
     can_refetch: bool,
@@ -34,11 +34,11 @@ pub struct Cursor {
 
 impl Statement {
     pub fn cursor(self, outputs: &[Output]) -> Answer<Cursor> {
-        let can_refetch = self.connection.can_refetch()?;
-        let room = |output: &Output| match output.bytes {
-            bytes if can_refetch => Some(bytes.unwrap_or(USUAL_BYTES).min(USUAL_BYTES)),
-            bytes => bytes.filter(|bytes| *bytes <= PIECE_BYTES),
-        };
+        let [alone, in_blocks] = self.connection.can_refetch()?;
+        let is_bounded = outputs.iter().all(|output| output.bytes.is_some_and(|bytes| bytes <= PIECE_BYTES));
+        let can_refetch = in_blocks || alone && !is_bounded;
+        let room =
+            |output: &Output| output.bytes.filter(|bytes| !can_refetch || *bytes < USUAL_BYTES).unwrap_or(USUAL_BYTES);
         let mut cursor = Cursor {
             statement: self,
             wires: outputs.iter().map(|output| output.wire).collect(),
@@ -48,8 +48,11 @@ impl Statement {
             piece: Buffer::new(Wire::Binary, PIECE_BYTES, 1),
             is_done: false,
         };
-        if let Some(rooms) = outputs.iter().map(room).collect::<Option<Vec<_>>>() {
-            cursor.bind(&rooms)?;
+        if can_refetch || is_bounded {
+            cursor.bind(
+                &Vec::from_iter(outputs.iter().map(room)),
+                if in_blocks || is_bounded { BLOCK_ROWS } else { 1 },
+            )?;
         }
         Ok(cursor)
     }
@@ -84,8 +87,8 @@ impl Statement {
 }
 
 impl Cursor {
-    fn bind(&mut self, rooms: &[usize]) -> Answer<()> {
-        let rows = (BLOCK_BYTES / rooms.iter().sum::<usize>().max(1)).clamp(1, BLOCK_ROWS);
+    fn bind(&mut self, rooms: &[usize], most_rows: usize) -> Answer<()> {
+        let rows = (BLOCK_BYTES / rooms.iter().sum::<usize>().max(1)).clamp(1, most_rows);
         self.buffers = self.wires.iter().zip(rooms).map(|(wire, room)| Buffer::new(*wire, *room, rows)).collect();
         let statement = &self.statement;
         // SAFETY: the cursor keeps this memory for as long as the statement, and each buffer has so many rows.
@@ -145,23 +148,26 @@ impl Cursor {
                     at + 1
                 )));
             }
-            let (raw, position) = (self.statement.raw(), (row + 1) as sys::SetPosIRow);
-            // SAFETY: the row is one of those that were fetched.
-            let code = unsafe { sys::SQLSetPos(raw, position, sys::Operation::POSITION, sys::Lock::NO_CHANGE) };
-            self.statement.handle.check(code)?;
+            if buffer.lengths.len() > 1 {
+                let (raw, position) = (self.statement.raw(), (row + 1) as sys::SetPosIRow);
+                // SAFETY: the row is one of those that were fetched.
+                let code = unsafe { sys::SQLSetPos(raw, position, sys::Operation::POSITION, sys::Lock::NO_CHANGE) };
+                self.statement.handle.check(code)?;
+            }
         }
         self.take_in_pieces(at, column)
     }
 
     fn take_in_pieces(&mut self, at: usize, column: &mut LargeBinaryBuilder) -> Answer<()> {
         let (raw, wire, mut start) = (self.statement.raw(), self.wires[at], Vec::new());
-        let room = PIECE_BYTES - wire.terminator();
         let last = loop {
+            // Some drivers fill all the room that they are given.
+            let bytes = if start.is_empty() { USUAL_BYTES } else { PIECE_BYTES };
+            let room = bytes - wire.terminator();
             let (words, mut left) = (self.piece.words.as_mut_ptr().cast(), 0);
-            // SAFETY: the piece has the stated length.
-            let code = unsafe {
-                sys::SQLGetData(raw, at as u16 + 1, wire.c_type(), words, PIECE_BYTES as sys::Len, &mut left)
-            };
+            // SAFETY: the piece has at least the stated length.
+            let code =
+                unsafe { sys::SQLGetData(raw, at as u16 + 1, wire.c_type(), words, bytes as sys::Len, &mut left) };
             match usize::try_from(left) {
                 _ if !self.statement.handle.check(code)? => break Some(0),
                 _ if left == sys::NULL_DATA => break None,

@@ -220,6 +220,11 @@ impl Connection {
         self.0.check(unsafe { sys::SQLSetConnectAttr(self.0.raw.as_hdbc(), attribute, number as Pointer, 0) }).map(drop)
     }
 
+    /// From now on each statement is a transaction of its own.
+    pub fn autocommit(&self) -> Answer<()> {
+        self.set(sys::ConnectionAttribute::AUTOCOMMIT, 1)
+    }
+
     pub fn serialize(&self) -> Answer<()> {
         self.set(sys::ConnectionAttribute::TXN_ISOLATION, SERIALIZABLE)
     }
@@ -243,11 +248,12 @@ impl Connection {
         Ok(self.info(sys::InfoType::TransactionCapable)?[..2] != [0, 0])
     }
 
-    /// Whether a value that is bound in a block of rows can be asked for again.
-    fn can_refetch(&self) -> Answer<bool> {
-        const IN_BLOCK_AND_BOUND: u32 = 4 | 8;
+    /// Whether a bound value can be asked for again, and whether that holds within a block of rows too.
+    fn can_refetch(&self) -> Answer<[bool; 2]> {
+        const IN_BLOCK: u32 = 4;
+        const BOUND: u32 = 8;
         let [a, b, c, d, ..] = self.info(sys::InfoType::GetDataExtensions)?;
-        Ok(u32::from_ne_bytes([a, b, c, d]) & IN_BLOCK_AND_BOUND == IN_BLOCK_AND_BOUND)
+        Ok([BOUND, BOUND | IN_BLOCK].map(|needed| u32::from_ne_bytes([a, b, c, d]) & needed == needed))
     }
 
     pub fn end(&self, commit: bool) -> Answer<()> {
@@ -274,7 +280,7 @@ impl Connection {
     /// Runs a statement once, with the first value of each parameter.
     pub fn run(&self, sql: &str, parameters: &[Parameter]) -> Answer<Statement> {
         let mut statement = self.prepare(sql)?;
-        statement.execute(parameters, 0..1)?;
+        statement.execute(parameters, 0..1, 1)?;
         Ok(statement)
     }
 

@@ -1,5 +1,6 @@
 //! Runs a statement for many rows of parameters at once.
 
+use std::iter::StepBy;
 use std::ops::Range;
 
 use arrow::array::{Array, LargeBinaryArray};
@@ -30,29 +31,32 @@ impl Parameter {
         Self { values: self.values.slice(row, 1), ..*self }
     }
 
-    fn longest(&self, rows: Range<usize>) -> usize {
+    fn longest(&self, rows: impl Iterator<Item = usize>) -> usize {
         rows.map(|row| self.values.value(row).len()).max().unwrap_or(0)
     }
 }
 
 impl Statement {
+    /// The statement has the parameters once for each of the rows that it takes `together`, of which there is a multiple.
     /// Tells how many rows were changed in all.
-    pub fn execute_all(&mut self, parameters: &[Parameter], rows: usize) -> Answer<u64> {
-        let (mut start, mut changed) = (0, 0);
-        while start < rows {
-            let bytes = |count| count * parameters.iter().map(|each| each.longest(start..start + count)).sum::<usize>();
+    pub fn execute_all(&mut self, parameters: &[Parameter], rows: Range<usize>, together: usize) -> Answer<u64> {
+        let (mut start, mut changed) = (rows.start, 0);
+        while start < rows.end {
+            let taken = |count: usize| start..start + count * together;
+            let bytes =
+                |count| taken(count).len() * parameters.iter().map(|each| each.longest(taken(count))).sum::<usize>();
             // A driver repeats only a statement that has parameters.
             let mut count = if parameters.is_empty() || parameters.iter().any(|each| each.goes_alone) {
                 1
             } else {
-                ARRAY_ROWS.min(rows - start)
+                ARRAY_ROWS.min(rows.end - start) / together
             };
             while count > 1 && bytes(count) > ARRAY_BYTES {
                 count /= 2;
             }
-            self.execute(parameters, start..start + count)?;
+            self.execute(parameters, taken(count), together)?;
             changed += self.changed_rows()?;
-            start += count;
+            start += count * together;
         }
         Ok(changed)
     }
@@ -72,20 +76,21 @@ impl Statement {
         }
     }
 
-    pub(super) fn execute(&mut self, parameters: &[Parameter], rows: Range<usize>) -> Answer<()> {
+    pub(super) fn execute(&mut self, parameters: &[Parameter], rows: Range<usize>, together: usize) -> Answer<()> {
         // SAFETY: the handle is alive, and forgets the old buffers before they go.
         self.handle.check(unsafe { sys::SQLFreeStmt(self.raw(), sys::FreeStmtOption::ResetParams) })?;
         self.bound.clear();
         // SAFETY: this attribute is a number.
-        unsafe { self.set(StatementAttribute::ParamsetSize, rows.len() as Pointer) }?;
-        for (number, parameter) in (1..=u16::MAX).zip(parameters) {
-            self.bind(number, parameter, rows.clone())?;
+        unsafe { self.set(StatementAttribute::ParamsetSize, (rows.len() / together) as Pointer) }?;
+        let places = rows.clone().take(together).flat_map(|first| parameters.iter().map(move |each| (first, each)));
+        for (number, (first, parameter)) in (1..=u16::MAX).zip(places) {
+            self.bind(number, parameter, (first..rows.end).step_by(together))?;
         }
         // SAFETY: each bound buffer has as many rows as were announced.
         self.handle.check_rows(unsafe { sys::SQLExecute(self.raw()) }, &CHANGES).map(drop)
     }
 
-    fn bind(&mut self, number: u16, parameter: &Parameter, rows: Range<usize>) -> Answer<()> {
+    fn bind(&mut self, number: u16, parameter: &Parameter, rows: StepBy<Range<usize>>) -> Answer<()> {
         let Parameter { wire, code, shape, values, .. } = parameter;
         let longest = parameter.longest(rows.clone());
         let mut buffer = Buffer::new(*wire, longest, rows.len());

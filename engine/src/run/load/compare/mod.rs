@@ -147,6 +147,7 @@ impl Comparison {
             return Ok(Verdict { deleted: visible.set_indices_u32().collect(), ..Verdict::default() });
         };
         let keys: Vec<ArrayRef> = self.merge.key.iter().map(|column| self.column(old, *column).clone()).collect();
+        let keys = self.merge.comparable_keys(&keys);
         let found = input.index.find(&keys, old.num_rows())?;
         let (mut rows, mut missing): (Vec<u32>, Vec<u32>) = match self.merge.ends_missing {
             true => visible.set_indices_u32().partition(|row| found[*row as usize] != NONE),
@@ -219,6 +220,7 @@ impl Comparison {
         for &column in columns.iter().filter(|_| !pairs.rows.is_empty()) {
             let (old, new) = (self.column(pairs.old, column), pairs.new.values(column)?);
             let old = if pairs.rows.len() == old.len() { old.clone() } else { take(old, &pairs.rows, None)? };
+            let [old, new] = [old, new].map(|values| self.merge.comparable(column, &values));
             differs |= &match old.data_type().is_nested() {
                 false => cmp::distinct(&old, &new)?.into_parts().0,
                 true => {
