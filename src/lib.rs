@@ -62,6 +62,7 @@ pub use arrow;
 #[doc(inline)]
 pub use thalweg_engine::{
     Batches, BoxError, Cancel, Changes, Cluster, Code, Column, ConnectorError, Diagnostic, Error, Event, Failure, Flow,
-    FlowBuilder, Input, Keys, Load, Options, Output, Preview, Project, RefusedRow, Report, RunsOn, Severity, Source,
-    SourceReport, Span, Status, StepReport, Target, Task, TaskFailure, TaskReport, TaskStep, Type, UserFunction,
+    FlowBuilder, Input, Keys, Load, Mask, Options, Output, Preview, Project, RefusedRow, Report, RunsOn, Severity,
+    Source, SourceReport, Span, Status, StepReport, Target, Task, TaskFailure, TaskReport, TaskStep, Type,
+    UserFunction,
 };

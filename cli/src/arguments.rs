@@ -21,7 +21,8 @@ pub struct Variables {
 
 impl Variables {
     pub fn options(self) -> Options {
-        Options { variables: self.values, configuration: self.configuration, save_imports: true, ..Options::default() }
+        let Self { values: variables, configuration } = self;
+        Options { variables, configuration, save_imports: true, is_command: true, ..Options::default() }
     }
 }
 

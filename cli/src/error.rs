@@ -5,7 +5,6 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use thalweg_engine::Diagnostic;
-use thalweg_engine::history::Mask;
 
 use crate::terminal::{self, count};
 
@@ -17,9 +16,6 @@ pub enum Error {
     Engine(#[from] thalweg_engine::Error),
     #[error("{}\nTo go on from this step: thalweg run {} --resume", stopped(cause), file.display())]
     Resumable { cause: thalweg_engine::Error, file: std::path::PathBuf },
-    /// Another error, in words that quote no secret.
-    #[error("{message}")]
-    Masked { message: String, cause: Box<Error> },
     #[error("only a task can be resumed\nA flow that failed has loaded nothing, so run it again without `--resume`.")]
     FlowResumed,
     /// Each one's own error was shown already.
@@ -97,7 +93,6 @@ impl Error {
             Error::Engine(error)
             | Error::Resumable { cause: error, .. }
             | Error::WindowsFailed { first: error, .. } => error.is_mistake(),
-            Error::Masked { cause, .. } => cause.is_mistake(),
             Error::FlowResumed => true,
             Error::NoSubscription | Error::ManySubscriptions(_) => true,
             Error::NoRuns | Error::NoToken(_) | Error::WeakToken(_) | Error::TokenFile { .. } => true,
@@ -119,24 +114,9 @@ impl Error {
             Error::Engine(error)
             | Error::Resumable { cause: error, .. }
             | Error::WindowsFailed { first: error, .. } => error.exit_code(),
-            Error::Masked { cause, .. } => Some(cause.exit_code()),
             _ => None,
         };
         raised.unwrap_or(if self.is_mistake() { 2 } else { 1 })
-    }
-
-    pub fn masked(mut self, mask: &Mask) -> Self {
-        if let Error::Engine(thalweg_engine::Error::Mistakes(diagnostics)) = &mut self {
-            for diagnostic in diagnostics.iter_mut() {
-                mask.hide(&mut diagnostic.message);
-                diagnostic.help.iter_mut().for_each(|help| mask.hide(help));
-                diagnostic.related.iter_mut().for_each(|(_, label)| mask.hide(label));
-            }
-            return self;
-        }
-        let mut message = self.to_string();
-        mask.hide(&mut message);
-        Error::Masked { message, cause: Box::new(self) }
     }
 
     pub fn diagnostics(&self) -> &[Diagnostic] {

@@ -7,11 +7,20 @@ use std::ops::Range;
 const NAMES: [&str; 10] =
     ["password", "passwd", "pwd", "secret", "token", "api_key", "api-key", "apikey", "access_key", "authorization"];
 
-/// Parts of the names of headers that hold a secret, besides those.
-const HEADERS: [&str; 8] = ["cookie", "auth", "key", "session", "signature", "credential", "pass", "jwt"];
-
-/// From this length, one word of letters and digits in a header is taken for a key.
-const KEY_BYTES: usize = 20;
+/// Any other header may hold a key, whatever its name and however short.
+const PLAIN_HEADERS: [&str; 11] = [
+    "accept",
+    "accept-encoding",
+    "accept-language",
+    "cache-control",
+    "content-language",
+    "content-type",
+    "prefer",
+    "sap-client",
+    "sap-language",
+    "user-agent",
+    "x-requested-with",
+];
 
 /// How far a secret is followed, which keeps the search quick in a file of one line.
 const REACH_BYTES: usize = 8 << 10;
@@ -65,7 +74,7 @@ fn secrets(text: &str) -> Vec<Range<usize>> {
     let named = NAMES.into_iter().flat_map(after).filter_map(|end| value_after_name(text, end));
     let mut secrets: Vec<Range<usize>> = named.chain(after("://").flat_map(|start| in_url(text, start))).collect();
     let mut searched = 0;
-    for end in after("headers") {
+    for end in headers(&lower) {
         if end > searched
             && let Some(entries) = mapping_after_name(text, end)
         {
@@ -78,6 +87,26 @@ fn secrets(text: &str) -> Vec<Range<usize>> {
     secrets.sort_by_key(|secret| (secret.start, secret.end));
     secrets.dedup();
     secrets
+}
+
+/// Where each key `headers` ends that stands in settings. Elsewhere it may be the name of a source or a column.
+fn headers(lower: &str) -> Vec<usize> {
+    let is_key = |(at, word): &(usize, &str)| {
+        let before = lower[..*at].trim_end_matches([' ', '"', '\'']).chars().next_back();
+        lower[at + word.len()..].trim_start_matches(['"', '\'']).starts_with(':')
+            && before.is_none_or(|before| "\n{,".contains(before))
+    };
+    let words = ["headers", "datastores", "on_failure", "sources", "transforms", "steps", "catalog"];
+    let mut keys: Vec<_> = words.into_iter().flat_map(|word| lower.match_indices(word)).filter(is_key).collect();
+    keys.sort_unstable();
+    let (mut in_settings, mut ends) = (true, Vec::new());
+    for (at, word) in keys {
+        match word {
+            "headers" => ends.extend(in_settings.then_some(at + word.len())),
+            _ => in_settings = matches!(word, "datastores" | "on_failure"),
+        }
+    }
+    ends
 }
 
 /// What stands between the braces that follow a key, or else below it.
@@ -94,22 +123,14 @@ fn mapping_after_name(text: &str, end_of_name: usize) -> Option<Range<usize>> {
     Some(start..start + length.unwrap_or(value.len()))
 }
 
-/// The value after this colon, if the header's name or the value's form marks it as a secret.
+/// The value after this colon, unless the header is known to hold no secret.
 fn in_header(text: &str, lower: &str, colon: usize) -> Option<Range<usize>> {
     if !text[colon + 1..].starts_with([' ', '\r', '\n', '"']) {
         return None;
     }
     let before = lower[..colon].trim_end_matches(['"', '\'', ' ']);
     let name = before.rsplit(|c: char| !c.is_ascii_alphanumeric() && c != '-' && c != '_').next()?;
-    let secret = value_after_name(text, colon)?;
-    let value = &lower[secret.clone()];
-    let is_key = value.len() >= KEY_BYTES
-        && value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.+/=".contains(&byte))
-        && value.bytes().any(|byte| byte.is_ascii_digit())
-        && !["accept", "content-type", "user-agent"].contains(&name)
-        && !name.ends_with("version");
-    let is_named = NAMES.iter().chain(&HEADERS).any(|mark| name.contains(mark));
-    (is_named || is_key || value.starts_with("bearer ") || value.starts_with("basic ")).then_some(secret)
+    value_after_name(text, colon).filter(|_| !PLAIN_HEADERS.contains(&name) && !name.ends_with("version"))
 }
 
 /// What is indented under the line of `at`, from its first word to its last. Comments before it are left out.
@@ -209,10 +230,13 @@ mod tests {
             ("password: # ours\r\n  abc\r\nuser: u", "password: # ours\r\n  ***\r\nuser: u"),
             ("token:\n  'a: b'\nuser: u", "token:\n  '****'\nuser: u"),
             ("token: |\n  ab\n  cd\nuser: u", "token: |\n  **\n****\nuser: u"),
-            ("headers: {Cookie: a=b, Tenant: c}", "headers: {Cookie: ***, Tenant: c}"),
+            ("headers: {Cookie: a=b, Tenant: c, Accept: d}", "headers: {Cookie: ***, Tenant: *, Accept: d}"),
             ("headers:\n  X-Own: Bearer a\nkey: id", "headers:\n  X-Own: ********\nkey: id"),
         ] {
             assert_eq!(masked(text), expected);
+        }
+        for plain in ["sources:\n  headers: {file: a.csv}", "order_headers: {key: id}"] {
+            assert_eq!(masked(plain), plain);
         }
         for plain in ["token:\n  type: text", "token:\nuser", "headers: {Cookie: \"${env:C}\"}\nkey: id"] {
             assert_eq!(masked(plain), plain);

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use crate::compile::{Learned, Purpose, compile};
 use crate::{Error, Flow, Options, Report, Result};
 
 /// Seconds, over the runs.
@@ -58,7 +59,9 @@ impl Flow {
     /// for a datastore or an `output` are dropped.
     pub async fn bench(&self, options: &Options, warm_up: usize, runs: NonZero<usize>) -> Result<Benchmark> {
         let options = &Options { save_imports: false, ..options.clone() };
-        let target = self.explain(options)?;
+        // Not `explain`, which may hide a part of the path.
+        let compiled = compile(self, options, &Learned::default(), Purpose::Check);
+        let target = self.explanation(&compiled.map_err(|error| options.mask.error(error))?);
         let kept = (target.mode != "replace" || target.scope.is_some()).then(|| self.project.root.join(&target.target));
         let old = kept.as_deref().filter(|old| old.is_file());
         let mut reports = vec![self.rehearse(options, old).await?];

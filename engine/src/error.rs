@@ -36,7 +36,7 @@ pub enum Error {
     /// A step or a constant cannot be computed, and no single row can be set aside for it.
     #[error("{what}: {cause}")]
     Failed { what: String, cause: String },
-    #[error("the run needs more memory than it may use; raise `--memory` ({0})")]
+    #[error("the run needs more memory than it may use; raise `--memory`, or in a program `memory` ({0})")]
     OutOfMemory(String),
     #[error("cancelled; the target is as it was")]
     Cancelled,
@@ -61,6 +61,9 @@ pub enum Error {
         "another scheduler is running on this project\nOnly one `thalweg serve` or `thalweg schedule` can at a time. Stop it, or wait for it."
     )]
     SchedulerRunning,
+    /// In place of an error whose words quoted a secret variable.
+    #[error("{message}")]
+    Masked { message: String, is_mistake: bool },
     /// `step` is the source's position in the flow.
     #[error("{cause}")]
     Source { step: usize, cause: Arc<thalweg_connectors::Error> },
@@ -94,6 +97,7 @@ impl Error {
             Error::Mistakes(_) | Error::Unreadable { .. } | Error::Exists { .. } => true,
             Error::History(cause) => cause.is_mistake(),
             Error::Declined { .. } => true,
+            Error::Masked { is_mistake, .. } => *is_mistake,
             Error::Step { cause, .. } => cause.is_mistake(),
             Error::Source { cause, .. } | Error::Connector(cause) => cause.is_mistake(),
             _ => false,

@@ -94,9 +94,10 @@ pub struct SourceColumn {
 impl Flow {
     /// Checks the flow, and tells what it would do.
     pub fn explain(&self, options: &Options) -> Result<Explanation> {
-        let compiled = compile(self, options, &Learned::default(), Purpose::Check)?;
+        let compiled = compile(self, options, &Learned::default(), Purpose::Check);
+        let compiled = compiled.map_err(|error| options.mask.error(error))?;
         let cluster = options.cluster.is_some().then(|| placements(self, &compiled, options));
-        Ok(Explanation { cluster, ..self.explanation(&compiled) })
+        Ok(options.mask.explanation(Explanation { cluster, ..self.explanation(&compiled) }))
     }
 
     pub(crate) fn explanation(&self, compiled: &Compiled) -> Explanation {

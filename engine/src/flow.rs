@@ -64,6 +64,9 @@ impl Flow {
 
     /// Finds every mistake that the local files can reveal, and gives the warnings if there is none.
     pub fn check(&self, options: &Options) -> Result<Vec<Diagnostic>> {
-        Ok(compile(self, options, &Learned::default(), Purpose::Check)?.warnings)
+        let compiled = compile(self, options, &Learned::default(), Purpose::Check);
+        let mut warnings = compiled.map_err(|error| options.mask.error(error))?.warnings;
+        options.mask.diagnostics(&mut warnings);
+        Ok(warnings)
     }
 }

@@ -2,12 +2,12 @@
 
 use std::fmt;
 use std::num::NonZero;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use futures::FutureExt;
 use tokio::sync::watch;
 
-use crate::{Cluster, Error, Event, Input, Result, Target, UserFunction};
+use crate::{Cluster, Error, Event, Input, Mask, Result, Target, UserFunction};
 
 /// The settings of a check or a run. Fill it with `..Options::default()`, since it may gain fields.
 #[derive(Clone, Default)]
@@ -22,6 +22,8 @@ pub struct Options {
     pub memory: Option<usize>,
     /// Whether a run writes the objects that it meets for the first time to `catalog/`, as the command does.
     pub save_imports: bool,
+    /// Whether messages may speak of the command's options, such as `--set`.
+    pub is_command: bool,
     /// The rows for each source with `input`.
     pub inputs: Vec<(String, Input)>,
     /// What takes the rows of a target with `output`.
@@ -30,15 +32,43 @@ pub struct Options {
     /// The scheduler of a cluster, whose executors then do what they can of each flow.
     pub cluster: Option<Cluster>,
     pub cancel: Cancel,
+    /// Learns the values of secret variables, and hides them in errors, reports and the history.
+    pub mask: Mask,
     pub on_event: Option<Arc<dyn Fn(Event) + Send + Sync>>,
 }
 
 impl Options {
     pub fn lanes(&self) -> usize {
-        self.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZero::get)
+        // Asking reads several files.
+        static CORES: LazyLock<Option<NonZero<usize>>> = LazyLock::new(|| std::thread::available_parallelism().ok());
+        self.threads.or_else(|| *CORES).map_or(1, NonZero::get)
     }
 
-    pub(crate) fn tell(&self, event: Event) {
+    /// What messages call the place that variables are given in.
+    pub(crate) fn setter(&self) -> &'static str {
+        if self.is_command { "--set" } else { "variables" }
+    }
+
+    /// The advice to give a variable a value, such as `VALUE` or `TIME`.
+    pub(crate) fn how_to_set(&self, name: &str, value: &str) -> String {
+        match self.is_command {
+            true => format!("pass `--set {name}={value}`"),
+            false => format!("give `{name}` among the run's `variables`"),
+        }
+    }
+
+    /// For one of so many runs that work at the same time, within the memory of all.
+    pub(crate) fn shared_by(mut self, runs: usize) -> Self {
+        if runs > 1 {
+            self.memory = Some(crate::run::Memory::new(self.memory, 1).limit().div_ceil(runs));
+        }
+        self
+    }
+
+    pub(crate) fn tell(&self, mut event: Event) {
+        if let Event::Waiting { target: text } | Event::Restarted { reason: text } = &mut event {
+            self.mask.hide(text);
+        }
         if let Some(listener) = &self.on_event {
             listener(event);
         }

@@ -1,5 +1,6 @@
 //! A flow or a task, as Python holds it.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
@@ -89,26 +90,37 @@ impl Definition {
         settings: Settings<'_>,
         resumable: bool,
         resume: bool,
-    ) -> PyResult<(String, Option<Table>)> {
-        let (mut session, collected) = (self.session(settings)?, Collected::default());
+    ) -> PyResult<(String, BTreeMap<String, Table>)> {
+        let mut session = self.session(settings)?;
         session.look_up(py, None)?;
-        let mut options = session.options.clone();
+        let names: Vec<String> = match &self.runnable {
+            Runnable::Flow(flow) => flow.output().map(str::to_owned).into_iter().collect(),
+            Runnable::Task(task) => py.detach(|| task.outputs()).into_iter().collect(),
+        };
+        let outputs: Vec<_> = names.into_iter().map(|name| (name, Collected::default())).collect();
+        let options = outputs.iter().fold(session.options.clone(), |all, (name, rows)| all.output(name, rows.clone()));
+        let tables =
+            || BTreeMap::from_iter(outputs.iter().filter_map(|(name, rows)| Some((name.clone(), rows.table()?))));
         let report = match &self.runnable {
             Runnable::Flow(flow) => {
-                if let Some(name) = flow.output() {
-                    options = options.output(name, collected.clone());
-                }
                 to_json(session.wait(py, Interrupted::AwaitTheEnd, flow.run(&options))?.map_err(failed)?)
             }
             Runnable::Task(task) => {
                 let task = if resumable || resume { &task.resumable(None) } else { &**task };
                 let run = async { if resume { task.resume(&options).await } else { task.run(&options).await } };
-                let outcome = session.wait(py, Interrupted::AwaitTheEnd, run)?;
-                to_json(outcome.map_err(|failure| with_report(&failure.error, Some(failure.report)))?)
+                match session.wait(py, Interrupted::AwaitTheEnd, run)? {
+                    Ok(report) => to_json(report),
+                    Err(failure) => {
+                        // A resumed task passes these flows by, so their rows must not be lost.
+                        let error = with_report(&failure.error, Some(failure.report));
+                        error.value(py).getattr("report")?.getattr("outputs")?.call_method1("update", (tables(),))?;
+                        return Err(error);
+                    }
+                }
             }
         };
         self.keep(session);
-        Ok((report?, collected.table()))
+        Ok((report?, tables()))
     }
 
     fn stream(&self, py: Python<'_>, settings: Settings<'_>) -> PyResult<Reader> {

@@ -1,6 +1,6 @@
 //! Rows in memory, for any library that reads Arrow.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::array::{RecordBatch, RecordBatchIterator};
 use arrow::datatypes::SchemaRef;
@@ -55,13 +55,13 @@ impl Table {
     }
 }
 
-/// A target that makes a table.
+/// A target that makes one table of all its loads.
 #[derive(Clone, Default)]
-pub struct Collected(Arc<OnceLock<Table>>);
+pub struct Collected(Arc<Mutex<Option<Table>>>);
 
 impl Collected {
     pub fn table(&self) -> Option<Table> {
-        self.0.get().cloned()
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 }
 
@@ -83,6 +83,11 @@ impl Load for Collecting {
     }
 
     fn commit(self: Box<Self>) -> Result<(), BoxError> {
-        self.into.0.set(self.table).map_err(|_| "it was loaded before".into())
+        match &mut *self.into.0.lock().unwrap_or_else(PoisonError::into_inner) {
+            Some(all) if all.schema == self.table.schema => all.batches.extend(self.table.batches),
+            Some(_) => return Err("an earlier flow loaded it with other columns; give each its own `output`".into()),
+            none => *none = Some(self.table),
+        }
+        Ok(())
     }
 }

@@ -108,6 +108,13 @@ def test_a_stream_goes_from_duckdb_back_to_the_same_connection():
     assert rows.report().rows_loaded == 2_500_000
 
 
+def test_a_reader_that_may_lack_rows_is_refused():
+    rows = numbers(3).to_reader(1)
+    thalweg.preview(flow(), rows=1, inputs={"a": rows})
+    with pytest.raises(ValueError, match="handed in before"):
+        thalweg.run(flow(), inputs={"a": rows})
+
+
 def test_a_check_does_not_use_up_a_reader():
     for rows in [reader(iter(numbers(3).to_batches())), duckdb.connect().sql("from range(3)")]:
         assert thalweg.check(flow(), inputs={"a": rows}) == []

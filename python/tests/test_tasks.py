@@ -62,3 +62,24 @@ def test_an_input_that_no_flow_of_the_task_names_is_a_mistake():
 def test_a_task_is_no_flow():
     with pytest.raises(TypeError, match="is a task"):
         thalweg.preview("task.yaml")
+
+
+def test_a_task_gives_its_outputs_also_when_it_fails():
+    Path("first.yaml").write_text(json.dumps(flow(target={"output": "first"})))
+    source = {"b": {"file": "b.csv", "schema": {"n": "int"}}}
+    Path("second.yaml").write_text(json.dumps(flow(sources=source, target={"output": "second"})))
+    Path("inner.yaml").write_text("task: inner\nsteps: [{flow: second.yaml}]")
+    task = thalweg.Task({"task": "t", "steps": [{"flow": "first.yaml"}] * 2 + [{"workflow": "inner.yaml"}]})
+    outputs = task.run(inputs={"a": numbers(2)}).outputs
+    assert {name: len(rows) for name, rows in outputs.items()} == {"first": 4, "second": 1}
+    Path("b.csv").write_text("n\nfive\n")
+    with pytest.raises(thalweg.RunError) as caught:
+        task.run(inputs={"a": numbers(2)})
+    assert len(caught.value.report.output) == 4
+
+
+def test_a_message_speaks_of_variables_and_not_of_the_command():
+    for variables in [{}, {"MORE": "x"}, {"LESS": 1, "MORE": 1}]:
+        with pytest.raises(thalweg.MistakeError, match="variables") as caught:
+            thalweg.run("task.yaml", variables=variables, inputs={"a": numbers(1)})
+        assert "--set" not in str(caught.value)

@@ -49,8 +49,8 @@ class Flow:
 
     def run(self, **settings: Unpack[Settings]) -> FlowReport:
         """Checks it, then runs it. Unless it succeeds, the target is as it was."""
-        report, output = self._definition.run(prepare(settings))
-        return read_flow_report(json.loads(report), output)
+        report, outputs = self._definition.run(prepare(settings))
+        return read_flow_report(json.loads(report), outputs)
 
     def stream(self, **settings: Unpack[Settings]) -> Stream:
         """Checks it, and starts to run it. Its target must have `output`."""
@@ -81,11 +81,13 @@ class Task:
 
     def run(self, *, resumable: bool = False, **settings: Unpack[Settings]) -> TaskReport:
         """Runs it from its first step. If `resumable`, it notes under `.thalweg/` how far it has come."""
-        return read_task_report(json.loads(self._definition.run(prepare(settings), resumable=resumable)[0]))
+        report, outputs = self._definition.run(prepare(settings), resumable=resumable)
+        return read_task_report(json.loads(report), outputs)
 
     def resume(self, **settings: Unpack[Settings]) -> TaskReport:
         """Goes on with the latest resumable run, from the step at which it failed."""
-        return read_task_report(json.loads(self._definition.run(prepare(settings), resume=True)[0]))
+        report, outputs = self._definition.run(prepare(settings), resume=True)
+        return read_task_report(json.loads(report), outputs)
 
 
 def check(origin: Origin, **settings: Unpack[Settings]) -> list[Diagnostic]:
@@ -95,8 +97,8 @@ def check(origin: Origin, **settings: Unpack[Settings]) -> list[Diagnostic]:
 
 def run(origin: Origin, **settings: Unpack[Settings]) -> Report:
     """Checks a flow or a task, then runs it. `origin` is its file, its YAML text, or a dict of the same keys."""
-    report, output = read_definition(origin, None).run(prepare(settings))
-    return read_report(json.loads(report), output)
+    report, outputs = read_definition(origin, None).run(prepare(settings))
+    return read_report(json.loads(report), outputs)
 
 
 def stream(origin: Origin, **settings: Unpack[Settings]) -> Stream:

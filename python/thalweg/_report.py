@@ -54,14 +54,17 @@ class Report:
     """What the user should know although nothing is wrong."""
     details: dict[str, Any] = field(repr=False)
     """All of it, as `thalweg run --json` prints it."""
-    _output: Table | None = field(default=None, repr=False, compare=False)
+    outputs: dict[str, Table] = field(default_factory=dict, repr=False, compare=False)
+    """The rows that targets with `output` took, by that name."""
 
     @property
     def output(self) -> Table:
-        """The rows of a flow whose target has `output`."""
-        if self._output is None:
+        """The rows of the only output."""
+        if not self.outputs:
             raise AttributeError("this run kept no rows; `run` a flow whose target has `output: NAME`")
-        return self._output
+        if len(self.outputs) > 1:
+            raise AttributeError(f"this run has several outputs; take {' or '.join(self.outputs)} from `outputs`")
+        return next(iter(self.outputs.values()))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,14 +103,15 @@ def shared_parts(parts: dict[str, Any]) -> dict[str, object]:
     return {"sources": {name: filled(SourceReport, each) for name, each in parts["sources"].items()}, "details": parts}
 
 
-def read_flow_report(parts: dict[str, Any], output: Table | None = None) -> FlowReport:
+def read_flow_report(parts: dict[str, Any], outputs: Mapping[str, Table] | None = None) -> FlowReport:
     steps = [filled(StepReport, step) for step in parts["steps"]]
-    return filled(FlowReport, parts, **shared_parts(parts), steps=steps, _output=output)
+    return filled(FlowReport, parts, **shared_parts(parts), steps=steps, outputs=dict(outputs or {}))
 
 
-def read_task_report(parts: dict[str, Any]) -> TaskReport:
-    return filled(TaskReport, parts, **shared_parts(parts), flows=[read_flow_report(flow) for flow in parts["flows"]])
+def read_task_report(parts: dict[str, Any], outputs: Mapping[str, Table] | None = None) -> TaskReport:
+    flows = [read_flow_report(flow) for flow in parts["flows"]]
+    return filled(TaskReport, parts, **shared_parts(parts), flows=flows, outputs=dict(outputs or {}))
 
 
-def read_report(parts: dict[str, Any], output: Table | None = None) -> Report:
-    return read_task_report(parts) if "task" in parts else read_flow_report(parts, output)
+def read_report(parts: dict[str, Any], outputs: Mapping[str, Table] | None = None) -> Report:
+    return read_task_report(parts, outputs) if "task" in parts else read_flow_report(parts, outputs)

@@ -6,12 +6,16 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from datetime import date, time
 from decimal import Decimal
 from typing import Any, Literal, NamedTuple, Protocol, TypedDict
 from uuid import UUID
+from weakref import WeakSet
 
 MAX_THREADS = 1024
+# A reader that was read from gives only its remaining rows, and the interface does not tell that any are missing.
+SPENT_READERS: WeakSet[object] = WeakSet()
 
 Value = str | int | float | Decimal | date | time | UUID | os.PathLike[str]
 Event = dict[str, Any]
@@ -107,6 +111,14 @@ def spelled(value: object, place: str) -> str:
     raise TypeError(f"{place} cannot be a {type(value).__name__}; give text, a number, a date or a time")
 
 
+def spend(name: str, reader: object) -> None:
+    if reader in SPENT_READERS:
+        raise ValueError(f"the input `{name}` is a reader that was handed in before and may lack rows; make a new one")
+    # Not every library's readers can be referred to weakly; pyarrow's can.
+    with suppress(TypeError):
+        SPENT_READERS.add(reader)
+
+
 def given(inputs: Mapping[str, object], use: Use) -> list[Given]:
     # A DuckDB connection has one open result, which the next query, also the caller's, ends.
     relations = [name for name, rows in inputs.items() if type(rows).__name__ == "DuckDBPyRelation"]
@@ -118,7 +130,10 @@ def given(inputs: Mapping[str, object], use: Use) -> list[Given]:
                 f"the input `{name}` is a {type(rows).__name__}, which has no `__arrow_c_stream__`; "
                 "give a table or frame of pyarrow, Polars or pandas, or a DuckDB relation"
             )
+        kinds = {kind.__name__ for kind in type(rows).__mro__}
+        if "RecordBatchReader" in kinds and use != "check":
+            spend(name, rows)
         # The interface does not tell whether rows are in memory, where they can be counted and read again.
-        in_memory = any(kind.__name__ in ("DataFrame", "RecordBatch", "Table") for kind in type(rows).__mro__)
+        in_memory = not kinds.isdisjoint({"DataFrame", "RecordBatch", "Table"})
         found.append(Given(name, rows, 0 if use == "check" else sys.maxsize if in_memory or name in whole else None))
     return found

@@ -32,7 +32,10 @@ pub struct Import {
 
 impl Import {
     fn list_services(self) -> Result {
-        let list = Project::find(Path::new(""))?.services(&self.variables.options(), &self.datastore, &self.pattern)?;
+        let options = self.variables.options();
+        let list = Project::find(Path::new(""))?.services(&options, &self.datastore, &self.pattern);
+        let mut list = list.map_err(|error| options.mask.error(error))?;
+        list.unread.iter_mut().for_each(|cause| options.mask.hide(cause));
         if self.json {
             return terminal::json(&list);
         }
@@ -50,7 +53,10 @@ impl Import {
         if self.services {
             return self.list_services();
         }
-        let import = Project::find(Path::new(""))?.import(&self.variables.options(), &self.datastore, &self.pattern)?;
+        let options = self.variables.options();
+        let import = Project::find(Path::new(""))?.import(&options, &self.datastore, &self.pattern);
+        let mut import = import.map_err(|error| options.mask.error(error))?;
+        import.objects.iter_mut().flat_map(|object| &mut object.error).for_each(|error| options.mask.hide(error));
         let with = |outcome| import.objects.iter().filter(move |object| object.outcome == outcome);
         let [new, changed, unchanged, failed] =
             [ImportOutcome::New, ImportOutcome::Changed, ImportOutcome::Unchanged, ImportOutcome::Failed];

@@ -15,6 +15,7 @@ mod run;
 mod runs;
 mod schedule;
 mod serve;
+mod settle;
 mod subscriptions;
 mod sync;
 mod template;
@@ -30,6 +31,8 @@ pub enum Command {
     Run(run::Run),
     /// Run tasks on their schedules
     Schedule(schedule::Schedule),
+    /// Say whether a script's `sql` that was cut off took effect, so that its task can go on
+    Settle(settle::Settle),
     /// List past and present runs, or show one
     Runs(runs::Runs),
     /// List the subscriptions to changes, show what they received, and reset or delete them
@@ -78,6 +81,7 @@ impl Command {
         match self {
             Command::Run(run) => run.execute(),
             Command::Schedule(schedule) => schedule.execute(),
+            Command::Settle(settle) => settle.execute(),
             Command::Runs(runs) => runs.execute(),
             Command::Subscriptions(subscriptions) => subscriptions.execute(),
             Command::Serve(serve) => serve.execute(),

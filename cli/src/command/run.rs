@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use serde::Serialize;
-use thalweg_engine::history::{Mask, NewRun, Recorder, RunKind, Trigger};
+use thalweg_engine::history::{NewRun, Recorder, RunKind, Trigger};
 use thalweg_engine::{Diagnostic, Flow, Options, Project, Report, Runnable, Task};
 
 use crate::arguments::{OnCluster, Resources, Variables};
@@ -63,45 +63,36 @@ impl Run {
 impl Call {
     fn flow(&self, flow: &Flow, mut options: Options) -> Result {
         let progress = Progress::of(&mut options);
-        let mask = Mask::default();
-        mask.learn_defaults(flow);
-        mask.attach(&mut options);
         let recorder = self.record(flow.project(), RunKind::Flow, flow.name(), &mut options);
         let outcome = runtime::block_on(&options, flow.run(&options))?;
         progress.clear();
-        let (mut report, error) =
+        let (report, error) =
             outcome.map_or_else(|failure| (*failure.report, Some(failure.error)), |report| (report, None));
         recorder.finish(error.as_ref()).inspect(|note| terminal::note(note));
-        report.notes.iter_mut().for_each(|note| mask.hide(note));
         if !self.json && error.is_none() {
             summary::show(&report);
         }
-        self.end(&report, error.map(|error| Error::from(error).masked(&mask)))
+        self.end(&report, error.map(Error::from))
     }
 
     fn task(&self, task: &Task, mut options: Options) -> Result {
         let progress = task::listen(&mut options, self.json);
-        let mask = Mask::default();
-        mask.attach(&mut options);
         let recorder = self.record(task.project(), RunKind::Task, task.name(), &mut options);
         let task = task.resumable(recorder.id());
         let run = async { if self.resume { task.resume(&options).await } else { task.run(&options).await } };
         let outcome = runtime::block_on(&options, run)?;
         progress.clear();
-        let (mut report, error) =
+        let (report, error) =
             outcome.map_or_else(|failure| (*failure.report, Some(failure.error)), |report| (report, None));
         recorder.finish(error.as_ref()).inspect(|note| terminal::note(note));
-        let of_flows = report.flows.iter_mut().flat_map(|flow| flow.notes.iter_mut());
-        of_flows.for_each(|note| mask.hide(note));
-        report.caught.iter_mut().chain(report.notes.iter_mut()).for_each(|text| mask.hide(text));
         if !self.json {
             task::summarize(&report);
         }
         self.end(
             &report,
             error.map(|cause| match report.can_resume {
-                true => Error::Resumable { cause, file: self.file.clone() }.masked(&mask),
-                false => Error::from(cause).masked(&mask),
+                true => Error::Resumable { cause, file: self.file.clone() },
+                false => Error::from(cause),
             }),
         )
     }

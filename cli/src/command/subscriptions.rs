@@ -113,7 +113,7 @@ impl Subscriptions {
             Action::Delete(Delete { chosen, forget, variables }) => {
                 let options = variables.options();
                 chosen.each("Deleted", "its flow would start anew", |project, it| {
-                    project.delete_subscription(it, !forget, &options)
+                    project.delete_subscription(it, !forget, &options).map_err(|error| options.mask.error(error))
                 })
             }
         }
@@ -167,7 +167,7 @@ impl List {
     fn execute(self) -> Result {
         let ((project, mut found), options) = (self.which.find()?, self.variables.options());
         for subscription in found.iter_mut().filter(|_| !self.offline) {
-            if let Err(error) = project.ask_backlog(subscription, &options) {
+            if let Err(error) = project.ask_backlog(subscription, &options).map_err(|error| options.mask.error(error)) {
                 terminal::note(&format!("the backlog of {} is not known: {error}", subscription.name));
             }
         }

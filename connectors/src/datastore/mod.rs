@@ -29,7 +29,7 @@ use thalweg_dsl::flow::Mode;
 pub use object::{Estimate, Facts, Object, ObjectColumn, ObjectKind};
 pub use pattern::Pattern;
 pub use postgres::numbers_by_value;
-pub use secret::{Secret, without_secrets};
+pub use secret::{Secret, replace_secret, without_secrets};
 
 use crate::changes::{Feed, FeedSettings};
 use crate::{Error, Result, Source, Table, Target};

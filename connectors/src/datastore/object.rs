@@ -33,9 +33,6 @@ pub struct Object {
     #[serde(default, skip_serializing_if = "Facts::is_empty")]
     pub facts: Facts,
     pub columns: Vec<ObjectColumn>,
-    /// Columns can be added only at its end, so a position tells of a rename. The catalog does not keep this.
-    #[serde(skip)]
-    pub grows_at_end: bool,
     #[serde(skip)]
     pub rows: Estimate,
 }

@@ -38,18 +38,22 @@ impl fmt::Debug for Secret {
 pub fn without_secrets(text: &str) -> String {
     let mut known: Vec<Arc<str>> = scope::open().iter().flat_map(|memory| memory.secrets.lock().clone()).collect();
     known.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-    known.iter().fold(text.to_owned(), |text, secret| {
-        let (mut hidden, mut done) = (String::new(), 0);
-        for (start, _) in text.match_indices(&**secret) {
-            let (before, after) = (&text[..start], &text[start + secret.len()..]);
-            let in_word = before.ends_with(char::is_alphanumeric) || after.starts_with(char::is_alphanumeric);
-            if secret.len() >= UNMISTAKABLE_BYTES || !in_word {
-                hidden.extend([&text[done..start], HIDDEN]);
-                done = start + secret.len();
-            }
+    let hide =
+        |text: String, secret: &Arc<str>| replace_secret(&text, secret, HIDDEN, secret.len() < UNMISTAKABLE_BYTES);
+    known.iter().fold(text.to_owned(), hide)
+}
+
+pub fn replace_secret(text: &str, secret: &str, stand_in: &str, only_as_word: bool) -> String {
+    let (mut hidden, mut done) = (String::new(), 0);
+    for (start, _) in text.match_indices(secret) {
+        let (before, after) = (&text[..start], &text[start + secret.len()..]);
+        let in_word = before.ends_with(char::is_alphanumeric) || after.starts_with(char::is_alphanumeric);
+        if !(only_as_word && in_word) {
+            hidden.extend([&text[done..start], stand_in]);
+            done = start + secret.len();
         }
-        hidden + &text[done..]
-    })
+    }
+    hidden + &text[done..]
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ mod encoding;
 mod hive;
 pub(crate) mod input;
 mod location;
-pub(crate) mod parallel;
+pub mod parallel;
 mod pipe;
 pub(crate) mod ranges;
 #[cfg(feature = "delta")]

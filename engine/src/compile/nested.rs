@@ -92,7 +92,7 @@ impl Compiler<'_> {
 
     fn nested_flow(&self, source: &FlowSource) -> Checked<Flow> {
         let error = |code, message: String| Diagnostic::error(code, &source.flow.span, message);
-        let lacking = || error(Code::NoValue, "this path lacks a value".to_owned()).help("pass it with `--set`");
+        let lacking = || error(Code::NoValue, "this path lacks a value".to_owned()).help("give its variables a value");
         let path = self.flow.project.root.join(self.location(&source.flow)?.ok_or_else(lacking)?);
         let flow = self.flow.project.flow(&path).map_err(|cause| error(Code::UnreadableSource, cause.to_string()))?;
         let flow = Flow { fixtures: self.flow.fixtures.clone(), ..flow };

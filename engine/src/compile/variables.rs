@@ -80,17 +80,20 @@ impl Compiler<'_> {
                 self.set(name, value);
             }
         }
+        self.variables.iter().for_each(|(name, value)| self.options.mask.learn(name, value));
     }
 
     fn set(&mut self, name: &str, value: &str) {
-        let given = Text::detached("--set", &format!("{name}={value}"));
+        let given = Text::detached(self.options.setter(), &format!("{name}={value}"));
         let Some(position) = self.variables.iter().position(|(known, _)| same_name(known, name)) else {
+            self.options.mask.learn_text(name, value);
             let message = format!("the flow has no variable `{name}`");
             let unknown = Diagnostic::error(Code::UnknownVariable, &given.span_of(0..name.len()), message);
             return self.diagnostics.push(unknown.suggest(name, self.variables.iter().map(|(name, _)| name.as_str())));
         };
         let Some(ty) = self.variables[position].1.ty() else { return };
-        let value = typed_constant(value, ty, &given.span_of(name.len() + 1..given.value.len()));
+        let value = typed_constant(value, ty, &given.span_of(name.len() + 1..given.value.len()))
+            .inspect_err(|_| self.options.mask.learn_text(name, value));
         self.variables[position].1 = self.report(value).map_or(Value::Broken, Value::Set);
     }
 
@@ -185,14 +188,14 @@ impl Compiler<'_> {
     }
 
     fn no_value(&self, name: &str, span: &Span) -> Diagnostic {
-        let in_task = self.flow.caller.is_some();
+        let (in_task, set) = (self.flow.caller.is_some(), self.options.how_to_set(name, "VALUE"));
         let help = match name.strip_prefix("env:") {
             Some(key) => format!("set the environment variable {key}"),
             None if in_task && WINDOW.iter().any(|window| same_name(window, name)) => {
-                format!("run the task with `thalweg schedule`, or pass `--set {name}=TIME`")
+                format!("run the task with `thalweg schedule`, or {}", self.options.how_to_set(name, "TIME"))
             }
-            None if in_task => format!("give it a `default`, assign it in a script, or pass `--set {name}=VALUE`"),
-            None => format!("give it a `default`, or pass `--set {name}=VALUE`"),
+            None if in_task => format!("give it a `default`, assign it in a script, or {set}"),
+            None => format!("give it a `default`, or {set}"),
         };
         let code = if in_task { Code::NeverSet } else { Code::NoValue };
         Diagnostic::error(code, span, format!("`{name}` has no value")).help(help)

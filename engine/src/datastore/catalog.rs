@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use thalweg_connectors::datastore::Object;
+use thalweg_connectors::file::parallel;
 use thalweg_dsl::{fold, same_name};
 
 use crate::project::Files;
@@ -101,9 +102,9 @@ impl Catalog {
     }
 
     /// Each file with its object. One that cannot be read does not hide the others.
-    pub fn entries(&self) -> Result<Vec<(PathBuf, Result<Object>)>> {
-        let entry = |path: PathBuf| read(&self.files, &path).transpose().map(|object| (path, object));
-        Ok(self.paths()?.into_iter().filter_map(entry).collect())
+    pub fn entries(&self, threads: usize) -> Result<Vec<(PathBuf, Result<Object>)>> {
+        let entry = |path: &PathBuf| read(&self.files, path).transpose().map(|object| (path.clone(), object));
+        Ok(parallel::each(&self.paths()?, threads, entry).into_iter().flatten().collect())
     }
 
     /// The objects, in name order, in the files for which the readable part of the name is `wanted`.

@@ -52,11 +52,9 @@ impl Drift {
 
     /// The old and new names of the columns whose old name another column has taken.
     pub fn swapped(known: &Object, live: &Object) -> Vec<(String, String)> {
-        if live.grows_at_end {
+        let has_identities = known.identity.is_some() && known.columns.iter().all(|column| column.identity.is_some());
+        if !has_identities || known.identity != live.identity {
             return Self::displaced(known, live);
-        }
-        if known.identity.is_none() || known.identity != live.identity {
-            return Vec::new();
         }
         let [then, now] = [known, live].map(|object| {
             let names = object.columns.iter().filter_map(|column| Some((column.identity.as_ref()?, &column.name)));

@@ -125,9 +125,7 @@ impl Flow {
 
 fn take_in(catalog: &Catalog, object: &Object) -> Result<ImportOutcome> {
     let outcome = match catalog.get(&object.name) {
-        Ok(Some(known)) if known == (Object { grows_at_end: false, ..object.clone() }) => {
-            return Ok(ImportOutcome::Unchanged);
-        }
+        Ok(Some(known)) if known == *object => return Ok(ImportOutcome::Unchanged),
         Ok(None) => ImportOutcome::New,
         Ok(Some(_)) | Err(_) => ImportOutcome::Changed,
     };

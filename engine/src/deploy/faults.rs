@@ -126,7 +126,7 @@ impl Faults {
 
 fn written_secret(span: &Span) -> Diagnostic {
     Diagnostic::error(Code::WrittenSecret, span, "every deployment would keep a copy of this secret")
-        .help("put it in the environment, and write `${env:NAME}` here")
+        .help("put it in the environment, and write `${env:NAME}` here; any header may hold a key")
 }
 
 fn twin_of(task: &Definition, twin: &Path) -> Diagnostic {

@@ -21,5 +21,4 @@ pub use question::{Activity, RunFilter, Total, WholeRun};
 pub use read::History;
 pub use record::{Line, RejectedRow, RunKind, RunRecord, RunStatus, StepRecord, Trigger, Values};
 pub use recorder::{NewRun, Recorder};
-pub use secrets::Mask;
 pub use store::HistoryError;

@@ -85,7 +85,7 @@ impl Recording {
         let presence = store.begin(&mut record)?;
         let (id, cancel) = (record.id, options.cancel.clone());
         let rejected_rows = retention.rejected_rows.unwrap_or(DEFAULT_REJECTED_ROWS) as usize;
-        let transcript = Arc::new(Mutex::new(Transcript::new(record, cancel.clone(), rejected_rows)));
+        let transcript = Arc::new(Mutex::new(Transcript::new(record, options, rejected_rows)));
 
         let (stop, stopped) = mpsc::channel();
         let mut writer = Writer {

@@ -8,7 +8,7 @@ use chrono::Utc;
 use super::record::seconds_between;
 use super::secrets::Secrets;
 use super::{FlowRecord, Line, RejectedRow, RunKind, RunRecord, RunStatus, StepRecord, Values};
-use crate::{Cancel, Error, Event, Report, TaskStep};
+use crate::{Cancel, Error, Event, Options, Report, TaskStep};
 
 /// Past this many steps, a run keeps only those that fail or are under way.
 const MAX_STEPS: u64 = 10_000;
@@ -57,13 +57,11 @@ pub struct Entry {
 }
 
 impl Transcript {
-    pub fn new(run: RunRecord, cancel: Cancel, rejected_per_flow: usize) -> Self {
-        let mut secrets = Secrets::default();
-        secrets.learn(&run.given);
+    pub fn new(run: RunRecord, options: &Options, rejected_per_flow: usize) -> Self {
         Self {
             run,
-            cancel,
-            secrets,
+            cancel: options.cancel.clone(),
+            secrets: Secrets(options.mask.clone()),
             steps: BTreeMap::new(),
             lines: VecDeque::new(),
             lines_told: 0,
@@ -160,7 +158,6 @@ impl Transcript {
 
     /// A flow in a task has variables of its own; all others are the run's.
     fn assign(&mut self, number: u64, values: Values) {
-        self.secrets.learn(&values);
         let flow = self.steps.get_mut(&number).filter(|step| step.record.kind == "flow");
         if flow.is_none() || self.run.kind == RunKind::Flow {
             self.run.variables.extend(values.clone());

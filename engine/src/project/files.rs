@@ -70,7 +70,11 @@ impl Files {
         let held = self.held.read();
         match (!held.is_empty()).then(|| held.get(&self.key(path))).flatten() {
             Some(Some(text)) => Ok(text.to_string()),
-            None if !self.is_closed => io::read_to_string(std::fs::File::open(path)?.take(limit)),
+            None if !self.is_closed => {
+                // Without room, the first reads take a few bytes each.
+                let mut text = String::with_capacity(4096);
+                std::fs::File::open(path)?.take(limit).read_to_string(&mut text).map(|_| text)
+            }
             None => Err(io::Error::new(ErrorKind::NotFound, "it is not deployed; see `thalweg deploy`")),
             Some(None) => Err(io::Error::new(ErrorKind::NotFound, "it is removed")),
         }

@@ -50,7 +50,7 @@ impl Memory {
         (bytes > TRIFLE || self.limit.get().is_some()) && bytes > self.limit() / parts
     }
 
-    fn limit(&self) -> usize {
+    pub fn limit(&self) -> usize {
         *self.limit.get_or_init(|| {
             let mut system = sysinfo::System::new();
             system.refresh_memory_specifics(sysinfo::MemoryRefreshKind::nothing().with_ram());

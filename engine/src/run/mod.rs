@@ -52,11 +52,13 @@ impl Flow {
             let mut report = blank.clone();
             let outcome = self.attempt(options, &learned, &mut report).await;
             report.seconds = started.elapsed().as_secs_f64();
+            options.mask.report(&mut report);
             match outcome {
                 Ok(()) => return Ok(Report { status: Status::Succeeded, ..report }),
                 Err(error) if learned.learn_from(&error, options) => {}
                 Err(error) => {
                     let rows_loaded = if let Error::PartlyLoaded { accepted, .. } = error { accepted } else { 0 };
+                    let error = options.mask.error(error);
                     return Err(Failure { error, report: Box::new(Report { rows_loaded, ..report }) });
                 }
             }
@@ -71,7 +73,7 @@ impl Flow {
     async fn attempt(&self, options: &Options, learned: &Learned, report: &mut Report) -> Result<()> {
         let mut compiled = self.compile_to_run(options, learned).await?;
         options.tell_with(|| Event::Variables(compiled.variables.clone()));
-        options.tell_with(|| Event::Planned(Arc::new(self.explanation(&compiled))));
+        options.tell_with(|| Event::Planned(Arc::new(options.mask.explanation(self.explanation(&compiled)))));
         report.target.clone_from(&compiled.load.place.shown);
         let warnings = compiled.warnings.iter().map(|warning| format!("{}: {}", warning.span, warning.message));
         report.notes = warnings.chain(compiled.sources.iter().flat_map(|opened| opened.source.notes())).collect();

@@ -57,7 +57,7 @@ impl Flow {
         loop {
             match options.cancel.guard(self.try_sample(options, &learned, step, sample)).await? {
                 Err(error) if learned.learn_from(&error, options) => {}
-                outcome => return outcome,
+                outcome => return outcome.map_err(|error| options.mask.error(error)),
             }
         }
     }

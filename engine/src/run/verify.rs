@@ -76,9 +76,9 @@ impl Flow {
                         mistake.message = "rows are compared by key, and the target has none".to_owned();
                         mistake.help = Some("pass `--key COLUMN`".to_owned());
                     }
-                    return Err(Error::Mistakes(mistakes));
+                    return Err(options.mask.error(Error::Mistakes(mistakes)));
                 }
-                outcome => return outcome,
+                outcome => return outcome.map_err(|error| options.mask.error(error)),
             }
         }
     }
@@ -107,9 +107,11 @@ impl Flow {
         let on_refusal = if compiled.rejects.is_some() { OnRefusal::OnlyCount } else { OnRefusal::Fail };
         let run = Run::new(&compiled.steps, on_refusal, options)?;
         let found = load::verify(&compiled.load, &run, options, settings).await?;
+        let mut target = compiled.load.place.shown;
+        options.mask.hide(&mut target);
         Ok(Verification {
             flow: self.name().to_owned(),
-            target: compiled.load.place.shown,
+            target,
             equal: found.missing.count + found.extra.count + found.different.count == 0,
             rows_rejected: run.tallies().map(|(_, tally)| tally.rejected.get()).sum(),
             notes: run.calls.notes(),

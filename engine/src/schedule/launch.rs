@@ -11,7 +11,7 @@ use super::{News, Scheduler, Window, WindowState};
 use crate::history::{NewRun, Recorder, RunKind, Trigger};
 use crate::task::point::{Point, kept_deployment};
 use crate::task::{Start, WINDOW};
-use crate::{Cancel, Error, Options, Project, Result, Task, TaskReport};
+use crate::{Cancel, Error, Mask, Options, Project, Result, Task, TaskReport};
 
 /// A window's run that has ended.
 pub struct Attempt {
@@ -48,7 +48,8 @@ impl Scheduler {
 
     pub(super) fn launch(&self, project: &Project, run: NewRun, variables: Vec<(String, String)>) -> Launch {
         let variables = [self.options.variables.clone(), variables].concat();
-        let mut options = Options { variables, cancel: Cancel::default(), ..self.options.clone() };
+        let mut options =
+            Options { variables, cancel: Cancel::default(), mask: Mask::default(), ..self.options.clone() };
         Launch { recorder: Recorder::attach(project, run, &mut options), options }
     }
 
@@ -122,7 +123,8 @@ impl Scheduler {
             trigger: Trigger::Schedule,
             window: Some(bounds.into()),
         };
-        let Launch { mut options, recorder } = self.launch(&task.project, run, Vec::new());
+        let Launch { options, recorder } = self.launch(&task.project, run, Vec::new());
+        let mut options = options.shared_by(task.schedule().map_or(1, |schedule| schedule.max_concurrency));
         options.variables.extend(
             WINDOW.into_iter().zip(bounds).map(|(name, moment)| (name.to_owned(), moment.naive_utc().to_string())),
         );

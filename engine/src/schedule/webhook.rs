@@ -10,7 +10,7 @@ use thalweg_dsl::{Code, Diagnostic, Text, Type};
 use super::Window;
 use crate::compile::{Checked, Purpose, Value, all, both};
 use crate::task::scope::Scope;
-use crate::{Error, Options, Result, Task};
+use crate::{Options, Result, Task};
 
 const TIMEOUT_SECONDS: u32 = 10;
 const RETRIES: u32 = 2;
@@ -44,7 +44,7 @@ pub fn tell_failure(task: &Task, window: &Window, options: &Options) -> Result<(
     };
     // The address stays a secret until the reply's error is made.
     let _secrets = thalweg_connectors::Scope::default();
-    let (scope, _) = Scope::outermost(&task.project, Purpose::Run, true).enter(syntax, &[], options);
+    let (scope, _) = Scope::outermost(&task.project, options, Purpose::Run, true).enter(syntax, &[], options);
     let Some(client) = open_webhook(webhook, &scope)? else { return Ok(()) };
     let error = window.error.as_deref().unwrap_or_default();
     let body = json!({
@@ -59,5 +59,8 @@ pub fn tell_failure(task: &Task, window: &Window, options: &Options) -> Result<(
     });
     // An alarm is better heard twice than never.
     let call = Call { idempotent: true, ..Call::new(Method::POST, client.url().clone()) };
-    client.read(call.body("application/json", body.to_string())).map(drop).map_err(Error::from)
+    client
+        .read(call.body("application/json", body.to_string()))
+        .map(drop)
+        .map_err(|error| options.mask.error(error.into()))
 }

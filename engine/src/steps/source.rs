@@ -89,7 +89,7 @@ fn open_files(compiler: &mut Compiler, files: &syntax::FileSource) -> Checked<Op
                 span,
                 "the columns are inferred from the file, but its path lacks a value",
             );
-            return unopened.ok_or_else(|| unknown.help("pass it with `--set`, or declare a `schema`").into());
+            return unopened.ok_or_else(|| unknown.help("give its variables a value, or declare a `schema`").into());
         }
         Err(mistakes) => {
             compiler.report::<()>(Err(mistakes));

@@ -41,12 +41,12 @@ impl Change {
     }
 }
 
-pub fn between(known: &Object, live: &Object) -> Vec<Change> {
+pub fn between(known: &Object, live: &Object, swapped: &[(String, String)]) -> Vec<Change> {
     if known == live {
         return Vec::new();
     }
     let [then, now] = [known, live].map(by_name);
-    let (mut changes, swapped) = (Vec::new(), Drift::swapped(known, live));
+    let mut changes = Vec::new();
     for column in &known.columns {
         match (now.get(&*column.name), swapped.iter().find(|(old, _)| *old == column.name)) {
             (None, _) => changes.push(Change::of_column("removed", column, "is gone".to_owned())),

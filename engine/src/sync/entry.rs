@@ -7,7 +7,7 @@ use thalweg_connectors::datastore::{Object, ObjectKind};
 use super::outline::Place;
 use super::{Change, SyncStatus, difference};
 use crate::Result;
-use crate::datastore::Catalog;
+use crate::datastore::{Catalog, Drift};
 
 #[derive(Debug, Clone)]
 pub struct Entry {
@@ -59,12 +59,17 @@ impl Entry {
             (Some(_), ..) => (SyncStatus::Error, Vec::new()),
             (_, None, _) => (SyncStatus::New, Vec::new()),
             (_, _, None) => (SyncStatus::Deleted, vec![Change::of_object("deleted", "it is gone")]),
-            (_, Some(known), Some(live)) => match difference::between(known, live) {
+            (_, Some(known), Some(live)) => match difference::between(known, live, &self.swapped(known, live)) {
                 none if none.is_empty() => (SyncStatus::Existing, none),
                 some => (SyncStatus::Modified, some),
             },
         };
         self
+    }
+
+    /// A source of files has no order on record, since a `schema` has its own.
+    pub fn swapped(&self, known: &Object, live: &Object) -> Vec<(String, String)> {
+        if matches!(self.place, Place::Source(..)) { Vec::new() } else { Drift::swapped(known, live) }
     }
 
     pub fn is_query(&self) -> bool {

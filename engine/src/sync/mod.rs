@@ -68,7 +68,7 @@ pub struct ComparedObject {
 impl Project {
     /// Connects to the datastores, and changes nothing.
     pub fn compare(&self, options: &Options, scope: &SyncScope) -> Result<Comparison> {
-        Comparison::of(Survey::take(self, options, scope, None)?)
+        Survey::take(self, options, scope, None).and_then(Comparison::of).map_err(|error| options.mask.error(error))
     }
 }
 
@@ -87,14 +87,16 @@ impl Comparison {
             for change in &mut differences {
                 change.impact.extend(if change.is_addition() { &after } else { &before }.of(entry, change));
             }
-            let (datastore, name, error) = (entry.group.clone(), entry.name.clone(), entry.error.clone());
+            let (datastore, name, mut error) = (entry.group.clone(), entry.name.clone(), entry.error.clone());
+            let places = differences.iter_mut().flat_map(|it| &mut it.impact).flat_map(|it| &mut it.through);
+            places.chain(&mut error).for_each(|text| options.mask.hide(text));
             ComparedObject { datastore, name, kind: entry.kind().to_owned(), status: entry.status, error, differences }
         };
         Ok(Self {
             objects: survey.chosen().map(compared).collect(),
             renames: survey.chosen().flat_map(|entry| proposal::of(&survey, entry)).collect(),
             types: types::suggest(&survey, if live.is_empty() && scope.types { outlines } else { &live }),
-            failures: survey.failures.clone(),
+            failures: survey.failures.iter().map(|failure| options.mask.error(failure.clone())).collect(),
             survey: Arc::new(survey),
         })
     }

@@ -1,11 +1,11 @@
 //! What a flow reads and writes, and what each of its names is bound to. Mistakes leave gaps, and hide nothing else.
 
-use std::cell::LazyCell;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use thalweg_connectors::datastore::Object;
+use thalweg_connectors::file::parallel;
 use thalweg_dsl::flow::{self as syntax, Source};
 use thalweg_dsl::{Diagnostic, Document, Name, Severity, Span, fold, same_name};
 
@@ -62,8 +62,7 @@ pub struct Step {
 
 impl Outline {
     pub fn of_all(project: &Project, options: &Options) -> Vec<Self> {
-        let flows = flow_files(project).into_iter().filter_map(|file| project.flow(&file).ok());
-        let called = LazyCell::new(|| project.as_called());
+        let called = LazyLock::new(|| project.as_called());
         let outline = |flow| {
             let alone = Self::of(flow, options, Vec::new());
             match (!alone.is_sound()).then(|| called.get(&alone.identity)).flatten().cloned() {
@@ -73,7 +72,8 @@ impl Outline {
                 None => alone,
             }
         };
-        flows.map(outline).collect()
+        let of_file = |file: &PathBuf| with_deep_stack(|| project.flow(file).ok().map(outline));
+        parallel::each(&flow_files(project), options.lanes(), of_file).into_iter().flatten().collect()
     }
 
     /// The same flow with this text in another state of its project, and with what its task gives it.

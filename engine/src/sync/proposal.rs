@@ -9,7 +9,6 @@ use thalweg_connectors::value::{Fit, fit};
 use super::SyncStatus;
 use super::entry::Entry;
 use super::survey::Survey;
-use crate::datastore::Drift;
 use crate::steps::target::automap::loose;
 
 const MOST: usize = 5;
@@ -48,7 +47,7 @@ pub fn of_columns<'a>(entry: &Entry, known: &'a Object, live: &Object) -> Vec<(&
     let [then, now] = [known, live].map(|object| HashSet::<&str>::from_iter(object.columns.iter().map(|c| &*c.name)));
     let [places_then, places_now] = [places(known, &now), places(live, &then)];
     let has_identities = known.identity.is_some() && known.identity == live.identity;
-    let swapped = Drift::swapped(known, live);
+    let swapped = entry.swapped(known, live);
     let is_lost = |name: &str| !now.contains(name) || swapped.iter().any(|(old, _)| old == name);
     let proposals = |(position, old): (usize, &'a ObjectColumn)| {
         let subject = format!("{}.{}.{}", entry.group, entry.name, old.name);

@@ -58,7 +58,7 @@ pub fn declaring_tasks(project: &Project, options: &Options) -> Vec<Flow> {
         if task.datastores.0.is_empty() {
             return None;
         }
-        let (scope, _) = Scope::outermost(project, Purpose::Check, false).enter(&task, &[], options);
+        let (scope, _) = Scope::outermost(project, options, Purpose::Check, false).enter(&task, &[], options);
         Some(Flow { project: Project::clone(&scope.project), caller: Some(scope.caller()), ..Flow::default() })
     };
     project.files_of_kind("task").into_iter().filter_map(declaring).collect()

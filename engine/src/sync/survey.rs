@@ -68,7 +68,7 @@ impl Survey {
         let (mut entries, mut failures) = (Vec::new(), Vec::new());
         for store in &stores {
             let patterns = scope.patterns_for(&store.name, &names);
-            entries.extend(store.entries(&patterns, scope.wants_new(), &used, &mut failures)?);
+            entries.extend(store.entries(&patterns, scope.wants_new(), &used, options.lanes(), &mut failures)?);
         }
         for outline in outlines.iter().filter(|_| only.is_none()) {
             entries.extend(headers::entries(outline, &scope.patterns_for(outline.flow.name(), &names)));
@@ -109,6 +109,7 @@ impl Store {
         patterns: &[Pattern],
         wants_new: bool,
         used: &HashSet<&Place>,
+        threads: usize,
         failures: &mut Vec<Error>,
     ) -> Result<Vec<Entry>> {
         if patterns.is_empty() {
@@ -116,7 +117,7 @@ impl Store {
         }
         let matches = |name: &str| patterns.iter().any(|pattern| pattern.matches(name));
         let mut entries = BTreeMap::new();
-        for (file, known) in self.catalog.entries()? {
+        for (file, known) in self.catalog.entries(threads)? {
             let entry = match known {
                 Ok(known) => Entry { known: Some(known.clone()), ..self.entry(&known.name) },
                 Err(error) => {

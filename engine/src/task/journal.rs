@@ -7,12 +7,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use rusqlite::OptionalExtension;
 use serde::{Deserialize, Serialize};
-use thalweg_connectors::datastore::without_secrets;
+use thalweg_dsl::Text;
+use thalweg_dsl::task::script::Statement;
 use thalweg_dsl::task::{Items, Step, StepKind};
-use thalweg_dsl::{Text, shown_value};
 
 use super::library::Library;
+use super::point::declined;
 use super::scope::{Caught, Scope};
 use super::store::{Store, Survives};
 use crate::compile::Value;
@@ -36,11 +38,24 @@ pub enum Stage {
     /// In place of items that hold a secret: a short digest, which tells whether they come out the same again.
     SecretItems(String),
     Caught(Caught),
+    /// Where a script goes on.
+    Script(Spot),
+    /// The last of the calls that a script had sent by there may or may not have taken effect.
+    Sending(Spot),
     /// A flow's commit has begun, and carries this number under this name. Without one, the number is the target's own.
     Committing {
         name: Option<String>,
         number: u64,
     },
+}
+
+/// A place in a script.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Spot {
+    /// Counting all statements, each before those within it.
+    pub statement: usize,
+    /// How many calls of `sql` that must not be repeated it has made.
+    pub sent: usize,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -78,18 +93,25 @@ impl Journal {
         self.kept.is_some()
     }
 
-    /// Refuses notes that are about other steps than the task has now, unless the run can as well start over.
+    /// Refuses notes that leave a doubt, and those about other steps than the task has now, unless the run can as
+    /// well start over.
     pub fn compare(&self, steps: &[Step], library: &Library, fix: &str) -> Result<()> {
-        let is_stale = |(path, note): (&String, &Note)| {
+        let Some((store, run)) = &self.kept else { return Ok(()) };
+        let mut is_stale = false;
+        for (path, note) in self.earlier.lock().iter() {
             let mut positions =
                 path.trim_end_matches(ITEMS).split('/').skip(1).map(|position| position.parse::<usize>().ok());
             let first = positions.next().flatten().and_then(|position| steps.get(position));
             let step = positions.fold(first, |step, position| library.inner(step?).get(position?).copied());
-            step.is_none_or(|step| shape(step, &note.stage) != note.shape)
-        };
-        let Some((store, run)) = self.kept.as_ref().filter(|_| self.earlier.lock().iter().any(is_stale)) else {
+            match (step.filter(|step| shape(step, &note.stage) == note.shape), &note.stage) {
+                (None, _) => is_stale = true,
+                (Some(step), Stage::Sending(spot)) => return Err(in_doubt(step, *spot, &format!("{run}{path}"))),
+                _ => {}
+            }
+        }
+        if !is_stale {
             return Ok(());
-        };
+        }
         if store.read(|db| db.query_row("SELECT has_acted FROM runs WHERE id = ?", [run], |row| row.get(0)))? {
             let cause =
                 "the steps that the failed run had finished are no longer the same, so it cannot go on".to_owned();
@@ -118,9 +140,10 @@ impl Journal {
             _ => (path.to_owned(), Default::default()),
         };
         self.earlier.lock().retain(|path, _| !outdated.contains(path));
-        let has_acted = matches!(stage, Stage::Done) && may_act(step);
+        let has_acted = matches!(stage, Stage::Done | Stage::Script(_) | Stage::Sending(_)) && may_act(step);
+        let survives = if matches!(stage, Stage::Sending(_)) { Survives::PowerCut } else { Survives::Kill };
         let note = serde_json::json!(Note::new(step, stage, Some(scope))).to_string();
-        store.write(Survives::Kill, |db| {
+        store.write(survives, |db| {
             let mut delete = db.prepare_cached("DELETE FROM notes WHERE run = ? AND path >= ? AND path < ?")?;
             delete.execute((run, outdated.start, outdated.end))?;
             db.prepare_cached("REPLACE INTO notes VALUES (?, ?, ?, NULL)")?.execute((run, path, note))?;
@@ -172,6 +195,7 @@ impl Journal {
 impl Note {
     fn new(step: &Step, stage: Stage, scope: Option<&Scope>) -> Self {
         let (mut values, mut withheld) = (Vec::new(), Vec::new());
+        let is_secret = |name: &str, text: &str| scope.is_some_and(|scope| scope.mask.is_secret(name, text));
         for (name, value) in scope.into_iter().flat_map(Scope::assigned) {
             match value {
                 Value::Set(value)
@@ -204,16 +228,12 @@ impl Note {
     }
 }
 
-pub fn is_secret(name: &str, value: &str) -> bool {
-    shown_value(name, value) != value || without_secrets(value) != value
-}
-
 /// Too short to tell the items by.
 pub fn digest(items: &[Option<String>]) -> String {
     blake3::hash(serde_json::json!(items).to_string().as_bytes()).to_hex()[..6].to_owned()
 }
 
-fn may_act(step: &Step) -> bool {
+pub fn may_act(step: &Step) -> bool {
     match &step.kind {
         StepKind::Script(script) => {
             let text = script.text.value.to_lowercase();
@@ -223,8 +243,59 @@ fn may_act(step: &Step) -> bool {
     }
 }
 
+fn in_doubt(step: &Step, spot: Spot, call: &str) -> Error {
+    let span = match statements_of(step).iter().flat_map(Statement::walk).nth(spot.statement) {
+        Some(
+            Statement::Assign { value: text, .. } | Statement::Call(text) | Statement::While { condition: text, .. },
+        ) => &text.span,
+        Some(Statement::If { branches, .. }) => branches.first().map_or(&step.span, |(condition, _)| &condition.span),
+        None => &step.span,
+    };
+    declined(
+        &format!("{span}: the last attempt ended in this call of `sql`, which may have taken effect"),
+        &format!(
+            "Look at the database. If it has, run `thalweg settle {call} done`; if not, `thalweg settle {call} again`. Then the task can go on."
+        ),
+    )
+}
+
+pub fn statements_of(step: &Step) -> &[Statement] {
+    if let StepKind::Script(script) = &step.kind { &script.statements } else { &[] }
+}
+
+/// Ends the doubt about a call of `sql`, which is named by its run's row and its step's path.
+pub fn settle(store: &Store, call: &str, took_effect: bool) -> Result<()> {
+    let key = call.split_at(call.find('/').unwrap_or_default());
+    let query = "SELECT note FROM notes WHERE run = ? AND path = ?";
+    let note: Option<String> = store.read(|db| db.query_row(query, key, |row| row.get(0)).optional())?;
+    let Some(note @ Note { stage: Stage::Sending(spot), .. }) = note.and_then(|note| serde_json::from_str(&note).ok())
+    else {
+        return Err(declined(&format!("no call `{call}` is in doubt"), "A task that cannot go on names its own."));
+    };
+    let stage = Stage::Script(Spot { sent: spot.sent.saturating_sub((!took_effect).into()), ..spot });
+    let row = (serde_json::json!(Note { stage, ..note }).to_string(), key.0, key.1);
+    store.write(Survives::PowerCut, |db| {
+        db.execute("UPDATE notes SET note = ? WHERE run = ? AND path = ?", row).map(drop)
+    })
+}
+
 /// A step that is done must be the same throughout, or have the same name. An open one may have changed within.
 fn shape(step: &Step, stage: &Stage) -> String {
+    if let Stage::Script(spot) | Stage::Sending(spot) = stage {
+        // What lies before the spot, and the size of each block that begins there.
+        let part = |statement: &Statement| match statement {
+            Statement::Assign { variable, value } => format!("{}={}", variable.value, value.value),
+            Statement::Call(call) => call.value.clone(),
+            Statement::If { branches, otherwise } => {
+                let parts = branches.iter().map(|(condition, body)| format!("{}:{}", condition.value, body.len()));
+                parts.chain([otherwise.len().to_string()]).collect()
+            }
+            Statement::While { condition, body } => format!("{}*{}", condition.value, body.len()),
+        };
+        let before = statements_of(step).iter().flat_map(Statement::walk).take(spot.statement);
+        let words = before.map(|statement| String::from_iter(part(statement).split_whitespace()));
+        return blake3::hash(words.collect::<Vec<_>>().join(";").as_bytes()).to_hex()[..16].to_owned();
+    }
     if !matches!(stage, Stage::Done | Stage::Committing { .. }) {
         return step.kind.keyword().to_owned();
     }

@@ -34,6 +34,22 @@ impl Library {
         Ok(self.workflows.entry(call.file.value.clone()).or_insert(task.into()).clone())
     }
 
+    /// All files that a task leads to, apart from those that cannot be read.
+    pub fn read_all(&mut self, task: &Task) {
+        let mut open = vec![Arc::new(task.clone())];
+        while let Some(task) = open.pop() {
+            for step in task.steps().iter().flat_map(Step::walk) {
+                match &step.kind {
+                    StepKind::Flow(call) => drop(self.flow(&task.project, call)),
+                    StepKind::Workflow(call) if !self.workflows.contains_key(&call.file.value) => {
+                        open.extend(self.workflow(&task.project, call).ok());
+                    }
+                    _ => {}
+                }
+            }
+        }
+    }
+
     /// The steps directly within a step, which for a workflow are those of its file.
     pub fn inner<'a>(&'a self, step: &'a Step) -> Vec<&'a Step> {
         match &step.kind {

@@ -11,6 +11,7 @@ pub(crate) mod scope;
 mod script;
 pub(crate) mod store;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -23,6 +24,7 @@ pub(crate) use run::{Receipt, Start};
 pub(crate) use script::Host;
 pub(crate) use store::renamed;
 
+use self::library::Library;
 use crate::project::open_file;
 use crate::{Flow, Options, Project, Result};
 
@@ -103,6 +105,13 @@ impl Task {
     /// variables as they were.
     pub async fn resume(&self, options: &Options) -> Result<TaskReport, TaskFailure> {
         self.attempt(Start::Resume(None), options).await
+    }
+
+    /// The names that the targets of its flows give as `output`.
+    pub fn outputs(&self) -> BTreeSet<String> {
+        let mut library = Library::default();
+        library.read_all(self);
+        library.flows.values().filter_map(|flow| Some(flow.output()?.to_owned())).collect()
     }
 
     pub(crate) fn schedule(&self) -> Option<&Schedule> {

@@ -10,7 +10,7 @@ use thalweg_connectors::datastore::without_secrets;
 use thalweg_dsl::{fold, same_name};
 
 use super::Task;
-use super::journal::is_secret;
+use super::journal;
 use super::store::{Store, Survives};
 use crate::{Error, Options, Project, Result};
 
@@ -40,7 +40,7 @@ pub struct Call {
 impl Call {
     fn new(task: &Task, options: &Options) -> Self {
         let kept = |(name, value): &(String, String)| {
-            (fold(name), Some(value.clone()).filter(|value| !is_secret(name, value)))
+            (fold(name), Some(value.clone()).filter(|value| !options.mask.is_secret(name, value)))
         };
         Self {
             file: task.file_from_root(),
@@ -59,7 +59,7 @@ impl Call {
         let mut options = options.clone();
         if options.configuration.is_some() && options.configuration.as_deref().map(fold) != self.configuration {
             let cause = "the run to resume had another configuration";
-            return Err(declined(cause, "Leave `--configuration` out, and it goes on with its own."));
+            return Err(declined(cause, "Leave the configuration out, and it goes on with its own."));
         }
         options.configuration = options.configuration.or(self.configuration.clone());
         for (name, value) in &self.given {
@@ -67,7 +67,7 @@ impl Call {
                 let withheld = || {
                     declined(
                         &format!("`{name}` held a secret, which was not kept"),
-                        &format!("Give it again: `--set {name}=VALUE`."),
+                        &format!("To go on, {}.", options.how_to_set(name, "VALUE")),
                     )
                 };
                 options.variables.push((name.clone(), value.clone().ok_or_else(withheld)?));
@@ -121,7 +121,7 @@ impl Point {
                 if task.schedule().is_some() { " `thalweg schedule --once` resumes a failed window." } else { "" };
             declined(
                 &format!("there is nothing to resume: {why}"),
-                &format!("Without `--resume`, it starts from its first step.{windows}"),
+                &format!("Unless it is resumed, it starts from its first step.{windows}"),
             )
         };
         let run = earlier.iter().find(is_meant).or(earlier.first().filter(|_| id.is_none()));
@@ -212,6 +212,11 @@ pub fn unfinished(store: &Store, history: i64) -> Result<Option<(i64, Option<Cal
 }
 
 impl Project {
+    /// Says whether the call of `sql` that an error has named took effect, so that its task can go on.
+    pub fn settle_sql(&self, call: &str, took_effect: bool) -> Result<()> {
+        journal::settle(&Store::of(self), call, took_effect)
+    }
+
     /// Whether the run with this number in the history is the latest attempt of a task that has not succeeded.
     pub fn can_resume(&self, history: i64) -> bool {
         unfinished(&Store::of(self), history).is_ok_and(|run| run.is_some())

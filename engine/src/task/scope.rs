@@ -3,16 +3,14 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use thalweg_connectors::datastore::Secret;
 use thalweg_dsl::flow::{Entries, Variable};
 use thalweg_dsl::task::{self as syntax, Call};
-use thalweg_dsl::{Code, Diagnostic, Name, Text, Type, fold, same_name, shown_value};
+use thalweg_dsl::{Code, Diagnostic, Name, Text, Type, fold, same_name};
 
 use super::WINDOW;
 use crate::compile::{Caller, Checked, Compiler, Learned, Mistakes, Purpose, Value, all};
-use crate::expression::Expression;
 use crate::typing::typed_constant;
-use crate::{Flow, Options, Project};
+use crate::{Flow, Mask, Options, Project};
 
 type Declared = [(Name, Option<Variable>)];
 
@@ -28,6 +26,10 @@ pub struct Scope {
     pub purpose: Purpose,
     /// As for a [`Caller`].
     pub has_all_values: bool,
+    /// How many flows may run at once, here and in the other branches, and so share the memory.
+    pub flows_at_once: usize,
+    pub mask: Mask,
+    is_command: bool,
 }
 
 #[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
@@ -38,9 +40,20 @@ pub struct Caught {
 }
 
 impl Scope {
-    pub fn outermost(project: &Project, purpose: Purpose, has_all_values: bool) -> Self {
+    pub fn outermost(project: &Project, options: &Options, purpose: Purpose, has_all_values: bool) -> Self {
         let (variables, assigned, workflow) = Default::default();
-        Self { variables, assigned, project: project.clone().into(), workflow, caught: None, purpose, has_all_values }
+        Self {
+            variables,
+            assigned,
+            project: project.clone().into(),
+            workflow,
+            caught: None,
+            purpose,
+            has_all_values,
+            flows_at_once: 1,
+            mask: options.mask.clone(),
+            is_command: options.is_command,
+        }
     }
 
     pub fn get(&self, name: &str) -> Option<&Value> {
@@ -50,7 +63,7 @@ impl Scope {
     /// One that it does not have is passed over.
     pub fn assign(&mut self, name: &str, value: Value) {
         if let Some((_, old)) = self.variables.iter_mut().find(|(known, _)| same_name(known, name)) {
-            hide_if_secret(name, &value);
+            self.mask.learn(name, &value);
             *old = value;
             self.assigned.insert(fold(name));
         }
@@ -112,7 +125,6 @@ impl Scope {
         compiler.report(compiler.check_configuration());
         let Compiler { variables, diagnostics, .. } = compiler;
         mistakes.extend(diagnostics);
-        variables.iter().for_each(|(name, value)| hide_if_secret(name, value));
         (Self { variables, project: flow.project.into(), workflow: task.name.value.clone(), ..self.fork() }, mistakes)
     }
 
@@ -130,8 +142,8 @@ impl Scope {
 
     /// A value as it is written in YAML: `$NAME`, or text that may hold `${NAME}`.
     pub fn written(&self, text: &Text, ty: &Type) -> Checked<Value> {
-        let (flow, options, learned) =
-            (Flow { caller: Some(self.caller()), ..Flow::default() }, Options::default(), Learned::default());
+        let (flow, learned) = (Flow { caller: Some(self.caller()), ..Flow::default() }, Learned::default());
+        let options = Options { is_command: self.is_command, ..Options::default() };
         let mut compiler = Compiler::new(&flow, &options, &learned, self.purpose);
         compiler.declare(&Vec::new());
         if let Some(name) = text.value.strip_prefix('$').filter(|name| name.starts_with(char::is_alphabetic)) {
@@ -164,13 +176,6 @@ impl Scope {
             };
             Ok((name.value.clone(), self.written(text, ty.ok_or_else(Mistakes::reported)?)?))
         }))?;
-        // The task's own errors quote those of the file, so they must know its secrets too.
-        set.iter().for_each(|(name, value)| hide_if_secret(name, value));
-        for (name, text) in &options.variables {
-            if own(name).and_then(|(_, variable)| variable.as_ref()).is_some_and(|variable| variable.ty.is_text()) {
-                hide_if_secret(name, &Value::Set(Expression::text(text)));
-            }
-        }
         let mut caller = self.caller();
         caller.variables.retain(|(name, _)| !set.iter().any(|(own, _)| same_name(own, name)));
         caller.variables.extend(set);
@@ -179,20 +184,6 @@ impl Scope {
             own(name).is_some() && !caller.variables.iter().any(|(global, _)| same_name(global, name))
         });
         Ok((caller, options))
-    }
-}
-
-/// From now on, no output shows the value of a variable such as `DB_PASSWORD`.
-fn hide_if_secret(name: &str, value: &Value) {
-    // A shorter one is hidden in its own variable only, since it may well be an innocent word.
-    const UNMISTAKABLE_BYTES: usize = 6;
-    if let Value::Set(value) = value
-        && value.ty.is_text()
-        && let Some(text) = value.spelling()
-        && text.len() >= UNMISTAKABLE_BYTES
-        && shown_value(name, &text) != text
-    {
-        Secret::new(text);
     }
 }
 

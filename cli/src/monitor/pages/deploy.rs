@@ -3,13 +3,12 @@
 use std::collections::HashSet;
 
 use askama::Template;
-use chrono::{DateTime, Utc};
-use thalweg_engine::{Component, ComponentKind, DeployComparison, Deployment, SyncStatus};
+use thalweg_engine::{Component, ComponentKind, DeployComparison, Deployment};
 
-use super::sync::{chosen_status, status_tabs};
-use super::{Pace, Page, Pager, Tab};
+use super::compared::Compared;
+use super::{Page, Pager, Tab};
 use crate::monitor::Monitor;
-use crate::monitor::request::{Asked, Problem, Result};
+use crate::monitor::request::{Asked, Result};
 use crate::monitor::show::{Count, Moment, Text};
 
 const LISTED: usize = 200;
@@ -18,12 +17,7 @@ const LISTED_DEPLOYMENTS: usize = 10;
 #[derive(Template)]
 #[template(path = "deploy.html")]
 struct View<'a> {
-    at: Option<DateTime<Utc>>,
-    is_working: bool,
-    problem: Option<&'a Problem>,
-    comparison: Option<&'a DeployComparison>,
-    search: &'a str,
-    status: Option<SyncStatus>,
+    compared: &'a Compared<'a, DeployComparison>,
     tabs: Vec<Tab>,
     /// Each with its depth in the tree.
     components: Vec<(usize, &'a Component)>,
@@ -34,36 +28,21 @@ struct View<'a> {
 }
 
 pub fn show(monitor: &Monitor, asked: &Asked) -> Result<Page> {
-    let known = monitor.undeployed.known(!asked.is_refresh());
-    let (at, answer) = known.answer.unzip();
-    let whole = answer.iter().flatten().next().map(|comparison| &**comparison);
-    let (search, status) = (asked.text("search").unwrap_or_default(), chosen_status(asked)?);
-
+    let compared = &Compared::of(&monitor.undeployed, asked)?;
+    let (whole, search, status) = (compared.comparison.as_deref(), compared.search, compared.status);
     // A flow that is used twice counts once.
     let (searched, mut counted) = (whole.map(|whole| whole.clone().matching(search, &[])), HashSet::new());
     let found = searched.iter().flat_map(|searched| searched.project.rows()).skip(1);
     let found = found.filter(|(_, component)| counted.insert(&component.file)).map(|(_, component)| component.status);
-    let tabs = status_tabs("/deploy", asked, found.collect())?;
+    let tabs = compared.tabs("/deploy", &Vec::from_iter(found));
 
     let shown = whole.map(|whole| whole.clone().matching(search, status.as_slice()));
     let rows = shown.iter().flat_map(|shown| shown.project.rows()).collect();
     let (components, pager) = Pager::cut(rows, LISTED, "/deploy", asked)?;
     let is_listed = |file: &&String| components.iter().any(|(_, component)| component.file == **file);
     let diffs = whole.iter().flat_map(|whole| &whole.diffs).filter(|(file, _)| is_listed(file)).collect();
-    let view = View {
-        at,
-        is_working: known.is_working,
-        problem: answer.as_ref().and_then(|answer| answer.as_ref().err()),
-        comparison: whole,
-        search,
-        status,
-        tabs,
-        diffs,
-        components,
-        pager,
-        deployments: monitor.project.deployments()?.into_iter().take(LISTED_DEPLOYMENTS).collect(),
-    };
-    Page::new("/deploy", "Deployment", Pace::busy_if(known.is_working, Pace::Still), view)
+    let deployments = monitor.project.deployments()?.into_iter().take(LISTED_DEPLOYMENTS).collect();
+    Page::new("/deploy", "Deployment", compared.pace(), View { compared, tabs, components, diffs, pager, deployments })
 }
 
 /// The lines of a unified diff below its heading, each with its class.

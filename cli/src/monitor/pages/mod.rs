@@ -1,5 +1,6 @@
 //! One file for each page. Its template, in `cli/templates/`, has the same name.
 
+mod compared;
 pub mod deploy;
 mod flow;
 pub mod overview;

@@ -21,7 +21,7 @@ use thalweg_dsl::Type;
 use thalweg_dsl::datastore::Odbc as Settings;
 
 use super::sql::Dialect;
-use super::sql::{Command, Executor};
+use super::sql::{Execution, Executor};
 use super::{Context, Datastore, Destination, Object, ObjectColumn, Pattern, TableSettings};
 use crate::{Error, Result, Source};
 use catalog::Reader;
@@ -113,8 +113,10 @@ impl Datastore for Odbc {
 }
 
 impl Executor for Odbc {
-    fn execute(&self, command: &Command) -> Result<Vec<Option<String>>> {
+    fn connect(&self) -> Result<Execution<'_>> {
         let session = self.0.connect()?;
-        command::execute(&session, command).map_err(session.failed("run SQL in", &self.0.name))
+        Ok(Box::new(move |command| {
+            command::execute(&session, command).map_err(session.failed("run SQL in", &self.0.name))
+        }))
     }
 }

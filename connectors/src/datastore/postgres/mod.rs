@@ -25,7 +25,7 @@ use thalweg_dsl::Type;
 use thalweg_dsl::datastore::Postgres as Settings;
 
 use super::extraction::{Extraction, Extractor, Unable};
-use super::sql::{Command, Dialect, Executor, Select};
+use super::sql::{Dialect, Execution, Executor, Select};
 use super::{Context, Datastore, Destination, Object, ObjectColumn, Pattern, TableSettings};
 use crate::changes::{Feed, FeedKind, FeedSettings};
 use crate::{Result, Source};
@@ -113,7 +113,8 @@ impl Extractor for Postgres {
 }
 
 impl Executor for Postgres {
-    fn execute(&self, command: &Command) -> Result<Vec<Option<String>>> {
-        command::execute(&self.0.connect()?.to("run SQL in", &self.0.name), command)
+    fn connect(&self) -> Result<Execution<'_>> {
+        let connection = self.0.connect()?.to("run SQL in", &self.0.name);
+        Ok(Box::new(move |command| command::execute(&connection, command)))
     }
 }

@@ -225,7 +225,13 @@ impl Load for Open {
                    WHERE t.oid = $1::regclass AND NOT coalesce(has_table_privilege(c.oid, 'SELECT')
                    AND has_table_privilege(c.oid, 'INSERT') AND has_table_privilege(c.oid, 'UPDATE'),
                    has_schema_privilege(t.relnamespace, 'CREATE'))";
-        Ok(self.connection.value(sql, &[Some(&self.name), Some(CHECKPOINTS)])?.map(i64::cast_unsigned))
+        let number = self.connection.value(sql, &[Some(&self.name), Some(CHECKPOINTS)])?;
+        // After a crash, the server gives out again the numbers above the highest in its log on disk. So a later
+        // transaction is made to reach the disk, with a change that any user may make and that leaves nothing behind.
+        if number.is_some() {
+            self.server.connect()?.execute("SET LOCAL synchronous_commit = on; SELECT lo_unlink(lo_create(0))")?;
+        }
+        Ok(number.map(i64::cast_unsigned))
     }
 
     fn was_committed(&mut self, transaction: u64) -> Result<bool> {

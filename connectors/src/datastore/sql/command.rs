@@ -5,9 +5,12 @@ use thalweg_dsl::Type;
 use crate::Result;
 
 pub trait Executor {
-    /// Runs it and commits, on a connection of its own. Gives the first column of its last result, as text.
-    fn execute(&self, command: &Command) -> Result<Vec<Option<String>>>;
+    /// A connection for one command. If this fails, nothing was sent.
+    fn connect(&self) -> Result<Execution<'_>>;
 }
+
+/// Runs a command and commits. Gives the first column of its last result, as text.
+pub type Execution<'a> = Box<dyn FnOnce(&Command) -> Result<Vec<Option<String>>> + 'a>;
 
 #[derive(Debug, Clone, Default)]
 pub struct Command {

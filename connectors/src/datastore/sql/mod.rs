@@ -6,7 +6,7 @@ mod dialect;
 pub mod keyed;
 mod select;
 
-pub use command::{BoundValue, Command, Executor};
+pub use command::{BoundValue, Command, Execution, Executor};
 pub use dialect::{Dialect, Operand, Rendered, Staging, Tested, like_pattern, quoted, standard};
 pub use select::{FIRST_ALIAS, Select};
 

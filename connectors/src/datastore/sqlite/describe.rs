@@ -58,7 +58,7 @@ pub fn object(connection: &Connection, name: &str) -> Result<Option<Object>> {
             (column.not_null, column.default) = (true, Some(default.to_owned()));
         }
     }
-    Ok(Some(Object { grows_at_end: true, ..object }))
+    Ok(Some(object))
 }
 
 /// Counting would read all of a large table. Its row numbers may have gaps, but its rows must fit the file.

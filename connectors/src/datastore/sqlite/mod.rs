@@ -18,7 +18,7 @@ use thalweg_dsl::datastore::Sqlite as Settings;
 
 use super::extraction::{Extraction, Extractor, Unable};
 use super::sql::quoted;
-use super::sql::{Command, Executor};
+use super::sql::{Execution, Executor};
 use super::{Context, Datastore, Destination, Object, ObjectColumn, ObjectKind, Pattern, TableSettings};
 use crate::{Result, Source};
 use connect::Database;
@@ -106,8 +106,10 @@ impl Extractor for Sqlite {
 }
 
 impl Executor for Sqlite {
-    fn execute(&self, command: &Command) -> Result<Vec<Option<String>>> {
+    fn connect(&self) -> Result<Execution<'_>> {
         let connection = self.0.open(rusqlite::OpenFlags::SQLITE_OPEN_CREATE)?;
-        command::execute(&connection, command).map_err(connect::failed("run SQL in", &self.0.name))
+        Ok(Box::new(move |command| {
+            command::execute(&connection, command).map_err(connect::failed("run SQL in", &self.0.name))
+        }))
     }
 }

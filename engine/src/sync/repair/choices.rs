@@ -194,7 +194,7 @@ fn files_of(survey: &Survey, written: &str) -> Result<Vec<PathBuf>> {
     if let Ok(Some(object)) = store.catalog.find(name) {
         return Ok(vec![store.catalog.path(&object.name)]);
     }
-    let named = store.catalog.entries()?.into_iter().map(|(file, object)| {
+    let named = store.catalog.entries(survey.options.lanes())?.into_iter().map(|(file, object)| {
         (object.map_or_else(|_| file.file_stem().unwrap_or_default().display().to_string(), |it| it.name), file)
     });
     let (chosen, others): (Vec<_>, Vec<_>) = named.partition(|(own, _)| Pattern::new(name).matches(own));

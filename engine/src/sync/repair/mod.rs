@@ -68,6 +68,13 @@ struct Draft<'a> {
 impl Comparison {
     /// Works out how to take the objects in as they are now. Writes nothing.
     pub fn repair(&self, choices: &SyncChoices) -> Result<Repair> {
+        let mask = &self.survey.options.mask;
+        let mut repair = self.draft(choices).map_err(|error| mask.error(error))?;
+        mask.diagnostics(&mut repair.mistakes);
+        Ok(repair)
+    }
+
+    fn draft(&self, choices: &SyncChoices) -> Result<Repair> {
         let survey = &*self.survey;
         let mut decisions = Decisions::new(survey, choices)?;
         let (project, [edited, filed]) = (survey.project.clone(), Default::default());

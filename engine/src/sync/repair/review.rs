@@ -55,7 +55,8 @@ fn failures(project: &Project, survey: &Survey) -> Vec<(PathBuf, Error)> {
     let failure = |(file, verdict): (PathBuf, Result<_>)| match verdict.err()? {
         // A variable that is set for some files is unknown to the others.
         Error::Mistakes(all) => {
-            Some((file, Error::Mistakes(all.into_iter().filter(|it| it.span.document.name != "--set").collect())))
+            let own = all.into_iter().filter(|it| it.span.document.name != survey.options.setter());
+            Some((file, Error::Mistakes(own.collect())))
         }
         other => Some((file, other)),
     };

@@ -3,11 +3,13 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use thalweg_connectors::file::parallel;
 use thalweg_dsl::flow::Source;
 use thalweg_dsl::{Code, Diagnostic, Name, Severity, file_kind, same_name};
 
 use super::Checker;
 use super::script::words;
+use crate::bind::with_deep_stack;
 use crate::compile::{Caller, Value};
 use crate::{Error, Flow, Options, Project, Result, Task};
 
@@ -18,8 +20,11 @@ impl Project {
     pub fn check_all(&self, options: &Options) -> Vec<(PathBuf, Verdict)> {
         let (tasks, flows) = (self.files_of_kind("task"), self.files_of_kind("flow"));
         let mut through = Through::tasks(self, &tasks, options, None);
-        let verdict = |file: &PathBuf| through.verdict(self, file).unwrap_or_else(|| self.check_alone(file, options));
-        tasks.iter().chain(&flows).cloned().zip(tasks.iter().chain(&flows).map(verdict)).collect()
+        let files: Vec<_> = tasks.iter().chain(&flows).map(|file| (file, through.verdict(self, file))).collect();
+        parallel::each(&files, options.lanes(), |(file, known)| {
+            let alone = || with_deep_stack(|| self.check_alone(file, options));
+            (file.to_path_buf(), known.clone().unwrap_or_else(alone))
+        })
     }
 
     /// Checks a task or a flow by itself or, if it lacks what a task would give it, through those that call it.

@@ -18,6 +18,7 @@ use super::store::Store;
 use crate::compile::{Checked, Made, Mistakes, Purpose, Value};
 use crate::{Error, Flow, Options, Result};
 use script::Assignment;
+pub(super) use script::words;
 
 /// Steps within steps, through all workflows. They run by recursion.
 const MAX_DEPTH: usize = 64;
@@ -73,7 +74,11 @@ impl<'a> Checker<'a> {
 
     /// Gives the warnings if there is no mistake.
     pub fn check(&mut self) -> Result<Vec<Diagnostic>> {
-        self.workflow(self.task, &[], &mut Scope::outermost(&self.task.project, Purpose::Check, self.will_run));
+        self.workflow(
+            self.task,
+            &[],
+            &mut Scope::outermost(&self.task.project, self.options, Purpose::Check, self.will_run),
+        );
         let is_sound = |found: &[Diagnostic]| found.iter().all(|diagnostic| diagnostic.severity == Severity::Warning);
         let mut found = std::mem::take(&mut self.diagnostics);
         // A file that could not be read may declare it.
@@ -85,9 +90,10 @@ impl<'a> Checker<'a> {
             (found.span.document.name.clone(), found.span.range.start, found.message.clone())
         });
         found.dedup();
+        self.options.mask.diagnostics(&mut found);
         match self.failure.take() {
             _ if !is_sound(&found) => Err(Error::Mistakes(found)),
-            Some(failure) => Err(failure),
+            Some(failure) => Err(self.options.mask.error(failure)),
             None => Ok(found),
         }
     }
@@ -96,7 +102,8 @@ impl<'a> Checker<'a> {
         if self.variables.iter().any(|known| thalweg_dsl::same_name(known, name)) {
             return None;
         }
-        let span = Text::detached("--set", &format!("{name}={value}")).span_of(0..name.len());
+        self.options.mask.learn_text(name, value);
+        let span = Text::detached(self.options.setter(), &format!("{name}={value}")).span_of(0..name.len());
         let message = format!("neither the task nor its flows have a variable `{name}`");
         Some(
             Diagnostic::error(Code::UnknownVariable, &span, message)

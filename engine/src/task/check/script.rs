@@ -20,7 +20,7 @@ pub struct Assignment {
 
 impl Checker<'_> {
     pub(super) fn interpreter<'s>(&self, scope: &'s mut Scope) -> Interpreter<'s> {
-        Interpreter { host: Host::new(self.task.name(), scope, self.options.clone(), &self.store), scope }
+        Interpreter { host: Host::new(self.task.name(), scope, self.options.clone(), &self.store, None), scope }
     }
 
     pub(super) fn script(&mut self, script: &Script, scope: &mut Scope) {

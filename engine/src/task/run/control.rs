@@ -2,14 +2,14 @@
 
 use futures::StreamExt;
 use thalweg_connectors::datastore::without_secrets;
-use thalweg_dsl::task::{Call, Items, Step};
+use thalweg_dsl::task::{Call, Items, Step, StepKind};
 use thalweg_dsl::{Name, Text, Type, same_name};
 
 use super::{At, Runner};
 use crate::compile::{Value, all};
 use crate::expression::Expression;
 use crate::task::TaskReport;
-use crate::task::journal::{Stage, digest, is_secret};
+use crate::task::journal::{Stage, digest};
 use crate::task::scope::{Caught, Scope};
 use crate::task::script::fitted;
 use crate::{Error, Result};
@@ -33,8 +33,10 @@ impl Runner {
     /// A failure stops no other branch, so that a retry has only the failed ones left.
     pub(super) async fn parallel(&self, branches: &[Step], at: &At<'_>, scope: &mut Scope) -> Result<()> {
         let start = &*scope;
+        let loading = branches.iter().filter(|branch| self.holds_flow(branch)).count().clamp(1, MAX_BRANCHES);
         let branch = |position: usize| async move {
             let mut fork = start.fork();
+            fork.flows_at_once = start.flows_at_once.saturating_mul(loading);
             let outcome = self.step(&branches[position], position, at, &mut fork).await;
             (position, fork, outcome)
         };
@@ -49,6 +51,10 @@ impl Runner {
         let room = TaskReport::MAX_LISTED.saturating_sub(report.notes.len());
         report.notes.extend(others.take(room).map(|error| format!("another branch failed too: {error}")));
         errors.into_iter().next().map_or(Ok(()), Err)
+    }
+
+    fn holds_flow(&self, step: &Step) -> bool {
+        matches!(step.kind, StepKind::Flow(_)) || self.library.inner(step).into_iter().any(|step| self.holds_flow(step))
     }
 
     /// A retry keeps to the choice, whatever the condition would say by then.
@@ -70,7 +76,7 @@ impl Runner {
 
     async fn holds(&self, condition: &Text, at: &At<'_>, scope: &mut Scope) -> Result<bool> {
         let condition = condition.clone();
-        self.interpret(at, scope, move |interpreter| interpreter.holds(&condition)).await
+        self.interpret(at, scope, None, move |interpreter| interpreter.holds(&condition)).await
     }
 
     pub(super) async fn repeat(
@@ -120,7 +126,8 @@ impl Runner {
                         fix: "Give it the same items, or run the task from its first step.".to_owned(),
                     });
                 }
-                let holds_secret = ty.is_text() && items.iter().flatten().any(|item| is_secret(variable, item));
+                let holds_secret =
+                    ty.is_text() && items.iter().flatten().any(|item| scope.mask.is_secret(variable, item));
                 let noted = match holds_secret || withheld.is_some() {
                     true => Stage::SecretItems(digest(&items)),
                     false => Stage::Items(items.clone(), ty.to_string()),
@@ -157,7 +164,9 @@ impl Runner {
         scope: &mut Scope,
     ) -> Result<(Vec<Option<String>>, Type)> {
         match items.clone() {
-            Items::Expression(list) => self.interpret(at, scope, move |interpreter| interpreter.items(&list)).await,
+            Items::Expression(list) => {
+                self.interpret(at, scope, None, move |interpreter| interpreter.items(&list)).await
+            }
             Items::Values(values) => {
                 let ty = declared.unwrap_or(Type::Text);
                 let spelling = |value| if let Value::Set(value) = value { value.spelling() } else { None };

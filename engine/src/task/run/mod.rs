@@ -10,7 +10,6 @@ use std::time::Instant;
 
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
-use thalweg_connectors::datastore::without_secrets;
 use thalweg_dsl::task::{Step, StepKind};
 use thalweg_dsl::{Code, shown_value};
 
@@ -78,7 +77,7 @@ impl Task {
         report: &mut TaskReport,
     ) -> Result<()> {
         let (mut store, mut options) = (Arc::new(Store::of(&self.project)), options.clone());
-        let mut anew = "start anew without `--resume`";
+        let mut anew = "start anew instead of resuming";
         match start {
             Start::Resume(id) if self.syntax.is_some() => {
                 let resumed;
@@ -144,12 +143,13 @@ impl Task {
 impl Runner {
     async fn task(&self, task: &Task) -> Result<()> {
         let Some(syntax) = &task.syntax else { return Ok(()) };
-        let (mut scope, _) = Scope::outermost(&task.project, Purpose::Run, true).enter(syntax, &[], &self.options);
+        let outermost = Scope::outermost(&task.project, &self.options, Purpose::Run, true);
+        let (mut scope, _) = outermost.enter(syntax, &[], &self.options);
         self.tell_variables(&scope);
         let outcome = self.steps(&syntax.steps, 0, &At { path: "", number: None }, &mut scope).await;
         self.tell_variables(&scope);
         let shown = |(name, value): (String, Option<String>)| {
-            let value = value.map(|value| without_secrets(&shown_value(&name, &value)));
+            let value = value.map(|value| self.options.mask.scrubbed(&shown_value(&name, &value)));
             (name, value)
         };
         self.report.lock().variables = scope.as_text().into_iter().map(shown).collect();
@@ -199,6 +199,7 @@ impl Runner {
             self.options.tell_with(|| Event::StepStarted(told()));
             let outcome = self.work(step, stage, &At { path: &path, number: Some(number) }, scope).await;
             let outcome = outcome.and_then(|()| self.journal.note(&path, step, Stage::Done, scope));
+            let outcome = outcome.map_err(|error| self.options.mask.error(error));
             self.options.tell_with(|| Event::StepEnded { number, error: outcome.clone().err() });
             outcome.map_err(|error| match error {
                 Error::Cancelled | Error::Step { .. } => error,
@@ -212,10 +213,7 @@ impl Runner {
         match &step.kind {
             StepKind::Flow(call) => Box::pin(self.flow(step, call, stage, at, scope)).await,
             StepKind::Workflow(call) => self.workflow(call, at, scope).await,
-            StepKind::Script(script) => {
-                let statements = script.statements.clone();
-                self.interpret(at, scope, move |interpreter| interpreter.run(&statements)).await
-            }
+            StepKind::Script(_) => self.script(step, stage, at, scope).await,
             StepKind::Sync(datastore) => self.sync(datastore, at, scope).await,
             StepKind::Parallel(branches) => self.parallel(branches, at, scope).await,
             StepKind::Steps(steps) => self.steps(steps, 0, at, scope).await,

@@ -1,5 +1,6 @@
 //! The steps that do the work: flows, scripts and `sync`.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use thalweg_connectors::crash_point;
@@ -8,9 +9,9 @@ use thalweg_dsl::task::{Call, Step};
 
 use super::{At, Receipt, Runner};
 use crate::bind::with_deep_stack;
-use crate::task::journal::Stage;
+use crate::task::journal::{Spot, Stage, may_act, statements_of};
 use crate::task::scope::Scope;
-use crate::task::script::{Host, Interpreter};
+use crate::task::script::{Host, Interpreter, Progress};
 use crate::{Error, Event, Failure, Flow, Options, Project, Result};
 
 /// How long a script may take to end by itself after a cancel. A database may keep it waiting for ever.
@@ -35,7 +36,7 @@ impl Runner {
         scope: &Scope,
     ) -> Result<()> {
         let Some(flow) = self.library.flows.get(&call.file.value) else { return Ok(()) };
-        let (mut flow, options) = scope.call(flow, call, &self.options_at(at))?;
+        let (mut flow, options) = scope.call(flow, call, &self.options_at(at).shared_by(scope.flows_at_once))?;
         flow.project = self.project_in(scope);
         if let Some(Stage::Committing { name, number }) = stage
             && flow.has_committed(name, number, &options).await?
@@ -59,13 +60,28 @@ impl Runner {
         outcome
     }
 
+    pub(super) async fn script(&self, step: &Step, stage: Option<Stage>, at: &At<'_>, scope: &mut Scope) -> Result<()> {
+        if !self.journal.is_kept() || !may_act(step) && stage.is_none() {
+            let statements = statements_of(step).to_vec();
+            return self.interpret(at, scope, None, move |interpreter| interpreter.run(&statements)).await;
+        }
+        let earlier = if let Some(Stage::Script(spot)) = stage { spot } else { Spot::default() };
+        let progress = Arc::new(Progress::new(self.journal.clone(), at.path, step, scope, earlier));
+        let own = Some(progress.clone());
+        let run = move |interpreter: &mut Interpreter| {
+            progress.first().map_or(Ok(()), |first| interpreter.run_from(progress.statements(), first))
+        };
+        self.interpret(at, scope, own, run).await
+    }
+
     pub(super) async fn interpret<T: Send + 'static>(
         &self,
         at: &At<'_>,
         scope: &mut Scope,
+        progress: Option<Arc<Progress>>,
         work: impl FnOnce(&mut Interpreter) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (host, mut fork) = (Host::new(&self.job, scope, self.options_at(at), &self.store), scope.fork());
+        let (host, mut fork) = (Host::new(&self.job, scope, self.options_at(at), &self.store, progress), scope.fork());
         let interpret = move || (with_deep_stack(|| work(&mut Interpreter { scope: &mut fork, host })), fork);
         let (outcome, fork) = self.unless_cancelled(interpret).await?;
         scope.join(&fork, &[]);

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use arrow::array::{ArrayRef, Int32Array};
-use thalweg_connectors::datastore::{Secret, without_secrets};
-use thalweg_dsl::{Type, shown_value};
+use thalweg_connectors::datastore::without_secrets;
+use thalweg_dsl::Type;
 
 use super::host::{Host, text};
 use crate::{Error, Result};
@@ -67,10 +67,11 @@ pub const FUNCTIONS: &[Function] = &[
         returns: Type::Text,
         act: |host, given| {
             let value = given.values[1].as_deref();
-            if value.is_some_and(|value| without_secrets(value) != value) {
+            if value.is_some_and(|value| host.options.mask.scrubbed(value) != value) {
                 return Err(given.failed("the value holds a password or a key, and those are never kept"));
             }
             host.store.save_data(host.options.configuration.as_deref(), given.text(0)?, value)?;
+            host.changed();
             Ok(text(given.values[1].clone()))
         },
     },
@@ -102,9 +103,9 @@ pub const FUNCTIONS: &[Function] = &[
         signature: "get_env(name)",
         takes: &[Type::Text],
         returns: Type::Text,
-        act: |_, given| {
+        act: |host, given| {
             let (name, value) = (given.text(0)?, std::env::var(given.text(0)?).ok());
-            value.as_deref().filter(|value| shown_value(name, value) != *value).map(Secret::new);
+            value.iter().for_each(|value| host.options.mask.learn_text(name, value));
             Ok(text(value))
         },
     },
@@ -161,7 +162,7 @@ pub const FUNCTIONS: &[Function] = &[
             let path = given.path(host, 0)?;
             match fs::remove_file(&path) {
                 Err(cause) if cause.kind() != ErrorKind::NotFound => Err(Error::io("delete", &path, cause)),
-                removed => Ok(flag(removed.is_ok())),
+                removed => Ok(flag(removed.inspect(|()| host.changed()).is_ok())),
             }
         },
     },
@@ -239,7 +240,7 @@ fn transfer(
         return Err(given.failed(&format!("{} exists; to replace it, give 1 as the last argument", to.display())));
     }
     let carried = to.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| carry(&from, &to));
-    carried.map(|()| flag(true)).map_err(|cause| Error::io(action, &from, cause))
+    carried.inspect(|()| host.changed()).map(|()| flag(true)).map_err(|cause| Error::io(action, &from, cause))
 }
 
 /// Nobody sees half of the copy.

@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 
 use arrow::array::{ArrayRef, StringViewArray};
 use parking_lot::Mutex;
-use thalweg_connectors::datastore::without_secrets;
 use thalweg_connectors::value::text_at;
 use thalweg_dsl::Type;
 
+use super::Progress;
 use crate::expression::{Arguments, Expression, Kernel};
 use crate::task::scope::{Caught, Scope};
 use crate::task::store::Store;
@@ -25,12 +25,20 @@ pub struct Host {
     pub workflow: String,
     pub caught: Option<Caught>,
     pub store: Arc<Store>,
+    /// For a script that may be resumed.
+    pub progress: Option<Arc<Progress>>,
     /// Why a function failed. An expression passes on only the words.
     pub failure: Mutex<Option<Error>>,
 }
 
 impl Host {
-    pub fn new(job: &str, scope: &Scope, options: Options, store: &Arc<Store>) -> Arc<Self> {
+    pub fn new(
+        job: &str,
+        scope: &Scope,
+        options: Options,
+        store: &Arc<Store>,
+        progress: Option<Arc<Progress>>,
+    ) -> Arc<Self> {
         Arc::new(Self {
             options,
             root: scope.project.root.clone(),
@@ -38,6 +46,7 @@ impl Host {
             workflow: scope.workflow.clone(),
             caught: scope.caught.clone(),
             store: store.clone(),
+            progress,
             failure: Mutex::default(),
         })
     }
@@ -64,7 +73,12 @@ impl Host {
     }
 
     pub fn print(&self, line: &str) {
-        self.options.tell(Event::Printed { line: without_secrets(line) });
+        self.options.tell(Event::Printed { line: self.options.mask.scrubbed(line) });
+    }
+
+    /// Another attempt then goes on after this statement.
+    pub fn changed(&self) {
+        self.progress.iter().for_each(|progress| progress.changed());
     }
 
     pub fn heed_cancel(&self) -> Result<()> {

@@ -4,6 +4,7 @@ mod bind;
 mod functions;
 mod host;
 mod list;
+mod progress;
 mod sql;
 mod statement;
 mod template;
@@ -18,6 +19,7 @@ use thalweg_dsl::task::script::{Statement, parse_expression};
 use thalweg_dsl::{Code, Diagnostic, Name, Span, Text, Type};
 
 pub use host::Host;
+pub use progress::Progress;
 
 use super::scope::Scope;
 use crate::bind::{Binder, Term, with_deep_stack};
@@ -104,7 +106,7 @@ impl Interpreter<'_> {
 
     pub fn run(&mut self, statements: &[Statement]) -> Result<()> {
         statements.iter().try_for_each(|statement| {
-            self.host.heed_cancel()?;
+            self.begin(statement)?;
             match statement {
                 Statement::Assign { variable, value } => {
                     let (bound, ty) = self.assignment(variable, value).map_err(|mistakes| self.failure(mistakes))?;
@@ -123,13 +125,36 @@ impl Interpreter<'_> {
                 }
                 Statement::While { condition, body } => {
                     while self.holds(condition)? {
-                        self.host.heed_cancel()?;
                         self.run(body)?;
+                        self.begin(statement)?;
                     }
                     Ok(())
                 }
             }
         })
+    }
+
+    /// Goes on at `first`, if that is one of these statements or lies within one.
+    pub fn run_from(&mut self, statements: &[Statement], first: &Statement) -> Result<()> {
+        let leads_there = |statement: &Statement| statement.walk().any(|inner| std::ptr::eq(inner, first));
+        let Some(mut next) = statements.iter().position(leads_there) else { return Ok(()) };
+        match &statements[next] {
+            statement if std::ptr::eq(statement, first) => {}
+            Statement::If { branches, otherwise } => {
+                let mut bodies = branches.iter().map(|(_, body)| body).chain([otherwise]);
+                bodies.try_for_each(|body| self.run_from(body, first))?;
+                next += 1;
+            }
+            Statement::While { body, .. } => self.run_from(body, first)?,
+            Statement::Assign { .. } | Statement::Call(_) => {}
+        }
+        self.run(&statements[next..])
+    }
+
+    /// The note comes first, so that a cancel leaves no doubt about the statement before.
+    fn begin(&self, statement: &Statement) -> Result<()> {
+        self.host.progress.iter().try_for_each(|progress| progress.begin(statement, self.scope))?;
+        self.host.heed_cancel()
     }
 
     pub fn holds(&self, condition: &Text) -> Result<bool> {

@@ -10,7 +10,7 @@ use thalweg_dsl::{Code, Diagnostic, Name, Span, Type};
 use super::bind::{Call, literal};
 use super::host::{Host, text};
 use super::list::{MAX_ITEMS, list_of, too_many};
-use super::statement::{Role, Statement};
+use super::statement::{Effect, Role, Statement};
 use crate::Error;
 use crate::bind::{Binder, Sql, chain};
 use crate::compile::{Checked, all, both};
@@ -51,11 +51,15 @@ impl Binder<'_, '_> {
 
         let returns = if lists { Type::List(Type::Text.into()) } else { Type::Text };
         let wanted = if lists { MAX_ITEMS + 1 } else { 1 };
-        Ok(host.effect(values, returns, move |_, values| {
+        Ok(host.effect(values, returns, move |host, values| {
             let failed = |cause: &str| Error::Failed { what: "`sql`".to_owned(), cause: cause.to_owned() };
             let command = assemble(&forms, values).map_err(failed)?.finish(wanted);
             let executor = connection.store.as_ref().and_then(|store| store.executor());
-            let rows = executor.ok_or_else(|| failed("the datastore's settings lack a value"))?.execute(&command)?;
+            let execute = executor.ok_or_else(|| failed("the datastore's settings lack a value"))?.connect()?;
+            let rows = match &host.progress {
+                Some(progress) => progress.send(Effect::of(&command.sql), || execute(&command))?.unwrap_or_default(),
+                None => execute(&command)?,
+            };
             match lists {
                 true if rows.len() > MAX_ITEMS => Err(too_many("sql")),
                 true => list_of(Arc::new(StringViewArray::from_iter(rows)), Type::Text),
