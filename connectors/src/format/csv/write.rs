@@ -7,10 +7,10 @@ use thalweg_dsl::{Column, Format, Type, same_name};
 
 use super::CsvReader;
 use super::header::Table;
-use crate::format::text::{self, Columns, Printed, Sizes, Texts, printers, rows_without};
+use crate::format::text::{self, Columns, Printed, RowText, Sizes, Texts, printers, write_rows};
 use crate::format::{Continuation, Input, Layout, TextEncoder, TextWriter};
 use crate::value::{Notation, Printer};
-use crate::vector::{self, Kernel, Vectors};
+use crate::vector::Vectors;
 use crate::{Error, Refusal, Result};
 
 #[derive(Debug, Clone)]
@@ -168,62 +168,52 @@ impl TextEncoder for Encoder {
                 },
             )
         });
-        let rows = rows_without(batch.num_rows(), &refused);
-        vector::run(Encode { writer, columns: &columns.collect::<Vec<_>>(), rows, out });
+        write_rows(Rows(writer, &columns.collect::<Vec<_>>()), batch.num_rows(), &refused, out);
         Ok(refused)
     }
 }
 
-struct Encode<'a, R> {
-    writer: &'a CsvWriter,
-    columns: &'a [(&'a Printer<'a>, Way<'a>)],
-    rows: R,
-    out: &'a mut Vec<u8>,
-}
+struct Rows<'a>(&'a CsvWriter, &'a [(&'a Printer<'a>, Way<'a>)]);
 
-impl<R: Iterator<Item = usize>> Kernel for Encode<'_, R> {
-    type Output = ();
-
+impl RowText for Rows<'_> {
     #[inline(always)]
-    fn run<V: Vectors>(self, vectors: V) {
-        let Encode { writer, columns, rows, out } = self;
+    fn write<V: Vectors>(&self, vectors: V, row: usize, _: bool, out: &mut Vec<u8>) {
+        let &Self(writer, columns) = self;
         let (delimiter, null) = (writer.delimiter.as_bytes(), writer.null.as_bytes());
         let first_byte = delimiter[0];
-        for row in rows {
-            for (printer, way) in columns {
-                match way {
-                    Way::Plain(printed) => printed.copy(row, out),
-                    _ if printer.is_null(row) => out.extend_from_slice(null),
-                    Way::Text(texts) => {
-                        let start = out.len();
-                        let special = texts.copy(
-                            row,
-                            out,
-                            #[inline(always)]
-                            |word| {
-                                let breaks = vectors.equal(word, b'\n') | vectors.equal(word, b'\r');
-                                breaks | vectors.equal(word, first_byte) | vectors.equal(word, b'"')
-                            },
-                        );
-                        let len = out.len() - start;
-                        if special || len == 0 || len == null.len() && out.ends_with(null) {
-                            out.truncate(start);
-                            write_quoted(texts.value(row), out);
-                        }
-                    }
-                    Way::Checked(printed) => {
-                        let start = out.len();
-                        printed.copy(row, out);
-                        writer.finish_value(out, start, printer.text().is_some(), false);
+        for (printer, way) in columns {
+            match way {
+                Way::Plain(printed) => printed.copy(row, out),
+                _ if printer.is_null(row) => out.extend_from_slice(null),
+                Way::Text(texts) => {
+                    let start = out.len();
+                    let special = texts.copy(
+                        row,
+                        out,
+                        #[inline(always)]
+                        |word| {
+                            let breaks = vectors.equal(word, b'\n') | vectors.equal(word, b'\r');
+                            breaks | vectors.equal(word, first_byte) | vectors.equal(word, b'"')
+                        },
+                    );
+                    let len = out.len() - start;
+                    if special || len == 0 || len == null.len() && out.ends_with(null) {
+                        out.truncate(start);
+                        write_quoted(texts.value(row), out);
                     }
                 }
-                match delimiter {
-                    [byte] => out.push(*byte),
-                    _ => out.extend_from_slice(delimiter),
+                Way::Checked(printed) => {
+                    let start = out.len();
+                    printed.copy(row, out);
+                    writer.finish_value(out, start, printer.text().is_some(), false);
                 }
             }
-            out.truncate(out.len().saturating_sub(delimiter.len()));
-            writer.line_end.bytes().for_each(|byte| out.push(byte));
+            match delimiter {
+                [byte] => out.push(*byte),
+                _ => out.extend_from_slice(delimiter),
+            }
         }
+        out.truncate(out.len().saturating_sub(delimiter.len()));
+        writer.line_end.bytes().for_each(|byte| out.push(byte));
     }
 }

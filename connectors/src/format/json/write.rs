@@ -9,10 +9,10 @@ use thalweg_dsl::{Column, Format, FormatType};
 
 use super::JsonReader;
 use super::framing::Framing;
-use crate::format::text::{self, Printed, Sizes, Texts, printers, rows_without};
+use crate::format::text::{self, Printed, RowText, Sizes, Texts, printers, write_rows};
 use crate::format::{Continuation, Input, Layout, TextEncoder, TextWriter};
 use crate::value::{Notation, Printer, text_at};
-use crate::vector::{self, Kernel, Vectors, WORD};
+use crate::vector::{Vectors, WORD};
 use crate::{Error, Refusal, Result};
 
 #[derive(Debug, Clone)]
@@ -164,67 +164,53 @@ impl TextEncoder for Encoder {
                 (printer, if quote.is_empty() { Way::Bare(printed) } else { Way::Quoted(printed) })
             })
             .collect();
-        vector::run(Encode {
-            writer: &self.writer,
-            columns: &columns,
-            rows: rows_without(batch.num_rows(), &refused),
-            out,
-        });
+        write_rows(Rows(&self.writer, &columns), batch.num_rows(), &refused, out);
         Ok(refused)
     }
 }
 
-struct Encode<'a, R> {
-    writer: &'a JsonWriter,
-    columns: &'a [(&'a Printer<'a>, Way<'a>)],
-    rows: R,
-    out: &'a mut Vec<u8>,
-}
+struct Rows<'a>(&'a JsonWriter, &'a [(&'a Printer<'a>, Way<'a>)]);
 
-impl<R: Iterator<Item = usize>> Kernel for Encode<'_, R> {
-    type Output = ();
-
+impl RowText for Rows<'_> {
     #[inline(always)]
-    fn run<V: Vectors>(self, vectors: V) {
-        let Encode { writer, columns, rows, out } = self;
-        for (count, row) in rows.enumerate() {
-            if writer.array {
-                out.extend_from_slice(if count > 0 { b",\n" } else { b"\n" });
-            }
-            out.push(b'{');
-            for ((printer, way), (key, key_len)) in columns.iter().zip(&writer.keys) {
-                let start = out.len() + key_len;
-                key.as_chunks::<WORD>().0.iter().for_each(|word| out.extend_from_slice(word));
-                out.truncate(start);
-                match way {
-                    _ if printer.is_null(row) => out.extend_from_slice(b"null"),
-                    Way::Bare(printed) => printed.copy(row, out),
-                    Way::Quoted(printed) => {
-                        out.push(b'"');
-                        printed.copy(row, out);
-                        out.push(b'"');
-                    }
-                    Way::Text(texts) => {
-                        out.push(b'"');
-                        let escapes = texts.copy(
-                            row,
-                            out,
-                            #[inline(always)]
-                            |word| vectors.equal(word, b'"') | vectors.equal(word, b'\\') | vectors.controls(word),
-                        );
-                        out.push(b'"');
-                        if escapes {
-                            out.truncate(start);
-                            printer.write_json(row, out);
-                        }
-                    }
-                    Way::OneByOne => printer.write_json(row, out),
+    fn write<V: Vectors>(&self, vectors: V, row: usize, is_first: bool, out: &mut Vec<u8>) {
+        let &Self(writer, columns) = self;
+        if writer.array {
+            out.extend_from_slice(if is_first { b"\n" } else { b",\n" });
+        }
+        out.push(b'{');
+        for ((printer, way), (key, key_len)) in columns.iter().zip(&writer.keys) {
+            let start = out.len() + key_len;
+            key.as_chunks::<WORD>().0.iter().for_each(|word| out.extend_from_slice(word));
+            out.truncate(start);
+            match way {
+                _ if printer.is_null(row) => out.extend_from_slice(b"null"),
+                Way::Bare(printed) => printed.copy(row, out),
+                Way::Quoted(printed) => {
+                    out.push(b'"');
+                    printed.copy(row, out);
+                    out.push(b'"');
                 }
+                Way::Text(texts) => {
+                    out.push(b'"');
+                    let escapes = texts.copy(
+                        row,
+                        out,
+                        #[inline(always)]
+                        |word| vectors.equal(word, b'"') | vectors.equal(word, b'\\') | vectors.controls(word),
+                    );
+                    out.push(b'"');
+                    if escapes {
+                        out.truncate(start);
+                        printer.write_json(row, out);
+                    }
+                }
+                Way::OneByOne => printer.write_json(row, out),
             }
-            out.push(b'}');
-            if !writer.array {
-                out.push(b'\n');
-            }
+        }
+        out.push(b'}');
+        if !writer.array {
+            out.push(b'\n');
         }
     }
 }

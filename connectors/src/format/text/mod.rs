@@ -19,7 +19,7 @@ pub use lines::{after_break, last_line_end, line_breaks, lines};
 pub use missing::Missing;
 pub use names::{column_names, too_many_columns};
 pub use piece::{Parser, Piece, Rows};
-pub use print::{Printed, Texts, check_notation, other_columns, printers, rows_without};
+pub use print::{Printed, RowText, Texts, check_notation, other_columns, printers, rows_without, write_rows};
 pub use sliced::{Line, SlicedReader, Slicer, Start};
 
 use std::sync::Arc;

@@ -9,7 +9,7 @@ use thalweg_dsl::{Column, Format, Type};
 use super::cells::refusal;
 use crate::format::Input;
 use crate::value::{Notation, Printer};
-use crate::vector::{WORD, Word, filled_up};
+use crate::vector::{self, Kernel, Vectors, WORD, Word, filled_up};
 use crate::{Error, Refusal, Result};
 
 /// A printer for each column, and by ascending row the values that would not read back.
@@ -35,6 +35,31 @@ pub fn rows_without(rows: usize, mut refused: &[Refusal]) -> impl Iterator<Item 
         refused = &refused[here..];
         here == 0
     })
+}
+
+/// Spells the rows of one batch.
+pub trait RowText {
+    /// Must be `#[inline(always)]`, as [`Kernel::run`] must.
+    fn write<V: Vectors>(&self, vectors: V, row: usize, is_first: bool, out: &mut Vec<u8>);
+}
+
+/// Appends the rows that are not `refused`.
+pub fn write_rows(text: impl RowText, rows: usize, refused: &[Refusal], out: &mut Vec<u8>) {
+    vector::run(WriteRows(text, rows_without(rows, refused), out));
+}
+
+struct WriteRows<'a, T, R>(T, R, &'a mut Vec<u8>);
+
+impl<T: RowText, R: Iterator<Item = usize>> Kernel for WriteRows<'_, T, R> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<V: Vectors>(self, vectors: V) {
+        let WriteRows(text, rows, out) = self;
+        for (count, row) in rows.enumerate() {
+            text.write(vectors, row, count == 0, out);
+        }
+    }
 }
 
 /// The values of a column as text, one after another.

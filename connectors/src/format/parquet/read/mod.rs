@@ -1,6 +1,7 @@
 //! Reads a row group, or a part of a huge one, as a unit.
 
 mod calendar;
+mod checksum;
 mod chunks;
 mod column;
 mod footer;

@@ -11,6 +11,7 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::reader::ChunkReader;
 use parquet::file::serialized_reader::SerializedPageReader;
 
+use super::checksum::Checked;
 use super::snappy;
 
 /// Some writers put a whole chunk in one page, which each unit of a row group would decompress anew.
@@ -27,7 +28,7 @@ impl Shared {
 }
 
 pub struct Pages<R: ChunkReader> {
-    stored: SerializedPageReader<R>,
+    stored: SerializedPageReader<Checked<R>>,
     /// Whether `stored` leaves the pages compressed.
     is_snappy: bool,
     /// Of the next page.
@@ -40,7 +41,8 @@ impl<R: ChunkReader> Pages<R> {
         let is_snappy = chunk.compression() == Compression::SNAPPY;
         let codec = if is_snappy { Compression::UNCOMPRESSED } else { chunk.compression() };
         let chunk = chunk.clone().into_builder().set_compression(codec).build()?;
-        Ok(Self { stored: SerializedPageReader::new(bytes, &chunk, rows, None)?, is_snappy, number: 0, shared })
+        let stored = SerializedPageReader::new(Arc::new(Checked::new(bytes)), &chunk, rows, None)?;
+        Ok(Self { stored, is_snappy, number: 0, shared })
     }
 
     fn read(&mut self) -> Result<Option<Page>> {
