@@ -19,8 +19,8 @@ use crate::{Encoder, Part, Refusal, Result, types};
 const FOLDER_NAME_BYTES: usize = 255;
 /// A lane encodes a partition in a binary format once it has this many rows of it.
 const LANE_ROWS: usize = 16 << 10;
-/// The more rows are handed out at once, the fewer and larger are the pieces of each partition.
-const DEALT_ROWS: usize = 128 << 10;
+/// So many rows are handed out at once. Each column of them stays in cache while it is put in order.
+const DEALT_ROWS: usize = 32 << 10;
 
 pub struct Dealer {
     partitions: Arc<Partitions>,
@@ -102,7 +102,7 @@ impl Dealer {
         let dealt: Vec<_> = dealt.iter().collect();
         let gather = |rows: &[(usize, usize)]| interleave_record_batch(&dealt, rows).map_err(failed);
         let (mut piled_rows, mut piled_shares) = (Vec::new(), Vec::new());
-        while let Some(at) = self.touched.pop() {
+        for at in self.touched.drain(..) {
             let Share { partition, encoder, held, rows } = &mut self.shares[at];
             if encoder.is_none() && (is_text || held.rows + rows.len() >= LANE_ROWS) {
                 *encoder = Some(partitions.encoder(&partition.lock())?);
@@ -125,12 +125,10 @@ impl Dealer {
                 }
             }
             rows.clear();
-            if piled_rows.len() >= BATCH_ROWS || self.touched.is_empty() && !piled_rows.is_empty() {
-                let pile = Pile::new(&gather(&piled_rows)?, piled_shares.len(), &partitions.held_bytes);
-                let pile = pile.map_err(failed)?;
-                piled_shares.drain(..).for_each(|(at, rows)| self.shares[at].held.push(pile.clone(), rows));
-                piled_rows.clear();
-            }
+        }
+        if !piled_rows.is_empty() {
+            let pile = Pile::new(&gather(&piled_rows)?, piled_shares.len(), &partitions.held_bytes).map_err(failed)?;
+            piled_shares.into_iter().for_each(|(at, rows)| self.shares[at].held.push(pile.clone(), rows));
         }
         Ok(refused)
     }
