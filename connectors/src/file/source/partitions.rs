@@ -1,10 +1,6 @@
 //! Columns whose values stand in the names of folders.
 
-use std::cmp::Ordering;
-use std::ops::Bound;
-use std::sync::Arc;
-
-use arrow::array::{Array, ArrayRef, make_comparator};
+use arrow::array::{Array, ArrayRef};
 use thalweg_dsl::flow::Rest;
 use thalweg_dsl::{Column, Type, same_name};
 
@@ -160,19 +156,11 @@ fn convert(texts: &[Option<&str>], ty: Option<Type>) -> (Type, ArrayRef, Vec<Fau
     }
 }
 
-fn admits(hint: &Hint, value: &Arc<dyn Array>) -> bool {
-    let is_beyond = |bound: &Bound<ArrayRef>, side: Ordering| {
-        let order = |limit| make_comparator(value, limit, Default::default()).ok().map(|compare| compare(0, 0));
-        match bound {
-            Bound::Included(limit) => order(limit) == Some(side),
-            Bound::Excluded(limit) => order(limit).is_some_and(|order| order != side.reverse()),
-            Bound::Unbounded => false,
-        }
-    };
+fn admits(hint: &Hint, value: &ArrayRef) -> bool {
     match value.is_null(0) {
         true => hint.nulls,
         // The order of floats tells -0 from 0.
         false if value.data_type().is_floating() => true,
-        false => !is_beyond(&hint.low, Ordering::Less) && !is_beyond(&hint.high, Ordering::Greater),
+        false => !hint.excludes(value, value),
     }
 }

@@ -86,7 +86,8 @@ impl File {
         let sizes = leaves.iter().map(|&leaf| metadata.column(leaf).uncompressed_size() as usize);
         let bytes = sizes.fold(0, usize::saturating_add);
         let step = rows.div_ceil(rows.div_ceil(UNIT_ROWS).max(bytes.div_ceil(UNIT_BYTES)).max(1)).max(1);
-        let block_rows = rows.div_ceil(bytes.div_ceil(BLOCK_BYTES).max(1));
+        // Each column of a block has a fixed cost, which a wide file spreads over more bytes.
+        let block_rows = rows.div_ceil(bytes.div_ceil(BLOCK_BYTES * leaves.len().div_ceil(64).max(1)).max(1));
         let block_rows = block_rows.clamp(FEWEST_BLOCK_ROWS, stored::block_rows(&self.binding));
         let chunks = Arc::new(Chunks::new(group, leaves, (step < rows).then_some(step)));
         Box::new((0..rows).step_by(step).map(move |start| {
