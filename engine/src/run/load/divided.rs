@@ -9,6 +9,8 @@ use arrow::compute::filter_record_batch;
 use arrow::datatypes::SchemaRef;
 use futures::{StreamExt, stream};
 use thalweg_connectors::Transaction;
+use thalweg_connectors::datastore::numbers_by_value;
+use thalweg_dsl::Type;
 
 use super::compare::Comparison;
 use super::edit::Edits;
@@ -18,7 +20,7 @@ use super::old::Needed;
 use super::rewrite::changed;
 use super::{Encoding, Loader};
 use crate::Result;
-use crate::expression::Expression;
+use crate::expression::{Expression, Kernel};
 use crate::operators::divide::in_order;
 use crate::operators::shares::{Depth, Nulls, Shares};
 use crate::plan::lanes::{self, Exec};
@@ -50,7 +52,12 @@ impl Loader {
     ) -> Result<Changes> {
         let (run, depth) = (&self.run, Depth::default());
         let deal = |rows: Exec, key: Vec<&Slot>| {
-            let key = Vec::from_iter(key.into_iter().map(Expression::column));
+            let by_value = Kernel::new("by_value", |arguments| Ok(numbers_by_value(&arguments.array(0)?)));
+            let comparable = |(column, slot): (&usize, &Slot)| match merge.numbers.contains(column) {
+                true => by_value.clone().apply([Expression::column(slot)], Type::Binary),
+                false => Expression::column(slot),
+            };
+            let key = Vec::from_iter(merge.key.iter().zip(key).map(comparable));
             self.wait(Shares::deal(rows, &key, Nulls::MatchNothing, depth, self.loading.step, run))?
         };
         let new = deal(
@@ -79,13 +86,13 @@ impl Loader {
             greatest_surrogate: greatest.transpose()?.flatten().unwrap_or(0).max(0),
             changes: Changes::default(),
         };
-        let spared = self.spared(merge, None)?;
+        let spared = self.spared(merge, transaction.editor())?;
         for share in 0..depth.shares() {
             self.wait(async {})?;
             let chunks = new.batches(share).map(|batch| Ok(batch?.project(&columns)?)).collect::<Result<_>>()?;
             let input = Arc::new(self.index(merge, schema.clone(), chunks)?);
             // Rows of a repeated key are refused only now.
-            let spared = [spared.clone(), self.spared(merge, None)?].concat();
+            let spared = [spared.clone(), self.spared(merge, transaction.editor())?].concat();
             let merging = Merging { loader: self, merge, input: Some(input.clone()), spared };
             outcome.add(&merging, &input, &compared, || old.batches(share))?;
             if let (OldRows::Edited(edits), Some(editor)) = (&mut outcome.old, transaction.editor())

@@ -1,5 +1,6 @@
 //! The rows of a keyed load, held in memory and found by their keys.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch, new_empty_array};
@@ -45,16 +46,17 @@ impl Loader {
         let (rows, schema) = (self.flow_rows(merge.deletes.as_ref())?, plan::schema(slots.iter().copied()));
         // Without rejects, a file that is rewritten finds such rows in time, as it encodes them.
         let screens = transaction.editor().is_some() || !matches!(run.on_refusal, OnRefusal::Fail);
-        let (memory, mut chunks) = (self.reserve(), Vec::new());
+        let (memory, mut chunks, transaction) = (self.reserve(), Vec::new(), RefCell::new(transaction));
         let mut hold = |rows: &Exec, screens: bool| {
             let positions = Slot::positions(slots.iter().copied(), &rows.schema())?;
             let holding = || {
-                let screen = screens.then(|| transaction.screen()).transpose()?.map(|encoder| self.encoding(encoder));
+                let screen =
+                    screens.then(|| transaction.borrow().screen()).transpose()?.map(|encoder| self.encoding(encoder));
                 let (positions, schema, run) = (positions.clone(), schema.clone(), run.clone());
                 Ok(Holding { positions, schema, screen, batches: Vec::new(), run, step })
             };
             self.collect(rows, holding).try_for_each(|chunk| {
-                let chunk = chunk?;
+                let chunk = respelled(merge, chunk?, transaction.borrow_mut().editor())?;
                 let bytes = chunk.get_array_memory_size() + INDEX_BYTES * chunk.num_rows();
                 chunks.push(chunk);
                 memory.grow(bytes);
@@ -74,9 +76,6 @@ impl Loader {
         // Which keys are deleted is known only now. Such a row has nothing but its key.
         self.deletes()?.map_or(Ok(()), |deletes| hold(&deletes, false))?;
         drop(memory);
-        if let Some(editor) = transaction.editor() {
-            chunks = chunks.into_iter().map(|chunk| respelled(merge, &chunk, editor)).collect::<Result<_>>()?;
-        }
         self.index(merge, schema, chunks)
     }
 
@@ -179,7 +178,8 @@ impl Input {
 }
 
 /// The rows as the target would give them back.
-fn respelled(merge: &Merge, chunk: &RecordBatch, editor: &mut dyn Editor) -> Result<RecordBatch> {
+fn respelled(merge: &Merge, chunk: RecordBatch, editor: Option<&mut dyn Editor>) -> Result<RecordBatch> {
+    let Some(editor) = editor else { return Ok(chunk) };
     let mut columns = chunk.columns().to_vec();
     for (column, values) in merge.written.iter().zip(&mut columns) {
         *values = editor.respell(*column, values)?;
