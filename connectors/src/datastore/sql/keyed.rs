@@ -22,7 +22,7 @@ pub trait Session {
     /// Tells how many rows it changed.
     fn execute(&mut self, sql: &str) -> Result<u64>;
 
-    /// Makes [`Dialect::staged`] hold just these rows, in the columns of [`staged_name`]. The first `keys` are the key.
+    /// Makes [`Staging::staged`] hold just these rows, in the columns of [`staged_name`]. The first `keys` are the key.
     /// A row whose key the table cannot hold is left out.
     fn stage(&mut self, rows: &Rows, keys: usize) -> Result<()>;
 }
