@@ -3,70 +3,53 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
-use arrow::compute::concat;
+use arrow::compute::{concat, take_arrays};
 use arrow::datatypes::{Schema, SchemaRef};
-use datafusion::common::utils::normalize_float_zero;
 use datafusion::execution::memory_pool::MemoryReservation;
-use datafusion::logical_expr::EmitTo;
-use datafusion::physical_plan::aggregates::group_values::{GroupValues, new_group_values};
-use datafusion::physical_plan::aggregates::order::GroupOrdering;
 
-use super::join::index::NONE;
+use super::keys::{Numbering, first_rows};
 use crate::plan::{self, Slot, lanes};
 use crate::{Error, Result};
 
-/// Numbers keys in the order in which they first appear. With no key columns, all rows have the same key.
+/// A [`Numbering`] that also keeps the keys' values, claimed from the run's memory.
 pub struct Groups {
-    values: Option<Box<dyn GroupValues>>,
-    /// For each number that `values` gave, ours.
-    ranks: Vec<u32>,
-    /// For each of our numbers, that of `values`.
-    order: Vec<u32>,
-    scratch: Vec<usize>,
-    memory: MemoryReservation,
+    numbering: Numbering,
+    keys: Pile,
+    numbering_memory: MemoryReservation,
+    key_memory: MemoryReservation,
 }
 
 impl Groups {
-    pub fn new(key: &[Slot], memory: &MemoryReservation) -> Result<Self> {
-        let values =
-            (!key.is_empty()).then(|| new_group_values(plan::schema(key), &GroupOrdering::None)).transpose()?;
-        Ok(Self { values, ranks: Vec::new(), order: Vec::new(), scratch: Vec::new(), memory: memory.new_empty() })
+    pub fn new(key: &[Slot], memory: &MemoryReservation) -> Self {
+        let keys = Pile::at((0..key.len()).collect(), plan::schema(key));
+        Self { numbering: Numbering::new(), keys, numbering_memory: memory.new_empty(), key_memory: memory.new_empty() }
     }
 
     pub fn count(&self) -> usize {
-        self.order.len()
+        self.numbering.count()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.numbering_memory.size() + self.key_memory.size()
     }
 
     /// Appends the number of each row's key to `numbers`.
     pub fn number(&mut self, keys: &[ArrayRef], rows: usize, numbers: &mut Vec<u32>) -> Result<()> {
-        match &mut self.values {
-            Some(values) => {
-                values.intern(&keys.iter().map(normalize_float_zero).collect::<Vec<_>>(), &mut self.scratch)?
-            }
-            None => self.scratch.resize(rows, 0),
+        let (known, start) = (self.count(), numbers.len());
+        self.numbering.number(keys, rows, numbers)?;
+        if self.count() > known {
+            let firsts = first_rows(&numbers[start..], known as u32);
+            let new = lanes::batch(&self.keys.schema, take_arrays(keys, &firsts, None)?, firsts.len())?;
+            self.keys.push(&new, &self.key_memory)?;
         }
-        self.ranks.resize(self.values.as_ref().map_or(1, |values| values.len()), NONE);
-        // DataFusion numbers a batch's new keys in an order of its own.
-        numbers.extend(self.scratch.iter().map(|&group| {
-            if self.ranks[group] == NONE {
-                self.ranks[group] = self.order.len() as u32;
-                self.order.push(group as u32);
-            }
-            self.ranks[group]
-        }));
-        Ok(self.memory.try_resize(self.values.as_ref().map_or(0, |values| values.size()) + 8 * self.order.len())?)
+        Ok(self.numbering_memory.try_resize(self.numbering.bytes())?)
     }
 
     /// The key columns, by number. `memory` takes over their claim.
-    pub fn keys(self, memory: &MemoryReservation) -> Result<Vec<ArrayRef>> {
-        let Some(mut values) = self.values else { return Ok(Vec::new()) };
-        let mut keys = values.emit(EmitTo::All)?;
-        if !self.order.is_sorted() {
-            keys = arrow::compute::take_arrays(&keys, &arrow::array::UInt32Array::from(self.order), None)?;
-        }
-        self.memory.free();
-        memory.try_grow(keys.iter().map(|key| key.get_array_memory_size()).sum())?;
-        Ok(keys)
+    pub fn keys(mut self, memory: &MemoryReservation) -> Result<Vec<ArrayRef>> {
+        drop(self.numbering);
+        memory.grow(self.key_memory.free());
+        Ok(self.keys.whole()?.columns().to_vec())
     }
 }
 
@@ -82,8 +65,12 @@ impl Pile {
     pub fn new<'a>(columns: impl IntoIterator<Item = &'a Slot>, input: &Schema) -> Result<Self> {
         let positions = Slot::positions(columns, input)?;
         let schema = Arc::new(input.project(&positions)?);
+        Ok(Self::at(positions, schema))
+    }
+
+    fn at(positions: Vec<usize>, schema: SchemaRef) -> Self {
         let parts = RecordBatch::new_empty(schema.clone()).columns().iter().map(|empty| vec![empty.clone()]).collect();
-        Ok(Self { schema, positions, parts, rows: 0 })
+        Self { schema, positions, parts, rows: 0 }
     }
 
     pub fn rows(&self) -> usize {

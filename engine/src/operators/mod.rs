@@ -4,6 +4,7 @@ pub mod aggregate;
 pub mod call;
 pub mod compute;
 pub mod count;
+mod dealt;
 pub mod divide;
 pub mod filter;
 mod groups;
@@ -25,3 +26,6 @@ mod unpivot;
 pub mod validate;
 mod values;
 pub mod window;
+
+/// In place of the number of a row or a key.
+pub const NONE: u32 = u32::MAX;

@@ -100,7 +100,7 @@ impl Packer {
         input: SchemaRef,
         mut batches: Batches,
     ) -> Result<impl Iterator<Item = impl Iterator<Item = Result<RecordBatch>>>> {
-        let (key, mut groups) = (Slot::positions(&self.key, &input)?, Groups::new(&self.key, &self.memory)?);
+        let (key, mut groups) = (Slot::positions(&self.key, &input)?, Groups::new(&self.key, &self.memory));
         let (mut pile, mut numbers) = (Pile::new(&self.fields, &input)?, Vec::new());
         while let Some(batch) = batches.try_next().await? {
             pile.push(&batch, &self.memory)?;

@@ -49,6 +49,11 @@ impl Turn {
         Self(format!("{input:08x}{}", self.0))
     }
 
+    /// A number that orders as the turn does, if not as finely.
+    pub fn roughly(&self) -> u128 {
+        u128::from_be_bytes(std::array::from_fn(|at| self.0.as_bytes().get(at).copied().unwrap_or_default()))
+    }
+
     pub fn of(batch: &RecordBatch) -> Self {
         Self(batch.schema_ref().metadata().get(Self::KEY).cloned().unwrap_or_default())
     }

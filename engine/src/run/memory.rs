@@ -73,10 +73,8 @@ impl MemoryPool for Memory {
         self.held.fetch_sub(shrink, Relaxed);
     }
 
-    /// A refusal makes DataFusion's operators spill. A grouping has two of them on each lane.
     fn try_grow(&self, claim: &MemoryReservation, additional: usize) -> Result<()> {
-        let is_greedy = claim.consumer().can_spill() && !self.suits_a_lane(claim.size() + additional);
-        if is_greedy || self.passes(self.reserved() + additional, 1) {
+        if self.passes(self.reserved() + additional, 1) {
             let (holder, limit) = (claim.consumer().name(), human_readable_size(self.limit()));
             return Err(DataFusionError::ResourcesExhausted(format!("no room for {holder} in {limit}")));
         }

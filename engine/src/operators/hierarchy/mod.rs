@@ -124,7 +124,7 @@ impl Nodes {
     ) -> Result<(Self, Graph)> {
         let [child, parent] = [&flatten.child, &flatten.parent].map(|end| end.position(links.schema_ref()));
         let (child, parent) = (child?, parent?);
-        let mut groups = Groups::new(std::slice::from_ref(&flatten.child), &memory)?;
+        let mut groups = Groups::new(std::slice::from_ref(&flatten.child), &memory);
         let [mut children, mut parents] = [Vec::new(), Vec::new()];
         for (column, numbers) in [(child, &mut children), (parent, &mut parents)] {
             for rows in pieces(0..links.num_rows(), BATCH_ROWS) {

@@ -11,12 +11,13 @@ use datafusion::execution::memory_pool::MemoryReservation;
 use datafusion::logical_expr::Operator as Comparison;
 use futures::{StreamExt, TryFutureExt};
 
-use super::index::{NONE, whole_numbers};
 use super::matcher::{Held, Layout, Pairing, Pairs};
 use super::probe::several_partners;
 use crate::Result;
 use crate::expression::{Evaluator, Expression, Form, Operation};
+use crate::operators::NONE;
 use crate::operators::divide::{self, Divisible};
+use crate::operators::keys::whole_numbers;
 use crate::operators::shares::{Depth, Nulls};
 use crate::plan::lanes::{self, Exec, Once};
 use crate::plan::order::{self, Turn};

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch, UInt32Array};
+use arrow::buffer::BooleanBuffer;
 use arrow::compute::{concat, concat_batches, take};
 use arrow::datatypes::{Schema, SchemaRef};
 use datafusion::common::ScalarValue;
@@ -13,9 +14,10 @@ use futures::TryStreamExt;
 use thalweg_connectors::Refusal;
 use thalweg_connectors::types::to_arrow;
 
-use super::index::{KeyIndex, NONE};
+use super::index::KeyIndex;
 use crate::expression::logic::holds;
 use crate::expression::{Evaluator, Expression};
+use crate::operators::NONE;
 use crate::plan::lanes::{self, Batches};
 use crate::plan::order::BATCH_ROWS;
 use crate::plan::{self, Plan, Slot, Slots, weight};
@@ -91,7 +93,6 @@ impl Held {
             keys.iter().map(|key| vec![arrow::array::new_empty_array(&to_arrow(&key.ty))]).collect();
         while let Some(batch) = batches.try_next().await? {
             let (batch, keys) = evaluator.evaluate(batch, &run, step)?;
-            let batch = weight::compacted(&batch)?;
             memory.try_grow(weight::bytes(&batch))?;
             key_parts.iter_mut().zip(keys).for_each(|(parts, key)| parts.push(key));
             rows.push(batch);
@@ -153,11 +154,11 @@ impl Layout {
 
 /// [`NONE`] becomes NULL.
 pub fn indices(rows: &[u32]) -> UInt32Array {
-    if rows.contains(&NONE) {
-        rows.iter().map(|row| (*row != NONE).then_some(*row)).collect()
-    } else {
-        rows.to_vec().into()
+    if !rows.contains(&NONE) {
+        return rows.to_vec().into();
     }
+    let known = BooleanBuffer::collect_bool(rows.len(), |at| rows[at] != NONE);
+    UInt32Array::new(rows.iter().map(|row| if *row == NONE { 0 } else { *row }).collect(), Some(known.into()))
 }
 
 pub fn pick(values: &ArrayRef, rows: &UInt32Array) -> Result<ArrayRef> {
@@ -218,6 +219,11 @@ impl Matcher {
         let layout = Layout::new(&condition.slots(), passing, held)?;
         let evaluator = Evaluator::new([&condition], &layout.schema)?;
         Ok(Self { keys, rest: Some((layout, evaluator)), enough: usize::MAX })
+    }
+
+    /// Whether the first held row with a row's key is the only partner that counts.
+    pub fn takes_firsts(&self, held: &Held) -> bool {
+        self.rest.is_none() && (self.enough == 1 || !held.index.has_repeated_keys())
     }
 
     /// Matches the rows from `start` on, until there is about a batch of pairs. `firsts` is from [`KeyIndex::find`].

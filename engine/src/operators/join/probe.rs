@@ -4,14 +4,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use arrow::array::RecordBatch;
+use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::SchemaRef;
 use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 use thalweg_connectors::Refusal;
 
-use super::index::NONE;
 use super::matcher::{Held, Layout, Matcher, Matches, Pairs};
 use super::{Join, Partners, Turned};
 use crate::Result;
+use crate::operators::NONE;
 use crate::plan::Slots;
 use crate::plan::lanes::{self, Exec, Once};
 use crate::plan::order::{self, BATCH_ROWS, Turn};
@@ -76,46 +77,64 @@ impl Probe {
         let firsts = self.held.index.find(&keys, batch.num_rows())?;
         let mut next = Some(0);
         Ok(std::iter::from_fn(move || {
-            let joined = self.setup.matcher.matches(&batch, &self.held, &firsts, next.take()?).and_then(|matches| {
-                next = Some(matches.rows.end).filter(|end| *end < batch.num_rows());
-                self.setup.layout.gather(&batch, &self.held.rows, &self.settle(&batch, matches)?)
-            });
-            Some(joined.map(|joined| turn.mark(joined)))
+            let (start, Setup { matcher, layout, .. }) = (next.take()?, &*self.setup);
+            let given = match matcher.takes_firsts(&self.held) {
+                true => Ok(self.settle_firsts(&firsts)),
+                false => matcher.matches(&batch, &self.held, &firsts, start).and_then(|matches| {
+                    next = Some(matches.rows.end).filter(|end| *end < batch.num_rows());
+                    self.settle(&batch, matches)
+                }),
+            };
+            Some(given.and_then(|given| Ok(turn.mark(layout.gather(&batch, &self.held.rows, &given)?))))
         }))
+    }
+
+    /// The rows that the join gives where each row has one partner or [`NONE`].
+    fn settle_firsts(&self, firsts: &[u32]) -> Pairs {
+        let Join { partners, outer, .. } = &self.setup.join;
+        let stays = [outer[0], *partners != Partners::None];
+        let staying = BooleanBuffer::collect_bool(firsts.len(), |row| stays[usize::from(firsts[row] != NONE)]);
+        let given = if staying.count_set_bits() == firsts.len() {
+            Pairs { passing: (0..firsts.len() as u32).collect(), held: firsts.to_vec() }
+        } else {
+            let passing = Vec::from_iter(staying.set_indices_u32());
+            Pairs { held: passing.iter().map(|row| firsts[*row as usize]).collect(), passing }
+        };
+        self.account(&given, firsts.len() - given.held.len());
+        given
     }
 
     /// The rows that the join gives for these matches.
     fn settle(&self, batch: &RecordBatch, Matches { rows, pairs, mut refusals }: Matches) -> Result<Pairs> {
-        let Setup { join, run, holds_left, .. } = &*self.setup;
+        let Setup { join, run, .. } = &*self.setup;
         let failed: Vec<usize> = refusals.iter().map(|refusal| refusal.row).collect();
-        let one_each =
-            pairs.passing.len() == rows.len() && pairs.passing.iter().copied().eq(rows.start as u32..rows.end as u32);
         let (mut given, mut dropped) = (Pairs::default(), 0);
-        if one_each && join.partners != Partners::None {
-            given = pairs;
-        } else {
-            let mut next = 0;
-            for row in rows.filter(|row| failed.binary_search(row).is_err()) {
-                let count = pairs.passing[next..].iter().take_while(|passing| **passing as usize == row).count();
-                let partners = &pairs.held[next..next + count];
-                next += count;
-                match (&join.partners, partners) {
-                    (_, []) if join.outer[0] => given.push(row as u32, NONE),
-                    (_, []) | (Partners::None, _) => dropped += 1,
-                    (Partners::AtMostOne(input), [_, _, ..]) => refusals.push(several_partners(row, input)),
-                    (Partners::First, [first, ..]) => given.push(row as u32, *first),
-                    _ => partners.iter().for_each(|partner| given.push(row as u32, *partner)),
-                }
+        let mut next = 0;
+        for row in rows.filter(|row| failed.binary_search(row).is_err()) {
+            let count = pairs.passing[next..].iter().take_while(|passing| **passing as usize == row).count();
+            let partners = &pairs.held[next..next + count];
+            next += count;
+            match (&join.partners, partners) {
+                (_, []) if join.outer[0] => given.push(row as u32, NONE),
+                (_, []) | (Partners::None, _) => dropped += 1,
+                (Partners::AtMostOne(input), [_, _, ..]) => refusals.push(several_partners(row, input)),
+                (Partners::First, [first, ..]) => given.push(row as u32, *first),
+                _ => partners.iter().for_each(|partner| given.push(row as u32, *partner)),
             }
         }
+        self.account(&given, dropped);
+        run.refuse_values(join.step, batch, refusals)?;
+        Ok(given)
+    }
+
+    fn account(&self, given: &Pairs, dropped: usize) {
+        let Setup { join, run, holds_left, .. } = &*self.setup;
         if !self.paired.is_empty() {
             let unmarked = given.held.iter().filter_map(|row| self.paired.get(*row as usize));
             unmarked.filter(|flag| !flag.load(Ordering::Relaxed)).for_each(|flag| flag.store(true, Ordering::Relaxed));
         }
         // The rows that count as filtered are those of the step's own input.
         run.tally(join.step).filtered.add(if *holds_left { 0 } else { dropped });
-        run.refuse_values(join.step, batch, refusals)?;
-        Ok(given)
     }
 
     /// For the lane that ends last, the held rows without a partner, if they stay.

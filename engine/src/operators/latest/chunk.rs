@@ -15,7 +15,8 @@ use crate::plan::lanes;
 use crate::plan::order::Turn;
 
 pub struct Chunk {
-    pub turn: Turn,
+    /// The number alone settles most comparisons.
+    pub turn: (u128, Turn),
     length: usize,
     /// A bit for each row of the batch as it came. Any lane may set one.
     crossed_out: Vec<AtomicU64>,
@@ -42,7 +43,7 @@ impl Held {
 impl Chunk {
     pub fn new(turn: Turn, length: usize, memory: MemoryReservation) -> Self {
         let crossed_out = (0..length.div_ceil(64)).map(|_| AtomicU64::new(0)).collect();
-        Self { turn, length, crossed_out, held: Mutex::new(Held::nothing()), memory }
+        Self { turn: (turn.roughly(), turn), length, crossed_out, held: Mutex::new(Held::nothing()), memory }
     }
 
     pub fn cross_out(&self, row: u32) {

@@ -6,19 +6,23 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
+use arrow::row::{RowConverter, Rows, SortField};
+use datafusion::common::utils::normalize_float_zero;
 use datafusion::execution::memory_pool::MemoryReservation;
 use parking_lot::{Mutex, RwLock};
 
 use super::chunk::Chunk;
 use crate::Result;
-use crate::operators::keys::{Encoder, Entry, KeyTable, compare_starts};
+use crate::operators::keys::{Entry, KeyTable, Spelled, compare_starts};
 
 /// With more, a batch would have too few rows for each.
 const SHARDS: usize = 32;
 
 pub struct Winners {
-    key: Encoder,
-    version: Encoder,
+    key: Vec<usize>,
+    by: Vec<usize>,
+    /// Turns `by` into bytes that compare as its values do, NULL first.
+    versions: RowConverter,
     ties: Ordering,
     /// `None` once it is closed.
     shards: Vec<Mutex<Option<(KeyTable, MemoryReservation)>>>,
@@ -35,13 +39,14 @@ impl Winners {
         memory: &MemoryReservation,
     ) -> Result<Self> {
         let shards = (0..SHARDS).map(|_| Mutex::new(Some((KeyTable::new(), memory.new_empty())))).collect();
-        Ok(Self {
-            key: Encoder::new(schema, key)?,
-            version: Encoder::new(schema, by)?,
-            ties,
-            shards,
-            chunks: RwLock::default(),
-        })
+        let fields = by.iter().map(|column| SortField::new(schema.field(*column).data_type().clone())).collect();
+        let versions = RowConverter::new(fields)?;
+        Ok(Self { key: key.to_vec(), by: by.to_vec(), versions, ties, shards, chunks: RwLock::default() })
+    }
+
+    fn versions(&self, batch: &RecordBatch) -> Result<Option<Rows>> {
+        let columns: Vec<_> = self.by.iter().map(|column| normalize_float_zero(batch.column(*column))).collect();
+        Ok((!columns.is_empty()).then(|| self.versions.convert_columns(&columns)).transpose()?)
     }
 
     pub fn bytes(&self) -> usize {
@@ -60,7 +65,9 @@ impl Winners {
             chunks.push(chunk.clone());
             chunks.len() as u32 - 1
         };
-        let (keys, versions) = (self.key.encode(batch)?, self.version.encode(batch)?);
+        let keys = Spelled::new(batch.project(&self.key)?.columns(), batch.num_rows())?;
+        let versions = self.versions(batch)?;
+        let version = |row: u32| versions.as_ref().map_or(&[][..], |versions| versions.row(row as usize).data());
         let room = || Vec::with_capacity(2 * batch.num_rows() / SHARDS);
         let mut waiting: VecDeque<_> = self.shards.iter().map(|shard| (shard, room())).collect();
         for (row, hash) in (0..batch.num_rows() as u32).map(|row| keys.hashed(row)) {
@@ -72,7 +79,7 @@ impl Winners {
         {
             let Some((table, memory)) = &mut *shard.lock() else { continue };
             let chunks = self.chunks.read();
-            table.visit(&keys, &rows, |row, entry| contest(entry, number, row, versions.row(row), self.ties, &chunks));
+            table.visit(&keys, &rows, |row, entry| contest(entry, number, row, version(row), self.ties, &chunks));
             memory.resize(table.bytes());
         }
         Ok(())

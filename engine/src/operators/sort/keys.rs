@@ -26,27 +26,42 @@ impl Keys {
     }
 
     pub fn sorted(&self, rows: RecordBatch) -> Result<RecordBatch> {
-        Ok(take_record_batch(&rows, &self.order(&rows)?)?)
+        self.first(&rows, usize::MAX)
     }
 
-    /// The rows' numbers in the order of the keys.
-    pub fn order(&self, rows: &RecordBatch) -> Result<UInt32Array> {
+    /// The first so many rows in the order of the keys.
+    pub fn first(&self, rows: &RecordBatch, count: usize) -> Result<RecordBatch> {
+        Ok(take_record_batch(rows, &self.order(rows, count)?)?)
+    }
+
+    /// The numbers of the first so many rows in the order of the keys. Equal rows keep their order.
+    pub fn order(&self, rows: &RecordBatch, count: usize) -> Result<UInt32Array> {
         let field = |&(column, options): &(usize, _)| {
             SortField::new_with_options(rows.column(column).data_type().clone(), options)
         };
         let converter = RowConverter::new(self.0.iter().map(field).collect())?;
-        Ok(ascending(&converter.convert_columns(self.of(rows)?.columns())?))
+        Ok(ascending(&converter.convert_columns(self.of(rows)?.columns())?, count))
+    }
+
+    /// Whether a row of `rows` comes strictly before one of `others`.
+    pub fn precedence(
+        &self,
+        rows: &RecordBatch,
+        others: &RecordBatch,
+    ) -> Result<impl Fn(usize, usize) -> bool + use<>> {
+        let comparator = |&(column, options): &_| make_comparator(rows.column(column), others.column(column), options);
+        let comparators = self.0.iter().map(comparator).collect::<Result<Vec<_>, _>>()?;
+        Ok(move |row, other| {
+            let mut orders = comparators.iter().map(|compare| compare(row, other));
+            orders.find(|order| order.is_ne()).is_some_and(|order| order.is_lt())
+        })
     }
 
     /// Those of the sorted `rows` that lie from one of `bounds` up to another, or past the last.
     pub fn between(&self, rows: &RecordBatch, bounds: &RecordBatch, range: &Range<usize>) -> Result<Range<usize>> {
-        let comparator = |&(column, options): &_| make_comparator(rows.column(column), bounds.column(column), options);
-        let comparators = self.0.iter().map(comparator).collect::<Result<Vec<_>, _>>()?;
+        let precedes = self.precedence(rows, bounds)?;
         let before = |bound: usize| {
-            let is_before = |row: usize| {
-                let mut orders = comparators.iter().map(|compare| compare(row, bound));
-                bound >= bounds.num_rows() || orders.find(|order| order.is_ne()).is_some_and(|order| order.is_lt())
-            };
+            let is_before = |row: usize| bound >= bounds.num_rows() || precedes(row, bound);
             let (mut low, mut high) = (0, rows.num_rows());
             while low < high {
                 let middle = low.midpoint(high);
@@ -58,8 +73,8 @@ impl Keys {
     }
 }
 
-/// The rows' numbers in the order of their bytes. Most are settled by the first bytes in which any rows differ.
-fn ascending(keys: &Rows) -> UInt32Array {
+/// The first rows' numbers in the order of their bytes. Most are settled by the first bytes in which any rows differ.
+fn ascending(keys: &Rows, count: usize) -> UInt32Array {
     let Some(first) = keys.iter().next() else { return UInt32Array::new_null(0) };
     let mut differing = vec![0; first.data().len()];
     for key in keys {
@@ -73,9 +88,13 @@ fn ascending(keys: &Rows) -> UInt32Array {
         u128::from_be_bytes(bytes)
     };
     let mut packed: Vec<u128> = keys.iter().zip(0..).map(pack).collect();
+    if count < packed.len() {
+        let last = *packed.select_nth_unstable(count).1 >> u32::BITS;
+        packed.retain(|packed| packed >> u32::BITS <= last);
+    }
     packed.sort_unstable();
     for unsettled in packed.chunk_by_mut(|a, b| a >> u32::BITS == b >> u32::BITS).filter(|rows| rows.len() > 1) {
-        unsettled.sort_unstable_by_key(|packed| keys.row(*packed as u32 as usize));
+        unsettled.sort_unstable_by_key(|packed| (keys.row(*packed as u32 as usize), *packed));
     }
-    UInt32Array::from_iter_values(packed.into_iter().map(|packed| packed as u32))
+    UInt32Array::from_iter_values(packed.into_iter().take(count).map(|packed| packed as u32))
 }

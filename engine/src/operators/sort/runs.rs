@@ -157,6 +157,6 @@ impl Ranges {
             parts.extend((!wanted.is_empty()).then(|| rows.slice(wanted.start, wanted.len())));
         }
         let rows = concat_batches(schema, &std::mem::take(&mut parts))?;
-        keys.order(&rows).map(|order| (rows, order))
+        keys.order(&rows, usize::MAX).map(|order| (rows, order))
     }
 }

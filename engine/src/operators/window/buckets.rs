@@ -2,12 +2,10 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, RecordBatch, UInt32Array};
+use arrow::array::{Array, ArrayRef, RecordBatch};
 use arrow::compute::{concat_batches, interleave, take};
 use arrow::datatypes::SchemaRef;
-use datafusion::common::hash_utils::{RandomState, create_hashes};
 use datafusion::common::runtime::SpawnedTask;
-use datafusion::common::utils::normalize_float_zero;
 use datafusion::execution::memory_pool::MemoryReservation;
 use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 
@@ -15,6 +13,7 @@ use super::Windowing;
 use super::layout::{Layout, column};
 use crate::Result;
 use crate::expression::{Evaluator, Expression};
+use crate::operators::dealt::{Dealt, Depth};
 use crate::plan::Store;
 use crate::plan::lanes::{self, Exec};
 use crate::plan::order::{self, Collector};
@@ -74,9 +73,8 @@ struct Unit {
     rows: Vec<RecordBatch>,
     /// For each row.
     buckets: Vec<u8>,
-    /// What the functions read, for each bucket.
-    shares: Vec<RecordBatch>,
-    bytes: usize,
+    /// What the functions read.
+    read: Dealt,
 }
 
 impl Collector for Dealer {
@@ -92,26 +90,12 @@ impl Collector for Dealer {
 
     fn finish(&mut self) -> Result<Unit> {
         let read = concat_batches(&self.setup.read, &std::mem::take(&mut self.read))?;
-        let keys =
-            self.setup.windowing.window.partition.iter().map(|key| Ok(normalize_float_zero(&column(key, &read)?)));
-        let mut hashes = vec![0; read.num_rows()];
-        create_hashes(&keys.collect::<Result<Vec<_>>>()?, &RandomState::default(), &mut hashes)?;
-        // Hash tables use the ends of a hash.
-        let buckets: Vec<u8> = hashes.iter().map(|hash| (hash >> 32) as u8 % BUCKETS as u8).collect();
-
-        let mut sizes = [0; BUCKETS];
-        buckets.iter().for_each(|bucket| sizes[usize::from(*bucket)] += 1);
-        let mut next: [usize; BUCKETS] = std::array::from_fn(|bucket| sizes[..bucket].iter().sum());
-        let (starts, mut dealt) = (next, vec![0; buckets.len()]);
-        for (row, bucket) in (0..).zip(&buckets) {
-            dealt[advance(&mut next, *bucket)] = row;
-        }
-        let dealt = UInt32Array::from(dealt);
-        let columns = read.columns().iter().map(|column| Ok(lanes::compact(&take(column, &dealt, None)?)));
-        let read = lanes::batch(&self.setup.read, columns.collect::<Result<_>>()?, dealt.len())?;
-        let shares = starts.into_iter().zip(sizes).map(|(start, size)| read.slice(start, size)).collect();
-        let bytes = read.get_array_memory_size() + buckets.len();
-        Ok(Unit { rows: std::mem::take(&mut self.rows), buckets, shares, bytes })
+        let keys = self.setup.windowing.window.partition.iter().map(|key| column(key, &read));
+        let shares = Depth::default().shares_of(&keys.collect::<Result<Vec<_>>>()?, read.num_rows())?;
+        let buckets = Vec::from_iter(shares.map(|share| share % BUCKETS as u32));
+        let read = Dealt::new(read, &buckets, BUCKETS)?;
+        let buckets = buckets.iter().map(|bucket| *bucket as u8).collect();
+        Ok(Unit { rows: std::mem::take(&mut self.rows), buckets, read })
     }
 }
 
@@ -139,12 +123,12 @@ impl Solved {
         let dealer = || Ok(Dealer { setup: setup.clone(), rows: Vec::new(), read: Vec::new() });
         let mut units = order::collect(&input, &run.context, dealer);
         while let Some(unit) = units.try_next().await? {
-            memory.try_grow(unit.bytes)?;
+            memory.try_grow(unit.read.bytes + unit.buckets.len())?;
             rows.push(unit.rows)?;
             places.push((unit.buckets, sizes));
-            for (bucket, share) in unit.shares.into_iter().enumerate().filter(|(_, share)| share.num_rows() > 0) {
-                sizes[bucket] += share.num_rows();
-                shares[bucket].push(share);
+            for bucket in 0..BUCKETS {
+                sizes[bucket] += unit.read.rows(bucket..bucket + 1);
+                shares[bucket].extend(unit.read.read(bucket..bucket + 1)?);
             }
         }
         let solve = |shares: Vec<RecordBatch>| {

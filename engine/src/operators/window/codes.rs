@@ -1,16 +1,15 @@
 //! Values of any type as whole numbers that compare alike, so that one sort of integers orders rows by many keys.
 
-use std::sync::Arc;
-
 use arrow::array::{Array, ArrayRef, AsArray};
-use arrow::compute::{SortOptions, cast, sort_to_indices};
-use arrow::datatypes::{DataType, Decimal128Type, Field, Float64Type, Int64Type, Schema};
+use arrow::compute::{SortOptions, cast, sort_to_indices, take};
+use arrow::datatypes::{DataType, Decimal128Type, Float64Type};
 use datafusion::common::utils::normalize_float_zero;
-use datafusion::logical_expr::EmitTo;
-use datafusion::physical_plan::aggregates::group_values::new_group_values;
-use datafusion::physical_plan::aggregates::order::GroupOrdering;
 
 use crate::Result;
+use crate::operators::keys::{Numbering, first_rows, whole_numbers};
+
+/// One pass of a radix sort takes at most so many bits.
+const DIGIT_BITS: u32 = 11;
 
 #[derive(Clone)]
 pub struct Codes {
@@ -26,18 +25,15 @@ impl Codes {
 
     /// Without options, codes tell only which values are equal.
     pub fn new(column: &ArrayRef, options: Option<SortOptions>) -> Result<Self> {
-        use DataType::{Boolean, Date32, Decimal128, Float32, Float64, Int16, Int32, Int64, Time64, Timestamp};
+        use DataType::{Decimal128, Float32, Float64};
         let SortOptions { descending, nulls_first } = options.unwrap_or_default();
         let by_distance = match column.data_type() {
-            Boolean | Int16 | Int32 | Int64 | Date32 | Time64(_) | Timestamp(..) => {
-                Self::by_distance(cast(column, &Int64)?.as_primitive::<Int64Type>().values(), i128::from, descending)
-            }
             Decimal128(..) => Self::by_distance(column.as_primitive::<Decimal128Type>().values(), |n| n, descending),
             Float32 | Float64 => {
                 let floats = normalize_float_zero(&cast(column, &Float64)?);
                 Self::by_distance(floats.as_primitive::<Float64Type>().values(), float_as_integer, descending)
             }
-            _ => None,
+            _ => whole_numbers(column)?.and_then(|numbers| Self::by_distance(numbers.values(), i128::from, descending)),
         };
         let Some(mut codes) = by_distance else { return Self::by_rank(column, options) };
         let Some(known) = column.nulls().filter(|known| known.null_count() > 0) else { return Ok(codes) };
@@ -55,15 +51,15 @@ impl Codes {
     }
 
     fn by_rank(column: &ArrayRef, options: Option<SortOptions>) -> Result<Self> {
-        let schema = Arc::new(Schema::new(vec![Field::new("", column.data_type().clone(), true)]));
-        let (mut distinct, mut groups) = (new_group_values(schema, &GroupOrdering::None)?, Vec::new());
-        distinct.intern(std::slice::from_ref(column), &mut groups)?;
-        let mut ranks: Vec<u64> = (0..distinct.len() as u64).collect();
+        let (mut distinct, mut numbers) = (Numbering::new(), Vec::new());
+        distinct.number(std::slice::from_ref(column), column.len(), &mut numbers)?;
+        let mut ranks: Vec<u64> = (0..distinct.count() as u64).collect();
         if options.is_some() {
-            let sorted = sort_to_indices(&distinct.emit(EmitTo::All)?[0], options, None)?;
-            (0..).zip(sorted.values()).for_each(|(rank, group)| ranks[*group as usize] = rank);
+            let sorted = sort_to_indices(&take(column, &first_rows(&numbers, 0), None)?, options, None)?;
+            (0..).zip(sorted.values()).for_each(|(rank, number)| ranks[*number as usize] = rank);
         }
-        Ok(Self { values: groups.iter().map(|group| ranks[*group]).collect(), bits: bits_for(ranks.len() as u64) })
+        let values = numbers.iter().map(|number| ranks[*number as usize]).collect();
+        Ok(Self { values, bits: bits_for(ranks.len() as u64) })
     }
 
     /// Orders by `self`, and its ties by `next`.
@@ -95,7 +91,7 @@ impl Codes {
         let rows = self.values.into_iter().zip(0..);
         if self.bits + row_bits <= u64::BITS {
             let mut packed: Vec<u64> = rows.map(|(code, row): (_, u32)| code << row_bits | u64::from(row)).collect();
-            packed.sort_unstable();
+            sort_bits(&mut packed, row_bits, self.bits);
             let rows = packed.iter().map(|packed| (packed & ((1 << row_bits) - 1)) as u32).collect();
             (rows, packed.into_iter().map(|packed| packed >> row_bits).collect())
         } else {
@@ -103,6 +99,27 @@ impl Codes {
             packed.sort_unstable();
             packed.into_iter().map(|packed| (packed as u32, (packed >> 32) as u64)).unzip()
         }
+    }
+}
+
+/// Sorts numbers that are in the order of their `low` bits already, and have so many `bits` above those.
+fn sort_bits(numbers: &mut Vec<u64>, low: u32, bits: u32) {
+    let passes = bits.div_ceil(DIGIT_BITS);
+    if passes > 4 || numbers.len() >> DIGIT_BITS == 0 || numbers.is_sorted() {
+        return numbers.sort_unstable();
+    }
+    let (mut sorted, digit_bits) = (vec![0; numbers.len()], bits.div_ceil(passes));
+    for pass in 0..passes {
+        let digit = |number: u64| (number >> (low + pass * digit_bits)) as usize & ((1 << digit_bits) - 1);
+        let (mut next, mut start) = (vec![0; 1 << digit_bits], 0);
+        numbers.iter().for_each(|number| next[digit(*number)] += 1);
+        next.iter_mut().for_each(|next| start += std::mem::replace(next, start));
+        for number in numbers.iter() {
+            let place: &mut usize = &mut next[digit(*number)];
+            sorted[*place] = *number;
+            *place += 1;
+        }
+        std::mem::swap(numbers, &mut sorted);
     }
 }
 

@@ -2,15 +2,8 @@
 //! far larger than the cache and only many loads at once hide that.
 
 use std::cmp::Ordering;
-use std::hash::BuildHasher;
 
-use arrow::array::RecordBatch;
-use arrow::datatypes::Schema;
-use arrow::row::{RowConverter, Rows, SortField};
-use datafusion::common::utils::normalize_float_zero;
-use foldhash::fast::FixedState;
-
-use crate::Result;
+use super::Spelled;
 
 /// The low bits of a slot say where its record is, and the others are those of the key's hash.
 const PLACE_BITS: u32 = 36;
@@ -20,7 +13,7 @@ const VACANT: u64 = 0;
 const AT_ONCE: usize = 256;
 const USUAL_RECORD: usize = 31;
 
-/// Compares two encoded rows as far as the shorter goes. Most are a word or two, for which `memcmp` costs far more.
+/// Compares two strings of bytes as far as the shorter goes. Most are a word or two, for which `memcmp` costs far more.
 #[inline]
 pub fn compare_starts(a: &[u8], b: &[u8]) -> Ordering {
     let shared = a.len().min(b.len());
@@ -28,38 +21,8 @@ pub fn compare_starts(a: &[u8], b: &[u8]) -> Ordering {
     let ends = |bytes: &[u8]| Some([bytes.first_chunk()?, bytes.last_chunk()?].map(|word| u64::from_be_bytes(*word)));
     match ends(a).zip(ends(b)) {
         Some((a, b)) if shared <= 16 => a.cmp(&b),
+        _ if shared == 0 => Ordering::Equal,
         _ => a.cmp(b),
-    }
-}
-
-/// Turns some columns into bytes that compare as their values do, NULL first. No row's bytes start with another's.
-pub struct Encoder {
-    columns: Vec<usize>,
-    converter: RowConverter,
-}
-
-pub struct Encoded(Option<Rows>);
-
-impl Encoder {
-    pub fn new(schema: &Schema, columns: &[usize]) -> Result<Self> {
-        let fields = columns.iter().map(|column| SortField::new(schema.field(*column).data_type().clone())).collect();
-        Ok(Self { columns: columns.to_vec(), converter: RowConverter::new(fields)? })
-    }
-
-    pub fn encode(&self, batch: &RecordBatch) -> Result<Encoded> {
-        let columns: Vec<_> = self.columns.iter().map(|column| normalize_float_zero(batch.column(*column))).collect();
-        Ok(Encoded((!columns.is_empty()).then(|| self.converter.convert_columns(&columns)).transpose()?))
-    }
-}
-
-impl Encoded {
-    pub fn row(&self, row: u32) -> &[u8] {
-        self.0.as_ref().map_or(&[], |rows| rows.row(row as usize).data())
-    }
-
-    /// The row with its hash. A table does not use the hash's low 32 bits.
-    pub fn hashed(&self, row: u32) -> (u32, u64) {
-        (row, FixedState::default().hash_one(self.row(row)).wrapping_mul(0x9E37_79B9_7F4A_7C15))
     }
 }
 
@@ -87,8 +50,8 @@ impl KeyTable {
         size_of_val(&self.slots[..]) + self.records.capacity()
     }
 
-    /// Visits the entry of each of these rows, in order. They come from [`Encoded::hashed`].
-    pub fn visit(&mut self, keys: &Encoded, rows: &[(u32, u64)], mut visit: impl FnMut(u32, Entry)) {
+    /// Visits the entry of each of these rows, in order. They come from [`Spelled::hashed`].
+    pub fn visit(&mut self, keys: &Spelled, rows: &[(u32, u64)], mut visit: impl FnMut(u32, Entry)) {
         for rows in rows.chunks(AT_ONCE) {
             while 4 * (self.count + rows.len()) > 3 * self.slots.len() {
                 self.grow();

@@ -1,0 +1,166 @@
+//! Groups in memory: their keys, and an accumulator for each measure.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, RecordBatch};
+use arrow::datatypes::{FieldRef, Schema, SchemaRef};
+use datafusion::execution::memory_pool::MemoryReservation;
+use datafusion::logical_expr::{EmitTo, GroupsAccumulator};
+use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
+use datafusion::physical_expr::{GroupsAccumulatorAdapter, PhysicalExpr};
+
+use super::Measure;
+use crate::Result;
+use crate::expression::Expression;
+use crate::operators::groups::Groups;
+use crate::plan::{self, Slot, lanes};
+
+/// Measures as DataFusion takes them.
+pub struct Calls {
+    pub functions: Vec<Arc<AggregateFunctionExpr>>,
+    pub filters: Vec<Option<Arc<dyn PhysicalExpr>>>,
+}
+
+impl Calls {
+    pub fn new(measures: &[&(Slot, Measure)], input: &SchemaRef) -> Result<Self> {
+        let filter = |measure: &Measure| measure.filter.as_ref().map(|filter| filter.physical(input)).transpose();
+        Ok(Self {
+            functions: measures.iter().map(|(slot, measure)| measure.physical(slot, input)).collect::<Result<_>>()?,
+            filters: measures.iter().map(|(_, measure)| filter(measure)).collect::<Result<_>>()?,
+        })
+    }
+}
+
+/// What the tables of one grouping have in common.
+pub struct Shape {
+    slots: Vec<Slot>,
+    keys: Vec<Arc<dyn PhysicalExpr>>,
+    calls: Calls,
+    /// The keys, and then what each accumulator needs to go on in another table.
+    states: SchemaRef,
+    /// How many of those columns each accumulator has.
+    state_widths: Vec<usize>,
+    pub results: SchemaRef,
+}
+
+impl Shape {
+    pub fn new(keys: &[(Slot, Expression)], calls: Calls, input: &Schema) -> Result<Self> {
+        let slots: Vec<Slot> = keys.iter().map(|(slot, _)| slot.clone()).collect();
+        let after_keys = |fields: Vec<FieldRef>| {
+            let fields = fields.iter().map(|field| Arc::new(field.as_ref().clone().with_nullable(true)));
+            Arc::new(Schema::new(Vec::from_iter(plan::schema(&slots).fields().iter().cloned().chain(fields))))
+        };
+        let states = calls.functions.iter().map(|function| function.state_fields()).collect::<Result<Vec<_>, _>>()?;
+        Ok(Self {
+            keys: keys.iter().map(|(_, key)| key.physical(input)).collect::<Result<_>>()?,
+            states: after_keys(states.concat()),
+            state_widths: states.iter().map(Vec::len).collect(),
+            results: after_keys(calls.functions.iter().map(|function| function.field()).collect()),
+            calls,
+            slots,
+        })
+    }
+
+    pub fn keys_of(&self, batch: &RecordBatch, content: Content) -> Result<Vec<ArrayRef>> {
+        match content {
+            Content::Rows => evaluate(&self.keys, batch),
+            Content::States => Ok(batch.columns()[..self.keys.len()].to_vec()),
+        }
+    }
+}
+
+/// What a batch holds.
+#[derive(Clone, Copy)]
+pub enum Content {
+    /// Rows of the input.
+    Rows,
+    /// What [`Table::states`] gave.
+    States,
+}
+
+pub struct Table {
+    shape: Arc<Shape>,
+    groups: Groups,
+    accumulators: Vec<Box<dyn GroupsAccumulator>>,
+    memory: MemoryReservation,
+}
+
+impl Table {
+    pub fn new(shape: Arc<Shape>, memory: &MemoryReservation) -> Result<Self> {
+        let accumulators = shape.calls.functions.iter().map(accumulator).collect::<Result<_>>()?;
+        Ok(Self { groups: Groups::new(&shape.slots, memory), accumulators, memory: memory.new_empty(), shape })
+    }
+
+    /// Leaves an empty table behind.
+    pub fn take(&mut self) -> Result<Self> {
+        let empty = Self::new(self.shape.clone(), &self.memory)?;
+        Ok(std::mem::replace(self, empty))
+    }
+
+    pub fn groups(&self) -> usize {
+        self.groups.count()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.groups.bytes() + self.memory.size()
+    }
+
+    pub fn add(&mut self, batch: &RecordBatch, content: Content) -> Result<()> {
+        let (Shape { calls, state_widths, slots, .. }, mut numbers) = (&*self.shape, Vec::new());
+        self.groups.number(&self.shape.keys_of(batch, content)?, batch.num_rows(), &mut numbers)?;
+        let (groups, count) = (Vec::from_iter(numbers.iter().map(|number| *number as usize)), self.groups.count());
+        let mut state = slots.len();
+        for (nth, accumulator) in self.accumulators.iter_mut().enumerate() {
+            match content {
+                Content::Rows => {
+                    let arguments = evaluate(&calls.functions[nth].expressions(), batch)?;
+                    let filter = evaluate(calls.filters[nth].as_slice(), batch)?;
+                    accumulator.update_batch(&arguments, &groups, filter.first().map(AsArray::as_boolean), count)?;
+                }
+                Content::States => {
+                    accumulator.merge_batch(&batch.columns()[state..][..state_widths[nth]], &groups, count)?;
+                    state += state_widths[nth];
+                }
+            }
+        }
+        Ok(self.memory.try_resize(self.accumulators.iter().map(|accumulator| accumulator.size()).sum())?)
+    }
+
+    /// There must be a group.
+    pub fn states(self) -> Result<RecordBatch> {
+        let schema = self.shape.states.clone();
+        self.emit(&schema, |accumulator| Ok(accumulator.state(EmitTo::All)?))
+    }
+
+    pub fn results(self) -> Result<RecordBatch> {
+        let schema = self.shape.results.clone();
+        if self.groups() == 0 {
+            return Ok(RecordBatch::new_empty(schema));
+        }
+        self.emit(&schema, |accumulator| Ok(vec![accumulator.evaluate(EmitTo::All)?]))
+    }
+
+    fn emit(
+        self,
+        schema: &SchemaRef,
+        emit: impl Fn(&mut dyn GroupsAccumulator) -> Result<Vec<ArrayRef>>,
+    ) -> Result<RecordBatch> {
+        let (rows, mut columns) = (self.groups(), self.groups.keys(&self.memory)?);
+        for mut accumulator in self.accumulators {
+            columns.extend(emit(&mut *accumulator)?);
+        }
+        lanes::batch(schema, columns, rows)
+    }
+}
+
+fn accumulator(function: &Arc<AggregateFunctionExpr>) -> Result<Box<dyn GroupsAccumulator>> {
+    if function.groups_accumulator_supported() {
+        return Ok(function.create_groups_accumulator()?);
+    }
+    let function = function.clone();
+    Ok(Box::new(GroupsAccumulatorAdapter::new(move || function.create_accumulator())))
+}
+
+fn evaluate(values: &[Arc<dyn PhysicalExpr>], batch: &RecordBatch) -> Result<Vec<ArrayRef>> {
+    values.iter().map(|value| Ok(value.evaluate(batch)?.into_array(batch.num_rows())?)).collect()
+}
