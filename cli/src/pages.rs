@@ -1,4 +1,4 @@
-//! Huge pages make a run that holds many rows up to a third faster, but add some 60 MiB to one that only streams.
+//! Huge pages make a run that holds many rows up to a third faster, but add some 60 MiB to one that holds few.
 
 #![allow(unsafe_code)]
 

@@ -33,7 +33,7 @@ pub enum Event {
     Restarted {
         reason: String,
     },
-    /// A step will hold rows in memory, rather than stream them.
+    /// The steps hold many rows in memory, rather than stream them. Sent once.
     Holding,
     /// Sent ten times a second.
     Progress {

@@ -310,7 +310,7 @@ pub fn exactly(call: Measure, arguments: &[Operand], span: &Span, add: &mut Add)
         let count = measure(count_udaf(), arguments)?;
         let mean = Arithmetic::Divide.apply(&sum, &count).ok_or_else(|| unsupported(span))?;
         let places = mean.ty.digits().map_or(scale, |(_, places)| places);
-        return Ok(mean.convert(&decimal_for(precision - scale, places, precision)));
+        return Ok(mean.convert(&decimal_for(precision - scale, places, precision)).as_quotient_like(&mean));
     }
     Ok(sum.convert(&if value.ty.is_integer() {
         Type::BigInt

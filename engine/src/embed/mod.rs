@@ -76,5 +76,5 @@ fn failed(action: &'static str, place: &Arc<str>, cause: impl Into<BoxError>) ->
 
 /// For rows that outlast one attempt of a run.
 fn store(memory: Option<usize>) -> Store {
-    Store::new(Arc::new(Memory::new(memory, 1)))
+    Store::new(Arc::new(Memory::new(&crate::Options { memory, ..Default::default() })))
 }

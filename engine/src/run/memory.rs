@@ -5,11 +5,15 @@
 
 use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Once, OnceLock};
 
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryPool, MemoryReservation, human_readable_size};
 
+use crate::{Event, Options};
+
+/// A run that holds more says so.
+const MUCH: usize = 48 << 20;
 /// Below this no machine's memory is at stake, and a small run need not ask what there is.
 const TRIFLE: usize = 1 << 20;
 
@@ -18,11 +22,14 @@ pub struct Memory {
     limit: OnceLock<usize>,
     held: AtomicUsize,
     lanes: usize,
+    options: Options,
+    told: Once,
 }
 
 impl Memory {
-    pub fn new(limit: Option<usize>, lanes: usize) -> Self {
-        Self { limit: limit.map(OnceLock::from).unwrap_or_default(), held: AtomicUsize::new(0), lanes }
+    pub fn new(options: &Options) -> Self {
+        let limit = options.memory.map(OnceLock::from).unwrap_or_default();
+        Self { limit, held: AtomicUsize::new(0), lanes: options.lanes(), options: options.clone(), told: Once::new() }
     }
 
     /// An empty claim, to grow as rows are held.
@@ -66,7 +73,9 @@ impl MemoryPool for Memory {
     }
 
     fn grow(&self, _: &MemoryReservation, additional: usize) {
-        self.held.fetch_add(additional, Relaxed);
+        if self.held.fetch_add(additional, Relaxed) + additional > MUCH {
+            self.told.call_once(|| self.options.tell(Event::Holding));
+        }
     }
 
     fn shrink(&self, _: &MemoryReservation, shrink: usize) {

@@ -44,7 +44,7 @@ pub struct Run {
 impl Run {
     pub fn new(steps: &[StepInfo], on_refusal: OnRefusal, options: &Options) -> Result<Arc<Self>> {
         let lanes = options.lanes();
-        let memory = Arc::new(Memory::new(options.memory, lanes));
+        let memory = Arc::new(Memory::new(options));
         let runtime = RuntimeEnvBuilder::new().with_memory_pool(memory.clone());
         let context = Arc::new(TaskContext::default().with_runtime(runtime.build_arc()?));
         let steps = steps.iter().map(|step| (step.clone(), Tally::default())).collect();
@@ -81,7 +81,6 @@ impl Run {
 
     /// An empty claim on the run's memory, to grow as rows are held.
     pub fn reserve(&self, holder: &str) -> MemoryReservation {
-        self.options.tell(Event::Holding);
         self.memory.claim(holder)
     }
 

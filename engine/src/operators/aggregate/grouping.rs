@@ -19,6 +19,7 @@ use crate::operators::dealt::{Dealt, Depth};
 use crate::plan::disk::Disk;
 use crate::plan::lanes::{self, Exec};
 use crate::plan::order::{self, BATCH_ROWS, Collector, pieces};
+use crate::plan::weight;
 use crate::run::{Run, StepId};
 
 /// One lane merges tables of up to this size sooner than all lanes deal them.
@@ -46,34 +47,29 @@ pub struct Grouping {
 
 struct Part {
     dealt: Dealt,
+    content: Content,
     _memory: MemoryReservation,
 }
 
 impl Grouping {
     pub fn new(shape: Shape, step: StepId, run: &Arc<Run>) -> Arc<Self> {
-        let memory = run.memory.claim(&format!("the groups of `{}`", run.name(step)));
+        let memory = run.reserve(&format!("the groups of `{}`", run.name(step)));
         Arc::new(Self { shape: Arc::new(shape), memory, disk: Disk::default(), run: run.clone() })
     }
 
     pub fn of(self: Arc<Self>, input: Exec, way: Way) -> Exec {
         lanes::deferred("Group", vec![input], self.shape.results.clone(), move |inputs, _| {
-            let (grouping, input) = (self.clone(), inputs[0].clone());
-            async move {
-                match way {
-                    Way::EachLane => grouping.fill_tables(input).await,
-                    Way::OneLane => grouping.fill_tables(order::gather(input)).await,
-                    Way::DealFirst => grouping.deal_rows(input).await,
-                }
-            }
+            let input = if way == Way::OneLane { order::gather(inputs[0].clone()) } else { inputs[0].clone() };
+            self.clone().fill_tables(input, way)
         })
     }
 
-    async fn fill_tables(self: Arc<Self>, input: Exec) -> Result<Exec> {
+    async fn fill_tables(self: Arc<Self>, input: Exec, way: Way) -> Result<Exec> {
         let tables = Mutex::new(Vec::new());
         let filler = || {
             let table = Arc::new(Mutex::new(self.table()?));
             tables.lock().push(table.clone());
-            Ok(Filler { grouping: self.clone(), table })
+            Ok(Filler { grouping: self.clone(), way, table, passed: Vec::new(), added_bytes: 0, passed_bytes: 0 })
         };
         let mut parts: Vec<Part> = order::collect(&input, &self.run.context, filler).try_concat().await?;
         let mut tables = tables.into_inner().iter().map(|table| table.lock().take()).collect::<Result<Vec<_>>>()?;
@@ -94,13 +90,8 @@ impl Grouping {
         for dealing in Vec::from_iter(tables.into_iter().map(deal)) {
             parts.push(dealing.await??);
         }
-        Ok(self.finish(parts, Content::States))
-    }
-
-    async fn deal_rows(self: Arc<Self>, input: Exec) -> Result<Exec> {
-        let dealer = || Ok(Dealer { grouping: self.clone(), rows: Vec::new() });
-        let parts = order::collect(&input, &self.run.context, dealer).try_collect().await?;
-        Ok(self.finish(parts, Content::Rows))
+        let (schema, lanes) = (self.shape.results.clone(), self.run.lanes);
+        Ok(order::deal(order::units(self.by_shares(parts, Depth::default()), schema, lanes), lanes))
     }
 
     fn table(&self) -> Result<Table> {
@@ -120,51 +111,40 @@ impl Grouping {
         let shares = Vec::from_iter(depth.shares_of(&self.shape.keys_of(&rows, content)?, rows.num_rows())?);
         let (dealt, memory) = (Dealt::new(rows, &shares, depth.shares())?, self.memory.new_empty());
         if !self.run.memory.has_room(dealt.bytes) {
-            return Ok(Part { dealt: dealt.on(&self.disk)?, _memory: memory });
+            return Ok(Part { dealt: dealt.on(&self.disk)?, content, _memory: memory });
         }
         memory.grow(dealt.bytes);
-        Ok(Part { dealt, _memory: memory })
-    }
-
-    fn finish(self: Arc<Self>, parts: Vec<Part>, content: Content) -> Exec {
-        let (schema, lanes) = (self.shape.results.clone(), self.run.lanes);
-        order::deal(order::units(self.by_shares(parts, content, Depth::default()), schema, lanes), lanes)
+        Ok(Part { dealt, content, _memory: memory })
     }
 
     /// The results for some shares at a time. Each is computed when it is first asked for.
-    fn by_shares(self: Arc<Self>, parts: Vec<Part>, content: Content, depth: Depth) -> impl Iterator<Item = Batches> {
+    fn by_shares(self: Arc<Self>, parts: Vec<Part>, depth: Depth) -> impl Iterator<Item = Batches> {
         let bytes = parts.iter().map(|part| part.dealt.bytes).sum::<usize>();
         let (together, parts) = (CACHED_BYTES * depth.shares() / bytes.max(1), Arc::new(parts));
         pieces(0..depth.shares(), together.max(1)).map(move |shares| {
             let (grouping, parts) = (self.clone(), parts.clone());
-            let results = std::iter::once_with(move || grouping.results(&parts, content, shares, depth));
+            let results = std::iter::once_with(move || grouping.results(&parts, shares, depth));
             let or_error =
                 |results: Result<Batches>| results.unwrap_or_else(|error| Box::new([Err(error)].into_iter()));
             Box::new(results.flat_map(or_error)) as Batches
         })
     }
 
-    fn results(
-        self: Arc<Self>,
-        parts: &[Part],
-        content: Content,
-        shares: Range<usize>,
-        depth: Depth,
-    ) -> Result<Batches> {
+    fn results(self: Arc<Self>, parts: &[Part], shares: Range<usize>, depth: Depth) -> Result<Batches> {
         let (mut table, mut surplus, deeper) = (self.table()?, Vec::new(), depth.next());
         for part in parts {
             for rows in part.dealt.read(shares.clone())? {
                 if deeper.can_divide() && self.should_divide(&table) {
                     surplus.push(self.deal_table(&mut table, deeper)?);
                 }
-                table.add(&rows, content)?;
+                table.add(&rows, part.content)?;
             }
         }
         if surplus.is_empty() {
             return Ok(Box::new(batches(table.results()?)));
         }
         surplus.push(self.deal_table(&mut table, deeper)?);
-        Ok(Box::new(self.by_shares(surplus, Content::States, deeper).flatten()))
+        Ok(Box::new(self.by_shares(surplus, deeper).flatten()))
     }
 }
 
@@ -174,15 +154,42 @@ fn batches(rows: RecordBatch) -> impl Iterator<Item = Result<RecordBatch>> {
 
 struct Filler {
     grouping: Arc<Grouping>,
+    way: Way,
     table: Arc<Mutex<Table>>,
+    /// Rows that pass the table by.
+    passed: Vec<RecordBatch>,
+    added_bytes: usize,
+    passed_bytes: usize,
+}
+
+impl Filler {
+    /// Large accumulators that make little less of their rows only miss the cache. They may yet, so they still get some.
+    fn is_bypassed(&self, table: &Table) -> bool {
+        match self.way {
+            Way::EachLane => {
+                table.accumulator_bytes() > 8 * CACHED_BYTES
+                    && 2 * table.bytes() > self.added_bytes
+                    && self.passed_bytes < 4 * table.bytes()
+            }
+            Way::OneLane => false,
+            Way::DealFirst => true,
+        }
+    }
 }
 
 impl Collector for Filler {
-    /// Empty while the table fits.
+    /// Empty while the table takes all rows.
     type Part = Vec<Part>;
 
     fn push(&mut self, batch: RecordBatch) -> Result<()> {
-        self.table.lock().add(&batch, Content::Rows)
+        let mut table = self.table.lock();
+        if self.is_bypassed(&table) {
+            self.passed_bytes += weight::bytes(&batch);
+            self.passed.push(batch);
+            return Ok(());
+        }
+        self.added_bytes += weight::bytes(&batch);
+        table.add(&batch, Content::Rows)
     }
 
     fn is_full(&self) -> bool {
@@ -190,25 +197,15 @@ impl Collector for Filler {
     }
 
     fn finish(&mut self) -> Result<Self::Part> {
-        self.is_full().then(|| self.grouping.deal_table(&mut self.table.lock(), Depth::default())).into_iter().collect()
-    }
-}
-
-struct Dealer {
-    grouping: Arc<Grouping>,
-    rows: Vec<RecordBatch>,
-}
-
-impl Collector for Dealer {
-    type Part = Part;
-
-    fn push(&mut self, batch: RecordBatch) -> Result<()> {
-        self.rows.push(batch);
-        Ok(())
-    }
-
-    fn finish(&mut self) -> Result<Part> {
-        let rows = concat_batches(&self.rows[0].schema(), &std::mem::take(&mut self.rows))?;
-        self.grouping.deal(rows, Content::Rows, Depth::default())
+        let mut parts = Vec::new();
+        if let Some(schema) = self.passed.first().map(RecordBatch::schema) {
+            let rows = concat_batches(&schema, &std::mem::take(&mut self.passed))?;
+            parts.push(self.grouping.deal(rows, Content::Rows, Depth::default())?);
+        }
+        if self.is_full() {
+            parts.push(self.grouping.deal_table(&mut self.table.lock(), Depth::default())?);
+            (self.added_bytes, self.passed_bytes) = (0, 0);
+        }
+        Ok(parts)
     }
 }

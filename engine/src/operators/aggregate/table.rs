@@ -102,7 +102,11 @@ impl Table {
     }
 
     pub fn bytes(&self) -> usize {
-        self.groups.bytes() + self.memory.size()
+        self.groups.bytes() + self.accumulator_bytes()
+    }
+
+    pub fn accumulator_bytes(&self) -> usize {
+        self.memory.size()
     }
 
     pub fn add(&mut self, batch: &RecordBatch, content: Content) -> Result<()> {

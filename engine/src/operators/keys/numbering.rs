@@ -2,6 +2,8 @@
 //!
 //! Each pass over some rows does one thing, so that its loads do not depend on each other and their cache misses overlap.
 
+use std::ops::BitXor;
+
 use arrow::array::{ArrayRef, UInt32Array};
 
 use super::column::{Column, Values};
@@ -161,14 +163,16 @@ impl Numbering {
     #[inline(always)]
     fn look_up_hashed(&self, slots: &[u64], keys: &Words, width: usize, found: &mut Vec<u32>) {
         let (hashes, start) = (Vec::from_iter(keys.words.chunks_exact(width).map(hash)), found.len());
-        if slots.len() > FEW_SLOTS {
-            std::hint::black_box(hashes.iter().fold(0, |all, hash| all ^ slots[home(slots, *hash)]));
-        }
-        found.extend(hashes.iter().map(|hash| slots[probe(slots, *hash, |_| true)] as u32));
+        found.extend(hashes.iter().map(|hash| likeliest(slots, *hash)));
         let found = &mut found[start..];
         if slots.len() > FEW_SLOTS {
-            let word = |number: &u32| self.words.get(*number as usize * width).unwrap_or(&0);
-            std::hint::black_box(found.iter().fold(0, |all, number| all ^ word(number)));
+            fetch(found, |number| self.words.get(number * width));
+            if keys.has_long_values() {
+                let (bytes, starts) = &self.long;
+                fetch(found, |number| starts.get(number));
+                fetch(found, |number| bytes.get(*starts.get(number)?));
+                fetch(found, |number| bytes.get(starts.get(number + 1)?.saturating_sub(1)));
+            }
         }
         for (row, number) in found.iter_mut().enumerate() {
             if *number != NONE && !self.is_key(*number, keys, row, width) {
@@ -237,6 +241,21 @@ fn distance(word: u64, least: i64) -> usize {
 #[inline(always)]
 fn home(slots: &[u64], hash: u64) -> usize {
     (hash >> (u64::BITS - slots.len().trailing_zeros())) as usize
+}
+
+/// The number in a key's own slot, or else in the next. It is [`NONE`] only for a key that has none.
+#[inline(always)]
+fn likeliest(slots: &[u64], hash: u64) -> u32 {
+    let at = home(slots, hash);
+    let (own, next) = (slots[at], slots[(at + 1) & (slots.len() - 1)]);
+    std::hint::select_unpredictable((own == VACANT) | ((own ^ hash) & TAG == 0), own, next) as u32
+}
+
+/// Brings what belongs to these numbers into the cache.
+#[inline(always)]
+fn fetch<'a, T: Copy + Default + BitXor<Output = T> + 'a>(numbers: &[u32], place: impl Fn(usize) -> Option<&'a T>) {
+    let value = |number: &u32| place(*number as usize).copied().unwrap_or_default();
+    std::hint::black_box(numbers.iter().map(value).fold(T::default(), T::bitxor));
 }
 
 /// The slot whose number is the one sought, or else the vacant one where it belongs.

@@ -11,7 +11,6 @@ const PLACE: u64 = (1 << PLACE_BITS) - 1;
 const VACANT: u64 = 0;
 /// So many keys' slots and records stay in the nearest cache.
 const AT_ONCE: usize = 256;
-const USUAL_RECORD: usize = 31;
 
 /// Compares two strings of bytes as far as the shorter goes. Most are a word or two, for which `memcmp` costs far more.
 #[inline]
@@ -56,25 +55,27 @@ impl KeyTable {
             while 4 * (self.count + rows.len()) > 3 * self.slots.len() {
                 self.grow();
             }
-            self.fetch(rows);
-            for &(row, hash) in rows {
+            for (&(row, hash), start) in rows.iter().zip(self.fetch(rows)) {
                 let key = keys.row(row);
-                let slot = self.probe(hash, |place| compare_starts(&self.records[place..], key).is_eq());
+                let slot = self.probe(start, hash, |place| compare_starts(&self.records[place..], key).is_eq());
                 visit(row, Entry { table: self, slot, hash, key });
             }
         }
     }
 
-    /// Loads that do not depend on each other overlap.
-    fn fetch(&self, rows: &[(u32, u64)]) {
+    /// Loads that do not depend on each other overlap. Gives the first slot that may be each row's.
+    fn fetch(&self, rows: &[(u32, u64)]) -> [usize; AT_ONCE] {
         std::hint::black_box(rows.iter().fold(0, |all, (_, hash)| all ^ self.slots[self.home(*hash)]));
-        let mut places = [0; AT_ONCE];
-        for (place, (_, hash)) in places.iter_mut().zip(rows) {
-            *place = (self.slots[self.probe(*hash, |_| true)] & PLACE) as usize;
+        let mut starts = [0; AT_ONCE];
+        for (start, (_, hash)) in starts.iter_mut().zip(rows) {
+            *start = self.probe(self.home(*hash), *hash, |_| true);
         }
+        let places = starts[..rows.len()].iter().map(|start| (self.slots[*start] & PLACE) as usize);
         // A record often reaches into the next cache line.
+        let record = (self.records.len() / self.count.max(1)).saturating_sub(1);
         let byte = |place: usize| self.records.get(place).unwrap_or(&0);
-        std::hint::black_box(places.iter().fold(0, |all, place| all ^ byte(*place) ^ byte(place + USUAL_RECORD)));
+        std::hint::black_box(places.fold(0, |all, place| all ^ byte(place) ^ byte(place + record)));
+        starts
     }
 
     fn home(&self, hash: u64) -> usize {
@@ -82,8 +83,7 @@ impl KeyTable {
     }
 
     /// The slot whose record is the one sought, or else the vacant one where it belongs.
-    fn probe(&self, hash: u64, is_sought: impl Fn(usize) -> bool) -> usize {
-        let mut at = self.home(hash);
+    fn probe(&self, mut at: usize, hash: u64, is_sought: impl Fn(usize) -> bool) -> usize {
         loop {
             let slot = self.slots[at];
             if slot == VACANT || (slot ^ hash) & !PLACE == 0 && is_sought((slot & PLACE) as usize) {
@@ -96,7 +96,7 @@ impl KeyTable {
     fn grow(&mut self) {
         let doubled = vec![VACANT; 2 * self.slots.len()];
         for slot in std::mem::replace(&mut self.slots, doubled).into_iter().filter(|slot| *slot != VACANT) {
-            let at = self.probe(slot, |_| false);
+            let at = self.probe(self.home(slot), slot, |_| false);
             self.slots[at] = slot;
         }
     }
@@ -113,6 +113,11 @@ impl Entry<'_> {
     pub fn keep(self, parts: &[&[u8]]) {
         let KeyTable { slots, records, count } = self.table;
         *count += usize::from(slots[self.slot] == VACANT);
+        let length = self.key.len() + parts.iter().map(|part| part.len()).sum::<usize>();
+        if records.len() + length > records.capacity() {
+            // Doubling would leave much of the memory unused.
+            records.reserve_exact(length + records.len() / 2);
+        }
         slots[self.slot] = self.hash & !PLACE | records.len() as u64;
         records.extend_from_slice(self.key);
         parts.iter().for_each(|part| records.extend_from_slice(part));

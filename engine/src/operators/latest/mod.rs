@@ -22,7 +22,7 @@ use crate::plan::order::{self, Collector, Turn, UNIT_ROWS};
 use crate::plan::{self, Demand, Operator, Plan, Slot, Slots, Spread};
 use crate::run::{Run, StepId};
 use chunk::Chunk;
-use winners::Winners;
+use winners::{Loser, Winners};
 
 #[derive(Debug, Clone)]
 pub struct Latest {
@@ -122,15 +122,25 @@ struct Holder {
     memory: Arc<MemoryReservation>,
     held: Vec<Arc<Chunk>>,
     unreported: Vec<Arc<Chunk>>,
+    losers: Vec<Loser>,
     rows_until_sweep: usize,
 }
 
 impl Holder {
     fn new(winners: Arc<Winners>, kept: Vec<usize>, memory: Arc<MemoryReservation>) -> Self {
-        Self { winners, kept, memory, held: Vec::new(), unreported: Vec::new(), rows_until_sweep: 0 }
+        Self {
+            winners,
+            kept,
+            memory,
+            held: Vec::new(),
+            unreported: Vec::new(),
+            losers: Vec::new(),
+            rows_until_sweep: 0,
+        }
     }
 
     fn sweep(&mut self) -> Result<()> {
+        self.winners.cross_out(&mut self.losers);
         self.held.iter().try_for_each(|chunk| chunk.shrink())?;
         self.held.retain(|chunk| chunk.survivors() > 0);
         self.rows_until_sweep = (self.held.iter().map(|chunk| chunk.survivors()).sum::<usize>() / 8).max(UNIT_ROWS / 4);
@@ -143,7 +153,7 @@ impl Collector for Holder {
 
     fn push(&mut self, batch: RecordBatch) -> Result<()> {
         let chunk = Arc::new(Chunk::new(Turn::of(&batch), batch.num_rows(), self.memory.new_empty()));
-        self.winners.enter(&batch, &chunk)?;
+        self.winners.enter(&batch, &chunk, &mut self.losers)?;
         chunk.hold(&batch.project(&self.kept)?)?;
         self.held.push(chunk.clone());
         self.unreported.push(chunk);
@@ -152,6 +162,7 @@ impl Collector for Holder {
     }
 
     fn finish(&mut self) -> Result<Self::Part> {
+        self.winners.cross_out(&mut self.losers);
         Ok(std::mem::take(&mut self.unreported))
     }
 }

@@ -18,6 +18,9 @@ use crate::operators::keys::{Entry, KeyTable, Spelled, compare_starts};
 /// With more, a batch would have too few rows for each.
 const SHARDS: usize = 32;
 
+/// The numbers of a chunk and of a row in it.
+pub type Loser = (u32, u32);
+
 pub struct Winners {
     key: Vec<usize>,
     by: Vec<usize>,
@@ -58,8 +61,15 @@ impl Winners {
         self.shards.iter().for_each(|shard| *shard.lock() = None);
     }
 
-    /// Holds each row against its key's winner so far, and crosses out the loser.
-    pub fn enter(&self, batch: &RecordBatch, chunk: &Arc<Chunk>) -> Result<()> {
+    /// Crossing out is done for many rows at once, since each lane's would otherwise wait for the others' cache lines.
+    pub fn cross_out(&self, losers: &mut Vec<Loser>) {
+        let chunks = self.chunks.read();
+        losers.drain(..).for_each(|(chunk, row)| chunks[chunk as usize].cross_out(row));
+    }
+
+    /// Holds each row against its key's winner so far. The batch's own losers are crossed out, and others are added
+    /// to `losers`.
+    pub fn enter(&self, batch: &RecordBatch, chunk: &Arc<Chunk>, losers: &mut Vec<Loser>) -> Result<()> {
         let number = {
             let mut chunks = self.chunks.write();
             chunks.push(chunk.clone());
@@ -79,7 +89,12 @@ impl Winners {
         {
             let Some((table, memory)) = &mut *shard.lock() else { continue };
             let chunks = self.chunks.read();
-            table.visit(&keys, &rows, |row, entry| contest(entry, number, row, version(row), self.ties, &chunks));
+            table.visit(&keys, &rows, |row, entry| {
+                match contest(entry, number, row, version(row), self.ties, &chunks) {
+                    Some((of, row)) if of == number => chunk.cross_out(row),
+                    loser => losers.extend(loser),
+                }
+            });
             memory.resize(table.bytes());
         }
         Ok(())
@@ -87,7 +102,15 @@ impl Winners {
 }
 
 /// A key keeps three numbers: its winner's chunk, its row, and the room for its version. The version follows them.
-fn contest(mut entry: Entry, chunk: u32, row: u32, version: &[u8], ties: Ordering, chunks: &[Arc<Chunk>]) {
+fn contest(
+    mut entry: Entry,
+    chunk: u32,
+    row: u32,
+    version: &[u8],
+    ties: Ordering,
+    chunks: &[Arc<Chunk>],
+) -> Option<Loser> {
+    let mut loser = None;
     let mut numbers = [chunk, row, version.len() as u32].map(u32::to_ne_bytes);
     if let Some((kept, rest)) = entry.kept().and_then(|kept| kept.split_first_chunk_mut::<12>()) {
         let [old_chunk, old_row, room] = std::array::from_fn(|at| u32::from_ne_bytes(kept.as_chunks().0[at]));
@@ -96,14 +119,16 @@ fn contest(mut entry: Entry, chunk: u32, row: u32, version: &[u8], ties: Orderin
         let place = |chunk: u32, row: u32| (&chunks[chunk as usize].turn, chunk, row);
         let order = compare_starts(version, &rest[..shared]);
         if order.is_lt() || order.is_eq() && place(chunk, row).cmp(&place(old_chunk, old_row)) != ties {
-            return chunks[chunk as usize].cross_out(row);
+            return Some((chunk, row));
         }
-        chunks[old_chunk as usize].cross_out(old_row);
+        loser = Some((old_chunk, old_row));
         if shared == version.len() {
             numbers[2] = room.to_ne_bytes();
             kept.copy_from_slice(numbers.as_flattened());
-            return rest[..shared].copy_from_slice(version);
+            rest[..shared].copy_from_slice(version);
+            return loser;
         }
     }
     entry.keep(&[numbers.as_flattened(), version]);
+    loser
 }
