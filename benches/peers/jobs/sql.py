@@ -119,6 +119,26 @@ JOBS = [
         polars=lambda sales: sales.group_by("material").agg(n=col.customer.n_unique()),
     ),
     job(
+        "count_distinct_text",
+        "select customer, count(distinct material) as n from sales group by customer",
+        polars=lambda sales: sales.group_by("customer").agg(n=col.material.n_unique()),
+    ),
+    job(
+        "last_value",
+        "select customer, last_value(material) as material from sales group by customer",
+        "select customer, arg_max(material, id) as material from sales group by customer",
+        lambda sales: sales.group_by("customer").agg(col.material.last()),
+    ),
+    job(
+        "covariance",
+        "select material, round(covar_pop(quantity, customer), -2) + 0 as c from sales group by material",
+    ),
+    job(
+        "band_join",
+        "select id, low from sales join (select distinct quantity * 1000 as low from sales) bands "
+        "on amount >= low and amount < low + 1000",
+    ),
+    job(
         "median",
         "select material, cast(median(quantity) as double) as quantity from sales group by material",
         polars=lambda sales: sales.group_by("material").agg(col.quantity.median()),

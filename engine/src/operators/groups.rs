@@ -22,7 +22,12 @@ pub struct Groups {
 impl Groups {
     pub fn new(key: &[Slot], memory: &MemoryReservation) -> Self {
         let keys = Pile::at((0..key.len()).collect(), plan::schema(key));
-        Self { numbering: Numbering::new(), keys, numbering_memory: memory.new_empty(), key_memory: memory.new_empty() }
+        Self {
+            numbering: Numbering::default(),
+            keys,
+            numbering_memory: memory.new_empty(),
+            key_memory: memory.new_empty(),
+        }
     }
 
     pub fn count(&self) -> usize {

@@ -1,4 +1,4 @@
-//! One call of an aggregate function. The accumulators are DataFusion's.
+//! One call of an aggregate function.
 
 use std::sync::Arc;
 

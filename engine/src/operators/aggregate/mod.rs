@@ -1,7 +1,10 @@
 //! Groups rows.
 
+mod accumulator;
+mod distinct;
 mod grouping;
 mod measure;
+mod picked;
 mod table;
 
 use std::sync::Arc;
@@ -16,6 +19,9 @@ use thalweg_dsl::Type;
 
 pub use measure::Measure;
 
+use super::dealt::Depth;
+use super::divide::Divisible;
+use super::latest::Latest;
 use super::sort;
 use super::window::Window;
 use crate::Result;
@@ -92,11 +98,20 @@ impl Operator for Aggregate {
     }
 
     fn build(&self, inputs: Vec<Exec>, demand: &Demand, run: &Arc<Run>) -> Result<Exec> {
-        let (input, schema) = (inputs[0].clone(), inputs[0].schema());
+        let mut input = inputs[0].clone();
         let mut measures: Vec<_> = self.wanted_measures(&demand.slots).collect();
         // DataFusion needs a key or a measure.
         let rows = (Slot::derived("rows", Type::BigInt, []), Measure::rows());
         measures.extend((self.keys.is_empty() && measures.is_empty()).then_some(&rows));
+        let once;
+        // DataFusion would finish the one set of values on one lane, and in memory.
+        if let ([], [(slot, only @ Measure { distinct: true, filter: None, .. })]) = (&self.keys[..], &measures[..]) {
+            input =
+                Latest::first(self.step, only.slots()).build_at(Depth::default(), vec![input], &only.slots(), run)?;
+            once = (slot.clone(), Measure { distinct: false, ..only.clone() });
+            measures = vec![&once];
+        }
+        let schema = input.schema();
         let calls = Calls::new(&measures, &schema)?;
         let way = if self.is_large && measures.iter().any(|(_, measure)| measure.keeps_all_values()) {
             Way::DealFirst

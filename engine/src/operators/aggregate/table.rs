@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch};
-use arrow::datatypes::{FieldRef, Schema, SchemaRef};
+use arrow::datatypes::{Schema, SchemaRef};
 use datafusion::execution::memory_pool::MemoryReservation;
-use datafusion::logical_expr::{EmitTo, GroupsAccumulator};
+use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
-use datafusion::physical_expr::{GroupsAccumulatorAdapter, PhysicalExpr};
 
 use super::Measure;
+use super::accumulator::{self, Accumulator};
 use crate::Result;
 use crate::expression::Expression;
 use crate::operators::groups::Groups;
@@ -36,9 +36,7 @@ pub struct Shape {
     slots: Vec<Slot>,
     keys: Vec<Arc<dyn PhysicalExpr>>,
     calls: Calls,
-    /// The keys, and then what each accumulator needs to go on in another table.
-    states: SchemaRef,
-    /// How many of those columns each accumulator has.
+    /// How many columns of [`Table::states`] each accumulator has.
     state_widths: Vec<usize>,
     pub results: SchemaRef,
 }
@@ -46,16 +44,14 @@ pub struct Shape {
 impl Shape {
     pub fn new(keys: &[(Slot, Expression)], calls: Calls, input: &Schema) -> Result<Self> {
         let slots: Vec<Slot> = keys.iter().map(|(slot, _)| slot.clone()).collect();
-        let after_keys = |fields: Vec<FieldRef>| {
-            let fields = fields.iter().map(|field| Arc::new(field.as_ref().clone().with_nullable(true)));
-            Arc::new(Schema::new(Vec::from_iter(plan::schema(&slots).fields().iter().cloned().chain(fields))))
-        };
-        let states = calls.functions.iter().map(|function| function.state_fields()).collect::<Result<Vec<_>, _>>()?;
+        let results =
+            calls.functions.iter().map(|function| Arc::new(function.field().as_ref().clone().with_nullable(true)));
+        let results = Schema::new(Vec::from_iter(plan::schema(&slots).fields().iter().cloned().chain(results)));
+        let state_widths = calls.functions.iter().map(|function| Ok(function.state_fields()?.len()));
         Ok(Self {
             keys: keys.iter().map(|(_, key)| key.physical(input)).collect::<Result<_>>()?,
-            states: after_keys(states.concat()),
-            state_widths: states.iter().map(Vec::len).collect(),
-            results: after_keys(calls.functions.iter().map(|function| function.field()).collect()),
+            state_widths: state_widths.collect::<Result<_>>()?,
+            results: Arc::new(results),
             calls,
             slots,
         })
@@ -81,13 +77,13 @@ pub enum Content {
 pub struct Table {
     shape: Arc<Shape>,
     groups: Groups,
-    accumulators: Vec<Box<dyn GroupsAccumulator>>,
+    accumulators: Vec<Box<dyn Accumulator>>,
     memory: MemoryReservation,
 }
 
 impl Table {
     pub fn new(shape: Arc<Shape>, memory: &MemoryReservation) -> Result<Self> {
-        let accumulators = shape.calls.functions.iter().map(accumulator).collect::<Result<_>>()?;
+        let accumulators = shape.calls.functions.iter().map(accumulator::of).collect::<Result<_>>()?;
         Ok(Self { groups: Groups::new(&shape.slots, memory), accumulators, memory: memory.new_empty(), shape })
     }
 
@@ -119,50 +115,36 @@ impl Table {
                 Content::Rows => {
                     let arguments = evaluate(&calls.functions[nth].expressions(), batch)?;
                     let filter = evaluate(calls.filters[nth].as_slice(), batch)?;
-                    accumulator.update_batch(&arguments, &groups, filter.first().map(AsArray::as_boolean), count)?;
+                    accumulator.add(&arguments, &groups, filter.first().map(AsArray::as_boolean), count)?;
                 }
                 Content::States => {
-                    accumulator.merge_batch(&batch.columns()[state..][..state_widths[nth]], &groups, count)?;
+                    accumulator.merge(&batch.columns()[state..][..state_widths[nth]], &groups, count)?;
                     state += state_widths[nth];
                 }
             }
         }
-        Ok(self.memory.try_resize(self.accumulators.iter().map(|accumulator| accumulator.size()).sum())?)
+        Ok(self.memory.try_resize(self.accumulators.iter().map(|accumulator| accumulator.bytes()).sum())?)
     }
 
-    /// There must be a group.
+    /// The keys, and then what each accumulator needs to go on in another table. There must be a group.
     pub fn states(self) -> Result<RecordBatch> {
-        let schema = self.shape.states.clone();
-        self.emit(&schema, |accumulator| Ok(accumulator.state(EmitTo::All)?))
+        let (count, mut columns) = (self.groups(), self.groups.keys(&self.memory)?);
+        for accumulator in self.accumulators {
+            columns.extend(accumulator.states(count)?);
+        }
+        Ok(RecordBatch::try_from_iter_with_nullable(columns.into_iter().map(|column| ("", column, true)))?)
     }
 
     pub fn results(self) -> Result<RecordBatch> {
-        let schema = self.shape.results.clone();
         if self.groups() == 0 {
-            return Ok(RecordBatch::new_empty(schema));
+            return Ok(RecordBatch::new_empty(self.shape.results.clone()));
         }
-        self.emit(&schema, |accumulator| Ok(vec![accumulator.evaluate(EmitTo::All)?]))
-    }
-
-    fn emit(
-        self,
-        schema: &SchemaRef,
-        emit: impl Fn(&mut dyn GroupsAccumulator) -> Result<Vec<ArrayRef>>,
-    ) -> Result<RecordBatch> {
-        let (rows, mut columns) = (self.groups(), self.groups.keys(&self.memory)?);
-        for mut accumulator in self.accumulators {
-            columns.extend(emit(&mut *accumulator)?);
+        let (count, mut columns) = (self.groups(), self.groups.keys(&self.memory)?);
+        for accumulator in self.accumulators {
+            columns.push(accumulator.results(count)?);
         }
-        lanes::batch(schema, columns, rows)
+        lanes::batch(&self.shape.results, columns, count)
     }
-}
-
-fn accumulator(function: &Arc<AggregateFunctionExpr>) -> Result<Box<dyn GroupsAccumulator>> {
-    if function.groups_accumulator_supported() {
-        return Ok(function.create_groups_accumulator()?);
-    }
-    let function = function.clone();
-    Ok(Box::new(GroupsAccumulatorAdapter::new(move || function.create_accumulator())))
 }
 
 fn evaluate(values: &[Arc<dyn PhysicalExpr>], batch: &RecordBatch) -> Result<Vec<ArrayRef>> {

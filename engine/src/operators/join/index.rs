@@ -25,7 +25,7 @@ impl KeyIndex {
     pub fn new(keys: &[ArrayRef], rows: usize) -> Result<Self> {
         let known =
             keys.iter().fold(None, |known, key| NullBuffer::union(known.as_ref(), key.logical_nulls().as_ref()));
-        let (mut numbering, mut numbers) = (Numbering::new(), Vec::new());
+        let (mut numbering, mut numbers) = (Numbering::default(), Vec::new());
         match &known {
             None => numbering.number(keys, rows, &mut numbers)?,
             Some(known) => {

@@ -41,12 +41,14 @@ enum Lookup {
     Hashed(Vec<u64>),
 }
 
-impl Numbering {
-    pub fn new() -> Self {
+impl Default for Numbering {
+    fn default() -> Self {
         let (lookup, extremes) = (Lookup::Direct { least: 0, numbers: Vec::new() }, (i64::MAX, i64::MIN));
         Self { words: Vec::new(), width: 1, count: 0, long: Default::default(), lookup, extremes }
     }
+}
 
+impl Numbering {
     pub fn count(&self) -> usize {
         self.count
     }

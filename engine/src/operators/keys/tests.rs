@@ -61,7 +61,7 @@ fn keys_are_told_apart_as_their_values_are() {
     for seed in 0..120 {
         let mut random = Random(seed);
         let kinds: Vec<u64> = (0..=seed % 5 / 2).map(|_| random.below(KINDS)).collect();
-        let (mut numbering, mut expected, mut spellings) = (Numbering::new(), HashMap::new(), HashMap::new());
+        let (mut numbering, mut expected, mut spellings) = (Numbering::default(), HashMap::new(), HashMap::new());
         for _ in 0..5 {
             let rows = random.below(2500) as usize;
             let columns: Vec<ArrayRef> = kinds.iter().map(|kind| random.column(*kind, rows)).collect();

@@ -44,7 +44,7 @@ impl Plan {
 
     /// Keeps the first of the rows with equal `key`.
     pub fn distinct(&self, step: StepId, key: Slots) -> Plan {
-        self.then(Latest { step, key: Vec::from_iter(key), by: Vec::new(), ties: Ordering::Less }, [])
+        self.then(Latest::first(step, key), [])
     }
 }
 
@@ -82,6 +82,10 @@ impl Divisible for Latest {
 }
 
 impl Latest {
+    pub fn first(step: StepId, key: Slots) -> Self {
+        Self { step, key: Vec::from_iter(key), by: Vec::new(), ties: Ordering::Less }
+    }
+
     async fn contest(self, depth: Depth, input: Exec, wanted: Slots, run: Arc<Run>) -> Result<Exec> {
         let (schema, kept) = (input.schema(), self.reads(&wanted));
         let memory = Arc::new(run.reserve(&format!("the keys of `{}`", run.name(self.step))));

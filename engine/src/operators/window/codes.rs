@@ -51,7 +51,7 @@ impl Codes {
     }
 
     fn by_rank(column: &ArrayRef, options: Option<SortOptions>) -> Result<Self> {
-        let (mut distinct, mut numbers) = (Numbering::new(), Vec::new());
+        let (mut distinct, mut numbers) = (Numbering::default(), Vec::new());
         distinct.number(std::slice::from_ref(column), column.len(), &mut numbers)?;
         let mut ranks: Vec<u64> = (0..distinct.count() as u64).collect();
         if options.is_some() {
