@@ -60,7 +60,7 @@ impl Options {
     /// For one of so many runs that work at the same time, within the memory of all.
     pub(crate) fn shared_by(mut self, runs: usize) -> Self {
         if runs > 1 {
-            self.memory = Some(crate::run::Memory::new(self.memory, 1).limit().div_ceil(runs));
+            self.memory = Some(crate::run::Memory::new(&self).limit().div_ceil(runs));
         }
         self
     }

@@ -33,15 +33,22 @@ impl Expression {
 
     /// For an equality between values of two sets of columns, its operator and the value of each.
     pub fn sides(&self, one: &Slots, other: &Slots) -> Option<(Operator, [Self; 2])> {
-        let Form::Apply(Operation::Binary(operator @ (Operator::Eq | Operator::IsNotDistinctFrom)), sides) =
-            self.form()
-        else {
-            return None;
-        };
+        self.between(one, other).filter(|(operator, _)| matches!(operator, Operator::Eq | Operator::IsNotDistinctFrom))
+    }
+
+    /// The same for `<`, `<=`, `>` and `>=`. The operator is the one with the value of `one` on its left.
+    pub fn inequality(&self, one: &Slots, other: &Slots) -> Option<(Operator, [Self; 2])> {
+        use Operator::{Gt, GtEq, Lt, LtEq};
+        self.between(one, other).filter(|(operator, _)| matches!(operator, Lt | LtEq | Gt | GtEq))
+    }
+
+    fn between(&self, one: &Slots, other: &Slots) -> Option<(Operator, [Self; 2])> {
+        let Form::Apply(Operation::Binary(operator), sides) = self.form() else { return None };
         let is_of =
             |value: &Self, slots| Some(value.slots()).is_some_and(|own| !own.is_empty() && own.is_subset(slots));
-        let [a, b] = [[0, 1], [1, 0]].into_iter().find(|[a, b]| is_of(&sides[*a], one) && is_of(&sides[*b], other))?;
-        Some((*operator, [sides[a].clone(), sides[b].clone()]))
+        let ways = [(&sides[0], *operator, &sides[1]), (&sides[1], operator.swap()?, &sides[0])];
+        let (a, operator, b) = ways.into_iter().find(|(a, _, b)| is_of(a, one) && is_of(b, other))?;
+        Some((operator, [a.clone(), b.clone()]))
     }
 
     pub fn is_null(&self) -> Self {

@@ -58,6 +58,16 @@ impl KeyIndex {
         Ok(found)
     }
 
+    /// This row and the later ones with its key. None for [`NONE`].
+    pub fn chain(&self, row: u32) -> impl Iterator<Item = u32> {
+        let known = |row: u32| Some(row).filter(|row| *row != NONE);
+        std::iter::successors(known(row), move |row| known(self.after(*row)))
+    }
+
+    pub fn has_long_chains(&self) -> bool {
+        self.next.len() > 4 * self.numbering.count()
+    }
+
     /// The next row with the same key, or [`NONE`].
     pub fn after(&self, row: u32) -> u32 {
         self.next.get(row as usize).copied().unwrap_or(NONE)

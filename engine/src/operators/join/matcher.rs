@@ -75,7 +75,7 @@ impl Pairing {
 pub struct Held {
     pub rows: RecordBatch,
     pub index: KeyIndex,
-    _memory: MemoryReservation,
+    pub memory: MemoryReservation,
 }
 
 impl Held {
@@ -108,7 +108,7 @@ impl Held {
         let keys = keys.iter().zip(key_parts).map(whole).collect::<Result<Vec<_>>>()?;
         let index = KeyIndex::new(&keys, rows.num_rows())?;
         memory.try_grow(index.bytes())?;
-        Ok(Self { rows, index, _memory: memory })
+        Ok(Self { rows, index, memory })
     }
 }
 
@@ -228,15 +228,25 @@ impl Matcher {
 
     /// Matches the rows from `start` on, until there is about a batch of pairs. `firsts` is from [`KeyIndex::find`].
     pub fn matches(&self, passing: &RecordBatch, held: &Held, firsts: &[u32], start: usize) -> Result<Matches> {
-        let room = firsts.len() - start;
+        self.matches_among(passing, held, start, |row, rows| {
+            rows.extend(held.index.chain(firsts[row]).take(self.enough))
+        })
+    }
+
+    /// As [`Self::matches`], where `candidates` appends the held rows that a row may match, in their order.
+    pub fn matches_among(
+        &self,
+        passing: &RecordBatch,
+        held: &Held,
+        start: usize,
+        candidates: impl Fn(usize, &mut Vec<u32>),
+    ) -> Result<Matches> {
+        let room = passing.num_rows() - start;
         let mut pairs = Pairs { passing: Vec::with_capacity(room), held: Vec::with_capacity(room) };
         let mut end = start;
-        while end < firsts.len() && pairs.held.len() < room.max(BATCH_ROWS) {
-            let (mut partner, mut found) = (firsts[end], 0);
-            while partner != NONE && found < self.enough {
-                pairs.push(end as u32, partner);
-                (partner, found) = (held.index.after(partner), found + 1);
-            }
+        while end < passing.num_rows() && pairs.held.len() < room.max(BATCH_ROWS) {
+            candidates(end, &mut pairs.held);
+            pairs.passing.resize(pairs.held.len(), end as u32);
             end += 1;
         }
         let mut refusals: Vec<Refusal> = Vec::new();

@@ -1,9 +1,11 @@
 //! Hash joins. One input is held in memory while the other passes by on all lanes, and keeps its order.
 
 pub mod asof;
+mod bands;
 pub mod index;
 pub mod matcher;
 mod probe;
+mod sorted;
 
 use std::sync::Arc;
 

@@ -9,6 +9,7 @@ use arrow::datatypes::SchemaRef;
 use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 use thalweg_connectors::Refusal;
 
+use super::bands::Bands;
 use super::matcher::{Held, Layout, Matcher, Matches, Pairs};
 use super::{Join, Partners, Turned};
 use crate::Result;
@@ -54,6 +55,7 @@ struct Setup {
 struct Probe {
     setup: Arc<Setup>,
     held: Held,
+    bands: Option<Bands>,
     /// Which held rows found a partner. Empty where that does not matter.
     paired: Vec<AtomicBool>,
     lanes_at_work: AtomicUsize,
@@ -61,13 +63,14 @@ struct Probe {
 
 impl Probe {
     async fn new(setup: Arc<Setup>, input: Exec) -> Result<Self> {
-        let Setup { join, run, holds_left, .. } = &*setup;
+        let Setup { join, run, holds_left, passing, .. } = &*setup;
         let keys = join.pairing.keys_of(1);
         let held =
             Held::new(order::batches(&input, &run.context), input.schema(), keys, run.clone(), join.step).await?;
         let tracked = if join.outer[1] || *holds_left { held.rows.num_rows() } else { 0 };
         let paired = (0..tracked).map(|_| AtomicBool::new(false)).collect();
-        Ok(Self { held, paired, lanes_at_work: AtomicUsize::new(run.lanes), setup })
+        let bands = Bands::new(&join.pairing, passing, &held)?;
+        Ok(Self { held, bands, paired, lanes_at_work: AtomicUsize::new(run.lanes), setup })
     }
 
     /// At least one batch, and as many as it takes to keep each small.
@@ -75,15 +78,20 @@ impl Probe {
         let turn = Turn::of(&batch);
         let (batch, keys) = self.setup.matcher.keys.evaluate(batch, &self.setup.run, self.setup.join.step)?;
         let firsts = self.held.index.find(&keys, batch.num_rows())?;
+        let found = self.bands.as_ref().map(|bands| bands.find(&batch, &firsts)).transpose()?.flatten();
         let mut next = Some(0);
         Ok(std::iter::from_fn(move || {
             let (start, Setup { matcher, layout, .. }) = (next.take()?, &*self.setup);
-            let given = match matcher.takes_firsts(&self.held) {
-                true => Ok(self.settle_firsts(&firsts)),
-                false => matcher.matches(&batch, &self.held, &firsts, start).and_then(|matches| {
-                    next = Some(matches.rows.end).filter(|end| *end < batch.num_rows());
-                    self.settle(&batch, matches)
-                }),
+            let settle = |matches: Matches| {
+                next = Some(matches.rows.end).filter(|end| *end < batch.num_rows());
+                self.settle(&batch, matches)
+            };
+            let given = match self.bands.as_ref().zip(found.as_ref()) {
+                Some((bands, found)) => matcher
+                    .matches_among(&batch, &self.held, start, |row, rows| bands.rows(found[row].clone(), rows))
+                    .and_then(settle),
+                None if matcher.takes_firsts(&self.held) => Ok(self.settle_firsts(&firsts)),
+                None => matcher.matches(&batch, &self.held, &firsts, start).and_then(settle),
             };
             Some(given.and_then(|given| Ok(turn.mark(layout.gather(&batch, &self.held.rows, &given)?))))
         }))
