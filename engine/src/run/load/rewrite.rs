@@ -88,6 +88,10 @@ impl Collector for Looking {
         Ok(())
     }
 
+    fn is_full(&self) -> bool {
+        self.changes && !self.at_all
+    }
+
     fn finish(&mut self) -> Result<bool> {
         Ok(self.changes)
     }

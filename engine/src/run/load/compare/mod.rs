@@ -18,7 +18,7 @@ use crate::expression::Evaluator;
 use crate::expression::logic::holds;
 use crate::operators::join::index::{KeyIndex, NONE};
 use crate::steps::target::Merge;
-use crate::{Result, plan};
+use crate::{Error, Result, plan};
 
 /// What the old rows have shown of an input row. Of what several versions show, the later case holds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -191,15 +191,17 @@ impl Comparison {
     }
 
     fn settle(&self, partner: u32, fate: Fate, input: &Input) -> Result<()> {
-        if self.fates[partner as usize].fetch_max(fate as u8, Relaxed) <= Fate::Overlaps as u8 {
-            return Ok(());
+        match self.fates[partner as usize].fetch_max(fate as u8, Relaxed) <= Fate::Overlaps as u8 {
+            true => Ok(()),
+            false => Err(self.has_two(partner, input)),
         }
+    }
+
+    #[cold]
+    fn has_two(&self, partner: u32, input: &Input) -> Error {
         let key = describe_key(&self.merge, &input.keys, partner as usize);
         let rows = if self.merge.versions.is_some() { "open versions" } else { "rows" };
-        Err(cannot_load(
-            &self.shown,
-            format!("it has two {rows} with the key {key}; remove one, or choose another `key`"),
-        ))
+        cannot_load(&self.shown, format!("it has two {rows} with the key {key}; remove one, or choose another `key`"))
     }
 
     fn overwrite(&self, pairs: &Pairs, which: &[usize], input: &Input) -> Result<Patch> {
