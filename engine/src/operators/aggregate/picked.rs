@@ -12,12 +12,12 @@ use crate::plan::order::UNIT_ROWS;
 use crate::plan::weight;
 
 /// The place of the NULL that stands for no value.
-const UNSET: (usize, usize) = (0, 0);
+const UNSET: (u32, u32) = (0, 0);
 
 pub struct Picked {
     last: bool,
     /// For each group, a chunk and a row in it.
-    places: Vec<(usize, usize)>,
+    places: Vec<(u32, u32)>,
     chunks: Vec<ArrayRef>,
     /// In all chunks.
     rows: usize,
@@ -30,7 +30,8 @@ impl Picked {
     }
 
     fn values(&self) -> Result<ArrayRef> {
-        Ok(interleave(&Vec::from_iter(self.chunks.iter().map(AsRef::as_ref)), &self.places)?)
+        let places = Vec::from_iter(self.places.iter().map(|(chunk, row)| (*chunk as usize, *row as usize)));
+        Ok(interleave(&Vec::from_iter(self.chunks.iter().map(AsRef::as_ref)), &places)?)
     }
 
     fn keep(&mut self, values: &ArrayRef) {
@@ -47,7 +48,7 @@ impl Picked {
         (self.rows, self.chunk_bytes) = (0, 0);
         self.keep(&values);
         let set = self.places.iter_mut().enumerate().filter(|(_, place)| **place != UNSET);
-        set.for_each(|(group, place)| *place = (1, group));
+        set.for_each(|(group, place)| *place = (1, group as u32));
         Ok(())
     }
 }
@@ -61,14 +62,14 @@ impl Accumulator for Picked {
         count: usize,
     ) -> Result<()> {
         self.places.resize(count, UNSET);
-        let (chunk, mut rows) = (self.chunks.len(), Vec::new());
+        let (chunk, mut rows) = (self.chunks.len() as u32, Vec::new());
         let is_chosen = |row: &usize| chosen.is_none_or(|chosen| chosen.is_valid(*row) && chosen.value(*row));
         for row in (0..groups.len()).filter(is_chosen) {
             match &mut self.places[groups[row]] {
                 place if *place != UNSET && !self.last => {}
-                (own, at) if *own == chunk => rows[*at] = row as u32,
+                (own, at) if *own == chunk => rows[*at as usize] = row as u32,
                 place => {
-                    *place = (chunk, rows.len());
+                    *place = (chunk, rows.len() as u32);
                     rows.push(row as u32);
                 }
             }

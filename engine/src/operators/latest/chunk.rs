@@ -1,18 +1,17 @@
 //! One batch's rows, for as long as they may be the latest of their keys.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use arrow::array::{AsArray, BooleanArray, RecordBatch};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch};
 use arrow::buffer::{BooleanBuffer, Buffer};
-use arrow::compute::{filter, filter_record_batch};
-use arrow::datatypes::Schema;
+use arrow::compute::{FilterBuilder, cast, filter};
+use arrow::datatypes::{DataType, SchemaRef};
 use datafusion::execution::memory_pool::MemoryReservation;
 use parking_lot::Mutex;
 
 use crate::Result;
-use crate::plan::lanes;
 use crate::plan::order::Turn;
+use crate::plan::{lanes, weight};
 
 pub struct Chunk {
     /// The number alone settles most comparisons.
@@ -24,26 +23,35 @@ pub struct Chunk {
     memory: MemoryReservation,
 }
 
+#[derive(Default)]
 struct Held {
-    rows: RecordBatch,
-    /// Which rows of the batch as it came these are.
-    present: BooleanArray,
+    columns: Vec<ArrayRef>,
+    /// Which rows of the batch as it came these are. `None` for all.
+    present: Option<BooleanArray>,
 }
 
 impl Held {
-    fn nothing() -> Self {
-        Self { rows: RecordBatch::new_empty(Arc::new(Schema::empty())), present: BooleanArray::new_null(0) }
+    /// With their count.
+    fn only(&self, alive: &BooleanArray) -> Result<(Vec<ArrayRef>, usize)> {
+        let among = self.present.as_ref().map(|present| filter(alive, present)).transpose()?;
+        let chosen = FilterBuilder::new(among.as_ref().map_or(alive, AsArray::as_boolean)).optimize().build();
+        Ok((self.columns.iter().map(|column| chosen.filter(column)).collect::<Result<_, _>>()?, chosen.count()))
     }
+}
 
-    fn only(&self, alive: &BooleanArray) -> Result<RecordBatch> {
-        Ok(filter_record_batch(&self.rows, filter(alive, &self.present)?.as_boolean())?)
-    }
+/// Long text is copied anyway, and takes 12 bytes less for each value without its views.
+fn snug(column: &ArrayRef) -> Result<ArrayRef> {
+    let is_long = |bytes: usize| (column.len() + 1..i32::MAX as usize / 2).contains(&bytes);
+    Ok(match column.as_string_view_opt() {
+        Some(text) if !text.data_buffers().is_empty() && is_long(text.total_buffer_bytes_used()) => cast(text, &DataType::Utf8)?,
+        _ => weight::compact(column),
+    })
 }
 
 impl Chunk {
     pub fn new(turn: Turn, length: usize, memory: MemoryReservation) -> Self {
         let crossed_out = (0..length.div_ceil(64)).map(|_| AtomicU64::new(0)).collect();
-        Self { turn: (turn.roughly(), turn), length, crossed_out, held: Mutex::new(Held::nothing()), memory }
+        Self { turn: (turn.roughly(), turn), length, crossed_out, held: Mutex::default(), memory }
     }
 
     pub fn cross_out(&self, row: u32) {
@@ -65,32 +73,32 @@ impl Chunk {
 
     /// Takes the batch's rows that have not lost yet.
     pub fn hold(&self, batch: &RecordBatch) -> Result<()> {
-        let alive = self.alive();
-        self.keep(&mut self.held.lock(), &filter_record_batch(batch, &alive)?, alive)
+        self.keep(&mut self.held.lock(), &Held { columns: batch.columns().to_vec(), present: None })
     }
 
     /// Lets go of the rows that lost, if they are enough to pay for copying the others.
     pub fn shrink(&self) -> Result<()> {
         let mut held = self.held.lock();
-        if 4 * self.survivors() >= 3 * held.rows.num_rows() {
+        if 4 * self.survivors() >= 3 * held.present.as_ref().map_or(0, BooleanArray::true_count) {
             return Ok(());
         }
-        let alive = self.alive();
-        let rows = held.only(&alive)?;
-        self.keep(&mut held, &rows, alive)
+        let before = std::mem::take(&mut *held);
+        self.keep(&mut held, &before)
     }
 
-    fn keep(&self, held: &mut Held, rows: &RecordBatch, present: BooleanArray) -> Result<()> {
-        let rows = lanes::compacted(rows)?;
-        self.memory.resize(rows.get_array_memory_size());
-        *held = Held { rows, present };
+    fn keep(&self, held: &mut Held, rows: &Held) -> Result<()> {
+        let alive = self.alive();
+        let columns: Vec<ArrayRef> = rows.only(&alive)?.0.iter().map(snug).collect::<Result<_>>()?;
+        self.memory.resize(columns.iter().map(|column| column.get_array_memory_size()).sum());
+        *held = Held { columns, present: Some(alive) };
         Ok(())
     }
 
-    /// The rows that have not lost.
-    pub fn release(&self) -> Result<RecordBatch> {
-        let held = std::mem::replace(&mut *self.held.lock(), Held::nothing());
+    /// The rows that have not lost, with the types that they came with.
+    pub fn release(&self, schema: &SchemaRef) -> Result<RecordBatch> {
+        let (columns, rows) = std::mem::take(&mut *self.held.lock()).only(&self.alive())?;
         self.memory.free();
-        held.only(&self.alive())
+        let restored = columns.iter().zip(schema.fields()).map(|(column, field)| cast(column, field.data_type()));
+        lanes::batch(schema, restored.collect::<Result<_, _>>()?, rows)
     }
 }

@@ -91,7 +91,7 @@ impl Latest {
         let memory = Arc::new(run.reserve(&format!("the keys of `{}`", run.name(self.step))));
         let (key, by) = (Slot::positions(&self.key, &schema)?, Slot::positions(&self.by, &schema)?);
         let winners = Arc::new(Winners::new(&schema, &key, &by, self.ties, &memory)?);
-        let columns = Slot::positions(&kept, &schema)?;
+        let (columns, held) = (Slot::positions(&kept, &schema)?, plan::schema(&kept));
         let holder = || Ok(Holder::new(winners.clone(), columns.clone(), memory.clone()));
         let (mut parts, mut chunks) = (order::collect(&input, &run.context, holder), Vec::new());
         while let Some(more) = parts.try_next().await? {
@@ -104,16 +104,17 @@ impl Latest {
                 // A row that has lost has lost for good. The others, and all that follow, compete in their shares.
                 winners.close();
                 let chunks = stream::iter([Ok(chunks)]).chain(parts).map_ok(|part| stream::iter(part).map(Ok));
-                let batches = chunks.try_flatten().and_then(async |chunk: Arc<Chunk>| chunk.release());
-                let rest = order::replay(batches.boxed(), plan::schema(&kept), run.lanes);
+                let given = held.clone();
+                let batches = chunks.try_flatten().map(move |chunk: Result<Arc<Chunk>>| chunk?.release(&given));
+                let rest = order::replay(batches.boxed(), held, run.lanes);
                 return divide::divided(&self, depth, vec![rest], &wanted, &run).await;
             }
         }
         winners.close();
-        let given = Arc::new(Slot::positions(&wanted, &plan::schema(&kept))?);
+        let given = Arc::new(Slot::positions(&wanted, &held)?);
         let units = order::gathered(chunks, UNIT_ROWS, |chunk| chunk.survivors()).map(move |unit| {
-            let given = given.clone();
-            unit.into_iter().map(move |chunk| Ok(chunk.release()?.project(&given)?))
+            let (given, held) = (given.clone(), held.clone());
+            unit.into_iter().map(move |chunk| Ok(chunk.release(&held)?.project(&given)?))
         });
         Ok(order::units(units, plan::schema(&wanted), run.lanes))
     }
