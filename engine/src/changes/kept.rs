@@ -12,7 +12,7 @@ use tokio::runtime::Handle;
 
 use crate::Result;
 use crate::plan::lanes::{self, Exec};
-use crate::plan::{self, Demand, Operator, Plan, Slot, Slots, Store, order};
+use crate::plan::{self, Demand, Operator, Plan, Slot, Slots, Store, order, weight};
 use crate::run::Run;
 
 pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
@@ -39,7 +39,7 @@ impl Kept {
     /// Takes its own columns of the batch.
     pub fn push(&self, batch: &RecordBatch) -> Result<()> {
         if batch.num_rows() > 0 {
-            let own = lanes::compacted(&picked(batch, &self.slots)?)?;
+            let own = weight::compacted(&picked(batch, &self.slots)?)?;
             let (store, rows) = &mut *self.store.write();
             store.push(vec![own])?;
             *rows += batch.num_rows() as u64;
@@ -92,7 +92,7 @@ fn extreme(values: &ArrayRef, greatest: bool) -> Result<ArrayRef> {
     let order = make_comparator(values, values, SortOptions::default())?;
     let (rows, order) = (0..values.len(), |a: &usize, b: &usize| order(*a, *b));
     let row = if greatest { rows.max_by(order) } else { rows.min_by(order) };
-    Ok(take(values, &UInt64Array::from_iter_values(row.map(|row| row as u64)), None).map(|it| lanes::compact(&it))?)
+    Ok(take(values, &UInt64Array::from_iter_values(row.map(|row| row as u64)), None).map(|it| weight::compact(&it))?)
 }
 
 /// Just these columns, in this order.

@@ -11,8 +11,9 @@ use arrow::compute::SortOptions;
 use arrow::datatypes::SchemaRef;
 use futures::{StreamExt, TryStreamExt, stream};
 
+use super::dealt::Depth;
 use super::join::index::INDEX_BYTES;
-use super::shares::{Depth, Nulls, Shares};
+use super::shares::{Nulls, Shares};
 use super::sort;
 use crate::Result;
 use crate::expression::Expression;

@@ -8,7 +8,7 @@ use arrow::datatypes::{Schema, SchemaRef};
 use datafusion::execution::memory_pool::MemoryReservation;
 
 use super::keys::{Numbering, first_rows};
-use crate::plan::{self, Slot, lanes};
+use crate::plan::{self, Slot, lanes, weight};
 use crate::{Error, Result};
 
 /// A [`Numbering`] that also keeps the keys' values, claimed from the run's memory.
@@ -88,7 +88,7 @@ impl Pile {
             return Err(Error::OutOfMemory(format!("{} can be at most {} rows", memory.consumer().name(), i32::MAX)));
         }
         for (parts, position) in self.parts.iter_mut().zip(&self.positions) {
-            let part = lanes::compact(batch.column(*position));
+            let part = weight::compact(batch.column(*position));
             memory.try_grow(part.get_array_memory_size())?;
             parts.push(part);
         }

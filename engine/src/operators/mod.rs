@@ -4,7 +4,7 @@ pub mod aggregate;
 pub mod call;
 pub mod compute;
 pub mod count;
-mod dealt;
+pub mod dealt;
 pub mod divide;
 pub mod filter;
 mod groups;

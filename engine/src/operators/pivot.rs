@@ -10,8 +10,8 @@ use datafusion::execution::memory_pool::MemoryReservation;
 use futures::TryStreamExt;
 use thalweg_connectors::Refusal;
 
+use super::NONE;
 use super::groups::{Groups, Pile};
-use super::join::index::NONE;
 use super::join::matcher::{indices, pick};
 use crate::Result;
 use crate::plan::lanes::{self, Exec};

@@ -11,7 +11,7 @@ use datafusion::common::utils::normalize_float_zero;
 use crate::Result;
 use crate::expression::Expression;
 use crate::plan::lanes::{self, Exec};
-use crate::plan::{self, Demand, Operator, Plan, Slot, Slots, order};
+use crate::plan::{self, Demand, Operator, Plan, Slot, Slots, order, weight};
 use crate::run::{Run, StepId};
 
 #[derive(Debug, Clone, Copy)]
@@ -62,7 +62,7 @@ impl Operator for Previous {
                 let (values, rows) = (batch.project(&positions)?, batch.num_rows());
                 let shift = |(values, last): (&ArrayRef, &mut ArrayRef)| {
                     let shifted = concat(&[last, &values.slice(0, rows - 1)]);
-                    *last = lanes::compact(&values.slice(rows - 1, 1));
+                    *last = weight::compact(&values.slice(rows - 1, 1));
                     shifted
                 };
                 let before = values.columns().iter().zip(&mut last).map(shift).collect::<Result<Vec<_>, _>>()?;

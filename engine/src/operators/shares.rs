@@ -7,8 +7,7 @@ use arrow::compute::concat_batches;
 use arrow::datatypes::SchemaRef;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::dealt::Dealt;
-pub use super::dealt::Depth;
+use super::dealt::{Dealt, Depth};
 use super::number;
 use crate::Result;
 use crate::expression::{Evaluator, Expression};

@@ -6,7 +6,7 @@ use arrow::array::{Array, ArrayRef, AsArray, Int32Array, ListArray};
 use arrow::compute::take;
 use thalweg_dsl::flow::Vacant;
 
-use super::join::index::NONE;
+use super::NONE;
 use super::join::matcher::{indices, pick};
 use crate::Result;
 use crate::expression::{Evaluator, Expression};

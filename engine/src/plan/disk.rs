@@ -12,7 +12,7 @@ use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::StreamWriter;
 use parking_lot::Mutex;
 
-use super::lanes;
+use super::weight;
 use crate::{Error, Result};
 
 /// Any lane may write and read. The file has no name, so that not even a killed run leaves it behind.
@@ -31,7 +31,7 @@ impl Disk {
     pub fn write(&self, batches: &[RecordBatch]) -> Result<Stored> {
         let mut writer = StreamWriter::try_new(Vec::new(), batches[0].schema_ref())?;
         for batch in batches {
-            writer.write(&lanes::compacted(batch)?)?;
+            writer.write(&weight::compacted(batch)?)?;
         }
         let encoded = writer.into_inner()?;
         let stored = self.allot(encoded.len() as u64).map_err(|cause| failed(&cause))?;

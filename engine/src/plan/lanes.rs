@@ -19,7 +19,6 @@ use futures::{FutureExt, Stream, StreamExt, TryFutureExt, TryStreamExt};
 
 use super::order::Turn;
 use super::stack::{Roomy, with_room};
-pub use super::weight::{compact, compacted};
 use crate::Result;
 
 pub type Exec = Arc<dyn ExecutionPlan>;

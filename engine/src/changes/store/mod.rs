@@ -23,7 +23,7 @@ pub use terms::{Renames, Terms};
 pub use witness::Witness;
 
 use super::kept::Batches;
-use crate::plan::{self, Slot, lanes};
+use crate::plan::{self, Slot, weight};
 use crate::{Error, Result};
 
 const FOLDER: &str = ".thalweg/subscriptions";
@@ -150,7 +150,7 @@ impl Folder {
             let failed = |cause| self.failed("write", io::Error::other(cause));
             let (mut writer, mut rows) = (StreamWriter::try_new(file, &plan::schema(slots)).map_err(failed)?, 0);
             for batch in batches {
-                let batch = lanes::compacted(&batch?)?;
+                let batch = weight::compacted(&batch?)?;
                 writer.write(&batch).map_err(failed)?;
                 rows += batch.num_rows() as u64;
             }

@@ -2,8 +2,8 @@
 
 use arrow::array::Array;
 
+use crate::operators::NONE;
 use crate::operators::groups::Lists;
-use crate::operators::join::index::NONE;
 
 pub struct Graph {
     pub parents: Lists,

@@ -13,8 +13,8 @@ use futures::TryStreamExt;
 use thalweg_connectors::Refusal;
 use thalweg_connectors::value::text_at;
 
+use super::NONE;
 use super::groups::{Groups, Pile};
-use super::join::index::NONE;
 use super::join::matcher::{indices, pick};
 use crate::plan::lanes::{self, Exec};
 use crate::plan::order::{self, BATCH_ROWS, pieces};

@@ -1,7 +1,7 @@
 //! The rows of both layouts as node numbers, a unit at a time: there may be far more of them than links.
 
 use super::graph::Graph;
-use crate::operators::join::index::NONE;
+use crate::operators::NONE;
 use crate::plan::order::UNIT_ROWS;
 
 /// With many levels, a unit has fewer rows.

@@ -5,7 +5,7 @@ use arrow::buffer::NullBuffer;
 use arrow::compute::filter;
 
 use crate::Result;
-pub use crate::operators::NONE;
+use crate::operators::NONE;
 use crate::operators::keys::Numbering;
 
 /// An index takes about so many bytes for each row, with its keys.

@@ -11,8 +11,9 @@ use std::sync::Arc;
 
 use thalweg_dsl::flow::JoinKind;
 
+use super::dealt::Depth;
 use super::divide::{self, Divisible};
-use super::shares::{Depth, Nulls};
+use super::shares::Nulls;
 use crate::Result;
 use crate::expression::Expression;
 use crate::plan::lanes::Exec;

@@ -43,7 +43,9 @@ impl Held {
 fn snug(column: &ArrayRef) -> Result<ArrayRef> {
     let is_long = |bytes: usize| (column.len() + 1..i32::MAX as usize / 2).contains(&bytes);
     Ok(match column.as_string_view_opt() {
-        Some(text) if !text.data_buffers().is_empty() && is_long(text.total_buffer_bytes_used()) => cast(text, &DataType::Utf8)?,
+        Some(text) if !text.data_buffers().is_empty() && is_long(text.total_buffer_bytes_used()) => {
+            cast(text, &DataType::Utf8)?
+        }
         _ => weight::compact(column),
     })
 }

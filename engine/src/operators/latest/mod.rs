@@ -13,8 +13,9 @@ use arrow::array::RecordBatch;
 use datafusion::execution::memory_pool::{MemoryPool, MemoryReservation};
 use futures::{StreamExt, TryStreamExt, stream};
 
+use super::dealt::Depth;
 use super::divide::{self, Divisible};
-use super::shares::{Depth, Nulls};
+use super::shares::Nulls;
 use crate::Result;
 use crate::expression::Expression;
 use crate::plan::lanes::{self, Exec};

@@ -13,8 +13,8 @@ use super::compare::{Comparison, Verdict};
 use super::merge::Merging;
 use super::old::Needed;
 use crate::Result;
-use crate::plan::lanes;
 use crate::plan::order::{Collector, UNIT_ROWS};
+use crate::plan::weight;
 
 /// The columns of some rows.
 type Piece = Vec<ArrayRef>;
@@ -105,7 +105,7 @@ impl Edits {
         let (Verdict { deleted, patches }, address) = (verdict, comparison.merge.address());
         let addresses = |rows: Vec<u32>| {
             let rows = UInt32Array::from(rows);
-            let picked = |column: &usize| Ok(lanes::compact(&take(comparison.column(old, *column), &rows, None)?));
+            let picked = |column: &usize| Ok(weight::compact(&take(comparison.column(old, *column), &rows, None)?));
             address.iter().map(picked).collect::<Result<Piece>>()
         };
         if !deleted.is_empty() {

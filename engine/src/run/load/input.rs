@@ -12,7 +12,8 @@ use thalweg_connectors::{Editor, Refusal, Transaction};
 
 use super::divided::keep;
 use super::{Encoding, Loader};
-use crate::operators::join::index::{INDEX_BYTES, KeyIndex, NONE};
+use crate::operators::NONE;
+use crate::operators::join::index::{INDEX_BYTES, KeyIndex};
 use crate::plan::lanes::Exec;
 use crate::plan::order::Collector;
 use crate::plan::{self, Slot, Store, lanes, weight};
@@ -249,6 +250,6 @@ impl Collector for Holding {
             drop(screen.encoder.finish()?);
         }
         let chunk = concat_batches(&self.schema, &std::mem::take(&mut self.batches))?;
-        lanes::batch(&self.schema, chunk.columns().iter().map(lanes::compact).collect(), chunk.num_rows())
+        lanes::batch(&self.schema, chunk.columns().iter().map(weight::compact).collect(), chunk.num_rows())
     }
 }

@@ -12,7 +12,7 @@ use thalweg_connectors::Refusal;
 
 use super::cannot_load;
 use crate::expression::{Evaluator, Expression};
-use crate::plan::{Plan, Slot};
+use crate::plan::{Plan, Slot, weight};
 use crate::steps::target::Loading;
 use crate::{Error, RefusedRow, Result};
 
@@ -51,7 +51,7 @@ impl Spared {
             (!refusals.iter().any(spoils) && key.iter().all(|value| value.is_valid(0))).then_some(key)
         });
         let key = key.ok_or_else(|| self.unknown_key(refused))?;
-        self.keys.lock().push(key.iter().map(crate::plan::lanes::compact).collect());
+        self.keys.lock().push(key.iter().map(weight::compact).collect());
         Ok(())
     }
 

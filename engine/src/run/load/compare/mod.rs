@@ -16,7 +16,8 @@ use super::input::{Input, Picked, describe_key};
 use super::merge::Merging;
 use crate::expression::Evaluator;
 use crate::expression::logic::holds;
-use crate::operators::join::index::{KeyIndex, NONE};
+use crate::operators::NONE;
+use crate::operators::join::index::KeyIndex;
 use crate::steps::target::Merge;
 use crate::{Error, Result, plan};
 
