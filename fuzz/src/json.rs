@@ -64,7 +64,7 @@ fn plain_twin(row: &str) -> Option<Values> {
 /// `NaN` and `Infinity` are read on purpose, and a lone surrogate does no harm where nobody reads it.
 pub fn is_tolerated(text: &str) -> bool {
     let plain = text.replace("NaN", "0").replace("Infinity", "0").replace("\\ud", "\\u0").replace("\\uD", "\\u0");
-    plain != text && serde_json::from_str::<&RawValue>(&plain).is_ok()
+    plain != text && serde_json::from_str::<&RawValue>(plain.trim_ascii()).is_ok()
 }
 
 fn reply(text: &str) {

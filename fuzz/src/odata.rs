@@ -35,7 +35,7 @@ fn metadata(reply: &str) {
 fn page(reply: &str) {
     let Ok(page) = Page::new(reply.to_owned()) else { return };
     let text = page.document.text();
-    if let Err(cause) = serde_json::from_str::<&RawValue>(text) {
+    if let Err(cause) = serde_json::from_str::<&RawValue>(text.trim_ascii()) {
         return assert!(crate::json::is_tolerated(text), "{cause}");
     }
     for start in &page.rows {

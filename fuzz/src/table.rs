@@ -44,8 +44,11 @@ impl Source {
         let mut hasher = DefaultHasher::new();
         file.hash(&mut hasher);
         let [unit, block, sample, ..] = hasher.finish().to_le_bytes().map(|byte| 1 + usize::from(byte));
-        let whole = self.widening(file, Sizes { sample, ..Sizes::default() });
-        let cut = self.widening(file, Sizes { unit: unit.div_ceil(2), block: block.div_ceil(4), sample });
+        let whole = self.widening(file, Sizes { sample, ..Sizes::default() }, None);
+        // A key that JSON shows late is typed by all its values in that block, so its type may be wider in a larger one.
+        let is_json = matches!(self.kind, FormatType::Json | FormatType::Jsonl);
+        let known = whole.as_ref().ok().filter(|_| is_json).map(|whole| whole.columns.clone());
+        let cut = self.widening(file, Sizes { unit: unit.div_ceil(2), block: block.div_ceil(4), sample }, known);
         match (whole, cut) {
             (Ok(whole), Ok(cut)) => {
                 assert_eq!((&whole.columns, &whole.rows, whole.empty_rows), (&cut.columns, &cut.rows, cut.empty_rows));
@@ -60,11 +63,11 @@ impl Source {
 
     /// With the sizes of a run.
     pub fn read_whole(&self, file: &[u8]) -> Result<Table> {
-        self.widening(file, Sizes::default())
+        self.widening(file, Sizes::default(), None)
     }
 
     /// Starts over whenever a late value widens a column, which has to come to an end.
-    fn widening(&self, file: &[u8], sizes: Sizes) -> Result<Table> {
+    fn widening(&self, file: &[u8], sizes: Sizes, known: Option<Vec<Column>>) -> Result<Table> {
         let input = input("in", file);
         let reader = format::cutting_reader(self.kind, &self.format, input.name(), sizes)?;
         let is_inferred = self.declared.is_empty();
@@ -83,7 +86,8 @@ impl Source {
             return read(&self.declared);
         }
         let found = reader.describe(&input, &[], true)?.columns.into_iter();
-        let mut columns: Vec<Column> = found.map(|(name, ty)| Column::new(name, ty.unwrap_or(Type::Text))).collect();
+        let found = found.map(|(name, ty)| Column::new(name, ty.unwrap_or(Type::Text)));
+        let mut columns = known.unwrap_or_else(|| found.collect());
         for _ in 0..=file.len() {
             match read(&columns) {
                 Err(Error::Widen { column, wider, .. }) => match columns.iter_mut().find(|old| old.name == column) {
@@ -114,10 +118,14 @@ impl Source {
         if text.starts_with("\u{feff}".as_bytes()) {
             text.splice(..0, "\u{feff}".bytes());
         }
-        // A row of nothing but NULLs may be an empty line.
+        // A row of nothing but NULLs may be an empty line, and a fixed field of blanks is NULL.
         let has_values = |row: &Result<Values, String>| !row.as_ref().is_ok_and(|row| row.iter().all(Option::is_none));
+        if self.kind == FormatType::Fixed {
+            written.iter_mut().flatten().flatten().for_each(|value| _ = value.take_if(|value| value.is_empty()));
+        }
         written.retain(has_values);
-        if !written.is_empty() {
+        // Zeros at the start are taken for UTF-16, and refused.
+        if !written.is_empty() && !text.iter().take(2).any(|byte| *byte == 0) {
             let read = Source { declared: columns, ..self.clone() }.read_whole(&text).unwrap().rows.into_iter();
             let read: Vec<_> = read.map(|(_, row)| row).filter(has_values).collect();
             assert_eq!(read, written, "{:?} from {:?}", table.columns, String::from_utf8_lossy(&text));
