@@ -45,9 +45,8 @@ impl Source {
         file.hash(&mut hasher);
         let [unit, block, sample, ..] = hasher.finish().to_le_bytes().map(|byte| 1 + usize::from(byte));
         let whole = self.widening(file, Sizes { sample, ..Sizes::default() }, None);
-        // A key that JSON shows late is typed by all its values in that block, so its type may be wider in a larger one.
-        let is_json = matches!(self.kind, FormatType::Json | FormatType::Jsonl);
-        let known = whole.as_ref().ok().filter(|_| is_json).map(|whole| whole.columns.clone());
+        // Blocks decide which late value is met first, and so how far a type widens. They must not decide what fits it.
+        let known = whole.as_ref().ok().map(|whole| whole.columns.clone());
         let cut = self.widening(file, Sizes { unit: unit.div_ceil(2), block: block.div_ceil(4), sample }, known);
         match (whole, cut) {
             (Ok(whole), Ok(cut)) => {
@@ -105,7 +104,10 @@ impl Source {
         let named = |(index, column): (usize, &Column)| Column::new(format!("c{index}"), column.ty.clone());
         let columns: Vec<Column> = table.columns.iter().enumerate().map(named).collect();
         let (file, extension) = ("out".into(), format::extension(self.kind).into());
-        let layout = Layout { file, extension, format: self.format.clone(), columns: columns.clone() };
+        // Nothing is left to be guessed: whether it is a list, or what the mark in `1.200` means.
+        let format =
+            Format { kind: Some(self.kind), decimal: self.format.decimal.or(Some('.')), ..self.format.clone() };
+        let layout = Layout { file, extension, format: format.clone(), columns: columns.clone() };
         let Ok(Writer::Text(writer)) = format::writer(self.kind, &layout) else { return };
         let (mut text, mut written) = (writer.header(), Vec::new());
         for batch in &table.batches {
@@ -126,7 +128,8 @@ impl Source {
         written.retain(has_values);
         // Zeros at the start are taken for UTF-16, and refused.
         if !written.is_empty() && !text.iter().take(2).any(|byte| *byte == 0) {
-            let read = Source { declared: columns, ..self.clone() }.read_whole(&text).unwrap().rows.into_iter();
+            let read =
+                Source { kind: self.kind, format, declared: columns }.read_whole(&text).unwrap().rows.into_iter();
             let read: Vec<_> = read.map(|(_, row)| row).filter(has_values).collect();
             assert_eq!(read, written, "{:?} from {:?}", table.columns, String::from_utf8_lossy(&text));
         }
