@@ -220,8 +220,9 @@ pub trait BinaryWriter: Debug + Send + Sync {
     /// A partitioned target begins many.
     fn begin(&self, out: Output, old: Option<&Input>) -> Result<Box<dyn Load>>;
 
-    /// Why a file that holds more than this table must not be written anew.
-    fn would_lose(&self, _old: &Input) -> Option<String> {
+    /// Why a file that holds more than this table must not be written anew. `keeps_rows` tells whether its rows
+    /// are meant to stay.
+    fn would_lose(&self, _old: &Input, _keeps_rows: bool) -> Option<String> {
         None
     }
 }

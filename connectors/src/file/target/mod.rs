@@ -140,7 +140,7 @@ impl FileTarget {
         };
         let old = old.and_then(|old| self.files.old(old));
         if let (Writer::Binary(writer), Some(old)) = (&self.files.writer, &old)
-            && let Some(loss) = writer.would_lose(old)
+            && let Some(loss) = writer.would_lose(old, keeps_old)
         {
             return Err(io::Error::other(loss));
         }

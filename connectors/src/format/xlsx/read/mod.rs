@@ -21,6 +21,7 @@ use self::rows::Rows;
 use self::sheet::{Cutter, Piece};
 use self::table::Sample;
 use self::workbook::{Sheet, Workbook};
+use self::xml::{Pieces, start_tags};
 use super::area::Area;
 use crate::format::text::{self, SAMPLE_ROWS, SEARCHED_ROWS, count_names, folded_names};
 use crate::format::{Description, Input, Reader, Scan};
@@ -87,6 +88,21 @@ fn failed(input: &Input, row: u32, cause: io::Error) -> Error {
 pub fn sheet_names(input: &Input) -> Option<Vec<String>> {
     let (workbook, _) = Workbook::outline(&mut Package::open(input.ranges().ok()?).ok()?).ok()?;
     Some(workbook.sheets.into_iter().map(|sheet| sheet.name).collect())
+}
+
+/// Whether any sheet holds one. `None` if the file is no workbook.
+pub fn has_formula(input: &Input) -> Option<bool> {
+    let mut package = Package::open(input.ranges().ok()?).ok()?;
+    let (workbook, _) = Workbook::outline(&mut package).ok()?;
+    for sheet in &workbook.sheets {
+        let mut pieces = Pieces::new(package.part(&sheet.part).ok()?, "row");
+        while let Some(piece) = pieces.next().ok()? {
+            if start_tags(&piece, "f").next().is_some() {
+                return Some(true);
+            }
+        }
+    }
+    Some(false)
 }
 
 impl XlsxReader {

@@ -15,7 +15,7 @@ use self::cells::Cells;
 use self::parts::Styles;
 use self::zip::{Archive, Deflater};
 use super::area::{SHEET_COLUMNS, SHEET_ROWS};
-use super::read::sheet_names;
+use super::read::{has_formula, sheet_names};
 use crate::format::{BinaryWriter, Input, Layout, Output};
 use crate::{Encoder, Error, Load, Part, Refusal, Result};
 
@@ -99,15 +99,18 @@ impl BinaryWriter for XlsxWriter {
         Ok(Box::new(Workbook { plan, sheet: Arc::new(Mutex::new(Sheet { archive, rows: 0 })) }))
     }
 
-    fn would_lose(&self, old: &Input) -> Option<String> {
+    fn would_lose(&self, old: &Input, keeps_rows: bool) -> Option<String> {
         let sheets = sheet_names(old)?;
         let lost = match &self.0.sheet {
             Some(own) => sheets.iter().find(|sheet| !same_name(sheet.trim(), own.trim())),
             None => sheets.get(1),
         };
-        lost.map(|lost| {
-            format!("writing it anew would lose its sheet `{lost}`; name another file, or move this one away")
-        })
+        let lost = match lost {
+            Some(sheet) => format!("its sheet `{sheet}`"),
+            None if keeps_rows && has_formula(old).unwrap_or(false) => "its formulas".to_owned(),
+            None => return None,
+        };
+        Some(format!("writing it anew would lose {lost}; name another file, or move this one away"))
     }
 }
 
