@@ -1,15 +1,17 @@
 //! Writes each row as an element, on a line of its own.
 
+use std::borrow::Cow;
 use std::io::Read;
 use std::sync::Arc;
 
 use memchr::memmem;
 use thalweg_dsl::{Column, Format, Type, same_name};
 
-use super::column::{self, Fields};
+use super::column::{self, Fields, Occurrence};
 use super::name::{escape, local};
 use super::outline::as_declared;
 use super::read::Start;
+use super::tree::Tree;
 use super::{OWN_TEXT, XmlReader};
 use crate::format::text;
 use crate::format::{Continuation, Input, Layout, TextEncoder, TextWriter};
@@ -83,6 +85,25 @@ impl XmlWriter {
     pub(super) fn is_attribute(&self, column: &Column) -> bool {
         !column.ty.is_nested() && self.format.attributes.iter().any(|name| same_name(name, &column.name))
     }
+
+    /// Holds the old file's values of a column, at any depth, against the way that new ones are written.
+    fn check_notation(&self, old: &Input, tree: &Tree, column: &Column, found: &[Occurrence]) -> Result<()> {
+        match &column.ty {
+            Type::List(item) => {
+                self.check_notation(old, tree, &Column::new(column.name.clone(), Type::clone(item)), found)
+            }
+            Type::Struct(columns) => {
+                let fields = Fields::of(tree, found, columns.iter().map(|column| &column.name), |_| true);
+                let mut pairs = columns.iter().zip(&fields.occurrences);
+                pairs.try_for_each(|(column, found)| self.check_notation(old, tree, column, found))
+            }
+            _ => {
+                let values: Vec<Cow<str>> =
+                    found.iter().filter_map(|one| tree.text(one.item)).map(Cow::Borrowed).collect();
+                text::check_notation(old, &self.format, column, &values)
+            }
+        }
+    }
 }
 
 impl TextWriter for XmlWriter {
@@ -127,6 +148,9 @@ impl TextWriter for XmlWriter {
         if lacks_one || fields.names.len() > self.columns.len() {
             let present = fields.names.iter().zip(&fields.occurrences).filter(|(_, found)| !found.is_empty());
             return Err(text::other_columns(old, present.map(|(name, _)| name), &self.columns));
+        }
+        for (column, found) in self.columns.iter().zip(&fields.occurrences) {
+            self.check_notation(old, &tree, column, found)?;
         }
         let keep = root_end(old, &outline.root)?;
         let keep =
