@@ -5,9 +5,10 @@ use std::mem;
 
 use parquet::errors::Result;
 use parquet::file::metadata::{
-    ColumnChunkMetaData, FileMetaData, ParquetMetaData, ParquetMetaDataWriter, RowGroupMetaData,
+    ColumnChunkMetaData, FileMetaData, KeyValue, ParquetMetaData, ParquetMetaDataWriter, RowGroupMetaData,
 };
 use parquet::schema::types::SchemaDescPtr;
+use serde_json::Value;
 
 use super::pages::Chunk;
 use crate::format::Output;
@@ -23,12 +24,18 @@ pub struct File {
     /// Of the row group that is being written.
     chunks: Vec<ColumnChunkMetaData>,
     groups: Vec<RowGroupMetaData>,
+    entries: Option<Vec<KeyValue>>,
 }
 
 impl File {
     pub fn new(mut out: Output, schema: SchemaDescPtr) -> Result<Self> {
         out.write_all(MAGIC)?;
-        Ok(Self { out, position: MAGIC.len() as i64, schema, chunks: Vec::new(), groups: Vec::new() })
+        Ok(Self { out, position: MAGIC.len() as i64, schema, chunks: Vec::new(), groups: Vec::new(), entries: None })
+    }
+
+    /// Takes over the key-value metadata of the file that this one continues.
+    pub fn inherit(&mut self, old: &FileMetaData) {
+        self.entries = old.key_value_metadata().map(|entries| entries.iter().filter_map(inherited).collect());
     }
 
     pub fn add_chunk(&mut self, Chunk { bytes, metadata }: Chunk) -> Result<()> {
@@ -65,10 +72,27 @@ impl File {
 
     pub fn close(&mut self) -> Result<()> {
         let rows = self.groups.iter().map(RowGroupMetaData::num_rows).sum();
-        let file = FileMetaData::new(2, rows, Some(CREATED_BY.into()), None, self.schema.clone(), None);
+        let file = FileMetaData::new(2, rows, Some(CREATED_BY.into()), self.entries.take(), self.schema.clone(), None);
         let mut footer = Vec::new();
         ParquetMetaDataWriter::new(&mut footer, &ParquetMetaData::new(file, mem::take(&mut self.groups))).finish()?;
         self.out.write_all(&footer)?;
         Ok(self.out.flush()?)
     }
+}
+
+/// An entry without what new rows make untrue: how another writer stored its values, and what GeoParquet sums up of them.
+fn inherited(entry: &KeyValue) -> Option<KeyValue> {
+    let key = entry.key.as_str();
+    if key.starts_with("org.apache.spark.") || ["ARROW:schema", "parquet.avro.schema", "avro.schema"].contains(&key) {
+        return None;
+    }
+    let geo = entry.value.as_deref().filter(|_| key == "geo").and_then(|text| serde_json::from_str::<Value>(text).ok());
+    let Some(mut geo) = geo else { return Some(entry.clone()) };
+    if let Some(columns) = geo.get_mut("columns").and_then(Value::as_object_mut) {
+        for column in columns.values_mut().filter_map(Value::as_object_mut) {
+            column.remove("bbox");
+            column.insert("geometry_types".to_owned(), Value::Array(Vec::new()));
+        }
+    }
+    Some(KeyValue { key: entry.key.clone(), value: Some(geo.to_string()) })
 }

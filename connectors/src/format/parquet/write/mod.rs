@@ -90,6 +90,7 @@ impl BinaryWriter for ParquetWriter {
         let file = File::new(out, plan.schema.clone()).map_err(|cause| plan.failed(cause))?;
         let mut appender = Appender { file, gathered: None, plan: plan.clone() };
         if let Some(old) = old {
+            appender.file.inherit(old.metadata.file_metadata());
             appender.carry_over(old, &arrangement)?;
         }
         Ok(Box::new(ParquetLoad { plan, arrangement, appender: Arc::new(Mutex::new(appender)) }))
