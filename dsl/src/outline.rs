@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use crate::yaml::{self, Content, Node};
-use crate::{Document, Span, Text, secret};
+use crate::{Column, Document, Span, Text, secret};
 
 /// The keys that give the kind of a task's step, and those that hold further steps.
 const STEPS: [&str; 10] = ["flow", "workflow", "script", "sync", "parallel", "if", "while", "for_each", "try", "steps"];
@@ -23,7 +23,7 @@ pub struct Outline {
     /// Each with its datastore.
     pub objects: Vec<(String, Named)>,
     pub is_scheduled: bool,
-    /// The passwords, tokens and keys that are written out in its settings.
+    /// The passwords, tokens and keys that are written out in its settings, or as a variable's default.
     pub secrets: Vec<Span>,
 }
 
@@ -73,7 +73,9 @@ impl Outline {
             outline.add_use(&root, "flow", None);
         }
         outline.is_scheduled = root.get("schedule").is_some();
-        let settings = settings(&root, false);
+        let mut settings = settings(&root, false);
+        let variables = root.get("variables").map_or(&[][..], |(_, variables)| variables.entries());
+        settings.extend(variables.iter().filter_map(|(_, variable)| telling_default(variable)));
         let in_a_setting = |secret: &std::ops::Range<usize>| settings.iter().any(|at| at.range.contains(&secret.start));
         outline.secrets = secret::certain(&document.text).filter(in_a_setting).map(|at| root.span.at(at)).collect();
         outline
@@ -200,4 +202,11 @@ fn settings(node: &Node, inside: bool) -> Vec<Span> {
             node.entries().iter().flat_map(|(key, value)| settings(value, inside || opens(key))).collect()
         }
     }
+}
+
+/// A variable's default, if it could be a secret: a text, or a number as long as a PIN.
+fn telling_default(variable: &Node) -> Option<Span> {
+    let (_, default) = variable.get("default")?;
+    let ty = Column::parse("", text_at(variable, "type").unwrap_or("text")).ok()?.ty;
+    (ty.is_text() || ty.is_integer() && scalar(default)?.len() >= 4).then(|| default.span.clone())
 }

@@ -42,12 +42,12 @@ pub fn masked(text: &str) -> Cow<'_, str> {
 
 /// A variable's value without what its name or its form marks as a secret.
 pub fn shown_value<'a>(name: &str, value: &'a str) -> Cow<'a, str> {
-    let name = name.to_ascii_lowercase();
+    if is_secret_variable(&name.to_ascii_lowercase()) { Cow::Borrowed("***") } else { masked(value) }
+}
+
+fn is_secret_variable(lower: &str) -> bool {
     let mut marks = NAMES.iter().chain(&["passphrase", "private_key", "credential"]);
-    if marks.any(|mark| name.contains(mark)) || name.split('_').any(|word| word == "pass") {
-        return Cow::Borrowed("***");
-    }
-    masked(value)
+    marks.any(|mark| lower.contains(mark)) || lower.split('_').any(|word| word == "pass")
 }
 
 /// A message about the bytes at `spot` of `text`, without the secrets that lie there.
@@ -83,10 +83,32 @@ fn secrets(text: &str) -> Vec<Range<usize>> {
             secrets.extend(colons.filter_map(|colon| in_header(text, &lower, colon)));
         }
     }
+    secrets.extend(defaults(text, &lower));
     secrets.retain(|secret| !secret.is_empty() && !is_reference(&text[secret.clone()]));
     secrets.sort_by_key(|secret| (secret.start, secret.end));
     secrets.dedup();
     secrets
+}
+
+/// The `default` of each variable whose name marks it as a secret.
+fn defaults(text: &str, lower: &str) -> Vec<Range<usize>> {
+    let (mut found, mut searched) = (Vec::new(), 0);
+    for (colon, _) in lower.match_indices(':') {
+        if colon >= searched
+            && is_secret_variable(name_before(lower, colon))
+            && let Some(entries) = mapping_after_name(text, colon)
+        {
+            searched = entries.end;
+            let keys = lower[entries.clone()].match_indices("default");
+            found.extend(keys.filter_map(|(at, key)| value_after_name(text, entries.start + at + key.len())));
+        }
+    }
+    found
+}
+
+fn name_before(text: &str, colon: usize) -> &str {
+    let before = text[..colon].trim_end_matches(['"', '\'', ' ']);
+    before.rsplit(|c: char| !c.is_ascii_alphanumeric() && c != '-' && c != '_').next().unwrap_or_default()
 }
 
 /// Where each key `headers` ends that stands in settings. Elsewhere it may be the name of a source or a column.
@@ -128,8 +150,7 @@ fn in_header(text: &str, lower: &str, colon: usize) -> Option<Range<usize>> {
     if !text[colon + 1..].starts_with([' ', '\r', '\n', '"']) {
         return None;
     }
-    let before = lower[..colon].trim_end_matches(['"', '\'', ' ']);
-    let name = before.rsplit(|c: char| !c.is_ascii_alphanumeric() && c != '-' && c != '_').next()?;
+    let name = name_before(lower, colon);
     value_after_name(text, colon).filter(|_| !PLAIN_HEADERS.contains(&name) && !name.ends_with("version"))
 }
 
@@ -231,6 +252,8 @@ mod tests {
             ("token:\n  'a: b'\nuser: u", "token:\n  '****'\nuser: u"),
             ("token: |\n  ab\n  cd\nuser: u", "token: |\n  **\n****\nuser: u"),
             ("headers: {Cookie: a=b, Tenant: c, Accept: d}", "headers: {Cookie: ***, Tenant: *, Accept: d}"),
+            ("DB_PASS:\n  type: text\n  default: abc", "DB_PASS:\n  type: text\n  default: ***"),
+            ("{PASS: {default: abc}, N: {default: 1}}", "{PASS: {default: ***}, N: {default: 1}}"),
             ("headers:\n  X-Own: Bearer a\nkey: id", "headers:\n  X-Own: ********\nkey: id"),
         ] {
             assert_eq!(masked(text), expected);

@@ -125,8 +125,10 @@ impl Faults {
 }
 
 fn written_secret(span: &Span) -> Diagnostic {
-    Diagnostic::error(Code::WrittenSecret, span, "every deployment would keep a copy of this secret")
-        .help("put it in the environment, and write `${env:NAME}` here; any header may hold a key")
+    Diagnostic::error(Code::WrittenSecret, span, "every deployment would keep a copy of this secret").help(
+        "put it in the environment, and write `${env:NAME}` here, or for a default, where its variable is used; \
+         any header may hold a key",
+    )
 }
 
 fn twin_of(task: &Definition, twin: &Path) -> Diagnostic {
