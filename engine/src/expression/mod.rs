@@ -7,6 +7,7 @@ pub mod convert;
 mod evaluate;
 mod kernel;
 pub mod logic;
+pub mod nan;
 
 use std::fmt;
 use std::sync::Arc;

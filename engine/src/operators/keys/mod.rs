@@ -1,4 +1,5 @@
-//! Tells keys of any types apart. Two keys are equal if all of their values are: NULL equals NULL, and 0 equals -0.
+//! Tells keys of any types apart. Two keys are equal if all of their values are: NULL equals NULL, and outside
+//! nested values 0 equals -0.
 
 mod column;
 mod numbering;

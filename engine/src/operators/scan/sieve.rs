@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{AsArray, BooleanArray, RecordBatch, UInt32Array};
+use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch, UInt32Array};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef, UInt32Type};
@@ -10,8 +10,8 @@ use thalweg_connectors::{Block, Refusal, Rows};
 
 use super::Scan;
 use crate::Result;
-use crate::expression::Evaluator;
 use crate::expression::logic::holds;
+use crate::expression::{Evaluator, nan};
 use crate::operators::join::matcher::{Held, Matcher};
 use crate::plan::lanes::{self, Exec};
 use crate::plan::{Slot, Slots, order};
@@ -80,11 +80,12 @@ impl Sieve {
         tally.pruned.add(block.pruned_rows);
         tally.bytes.add(block.bytes);
 
+        let columns = block.batch.columns().iter().cloned().map(nan::plain);
         let mut batch = if block.refused.is_empty() {
-            lanes::batch(&self.schema, block.batch.columns().to_vec(), read)?
+            lanes::batch(&self.schema, columns.collect(), read)?
         } else {
-            let numbers = Arc::new(UInt32Array::from_iter_values(0..read as u32));
-            lanes::batch(&self.numbered, [block.batch.columns(), &[numbers]].concat(), read)?
+            let numbers: ArrayRef = Arc::new(UInt32Array::from_iter_values(0..read as u32));
+            lanes::batch(&self.numbered, columns.chain([numbers]).collect(), read)?
         };
         let mut lost = Vec::new();
         for (step, tests) in &self.steps {

@@ -12,7 +12,7 @@ use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 use super::Windowing;
 use super::layout::{Layout, column};
 use crate::Result;
-use crate::expression::{Evaluator, Expression};
+use crate::expression::{Evaluator, Expression, nan};
 use crate::operators::dealt::{Dealt, Depth};
 use crate::plan::Store;
 use crate::plan::lanes::{self, Exec};
@@ -171,6 +171,9 @@ impl Setup {
         let layout = Layout::new(window, concat_batches(&self.read, &shares)?)?;
         drop(shares);
         let arrival = layout.arrival();
-        calls.iter().map(|(slot, function)| Ok(take(&function.compute(&layout, slot)?, &arrival, None)?)).collect()
+        calls
+            .iter()
+            .map(|(slot, function)| Ok(nan::plain(take(&function.compute(&layout, slot)?, &arrival, None)?)))
+            .collect()
     }
 }
