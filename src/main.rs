@@ -1,10 +1,12 @@
 //! The `thalweg` command.
 
+mod allocator;
+
 use std::process::ExitCode;
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
+#[allow(unsafe_code)]
 fn main() -> ExitCode {
+    // SAFETY: there is no other thread yet.
+    unsafe { allocator::serve_sqlite() };
     thalweg_cli::main(std::env::args_os()).into()
 }

@@ -20,6 +20,7 @@ pub use location::{is_local, resolved, shown};
 pub use pipe::Pipes;
 pub use source::{FileSource, Listed, SourceSettings};
 pub(crate) use store::{Network, Pending};
+pub(crate) use target::direct::Direct;
 pub(crate) use target::turn::{Turn, sync_folder};
 pub use target::{FileTable, FileTarget, TargetSettings};
 #[cfg(feature = "delta")]

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
-use super::functions;
+use super::{functions, vfs};
 use crate::{Error, Result, scope};
 
 /// How long a reader waits for a writer's commit, and a commit for the readers.
@@ -33,7 +33,8 @@ impl Database {
         let opened = || {
             let flags = flags | OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
             // With a leading folder, no name is taken for a URI or for a database in memory.
-            let connection = Connection::open_with_flags(PathBuf::from(".").join(&self.path), flags)?;
+            let path = PathBuf::from(".").join(&self.path);
+            let connection = Connection::open_with_flags_and_vfs(path, flags, vfs::registered())?;
             connection.busy_timeout(PATIENCE)?;
             functions::register(&connection)?;
             Ok::<_, rusqlite::Error>(connection)

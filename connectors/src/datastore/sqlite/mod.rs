@@ -7,9 +7,12 @@ mod describe;
 mod dialect;
 mod functions;
 pub(super) mod insert;
+mod inserter;
+mod journal;
 mod read;
 mod table;
 pub(super) mod types;
+mod vfs;
 
 use std::sync::Arc;
 

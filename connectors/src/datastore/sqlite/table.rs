@@ -1,24 +1,19 @@
 //! A load: one transaction, which holds the file's write lock from its start.
 
-use std::fs::File;
-use std::io::Seek;
 use std::sync::Arc;
 use std::time::Duration;
 
-use arrow::array::RecordBatch;
-use arrow::ipc::reader::StreamReader;
-use arrow::ipc::writer::StreamWriter;
-use parking_lot::Mutex;
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension};
 
 use super::connect::{self, Database, PATIENCE};
 use super::dialect::{self, Sqlite};
 use super::insert::{insert, show_row, storable};
+use super::inserter::{Inserter, failure, naming_row};
 use super::{describe, read, types};
 use crate::datastore::sql::keyed::{self, Session};
 use crate::datastore::sql::{self, CHECKPOINTS, Dialect, Staging};
-use crate::datastore::{Object, ObjectColumn, TableSettings};
-use crate::{Editor, Encoder, Error, Load, Part, Refusal, Request, Result, Rows, Transaction, Units, crash_point};
+use crate::datastore::{Object, TableSettings};
+use crate::{Editor, Encoder, Error, Load, Request, Result, Rows, Transaction, Units, crash_point};
 
 #[derive(Debug)]
 pub struct Table {
@@ -63,111 +58,15 @@ impl Table {
 
 impl crate::Table for Table {
     fn begin(&self, waiting: &dyn Fn()) -> Result<Box<dyn Transaction>> {
-        let TableSettings { object, create, written, .. } = &self.settings;
+        let TableSettings { object, create, .. } = &self.settings;
         let is_new = *create && !self.database.path.exists();
         if let Some(folder) = self.database.path.parent().filter(|_| is_new) {
             std::fs::create_dir_all(folder).map_err(|cause| failure(object, cause))?;
         }
         let connection = self.database.open(if is_new { OpenFlags::SQLITE_OPEN_CREATE } else { OpenFlags::empty() })?;
         let dialect = self.prepare(&connection, waiting).map_err(connect::failed("load", &object.name))?;
-        let inserter = Inserter {
-            connection: Arc::new(Mutex::new(connection)),
-            dialect,
-            columns: written.iter().map(|column| object.columns[*column].clone()).collect(),
-            object: object.clone(),
-            put_off: self.database.is_source().then(Mutex::default),
-        };
-        Ok(Box::new(Open { inserter: Arc::new(inserter), made: is_new.then(|| self.database.clone()) }))
-    }
-}
-
-fn failure(object: &Object, cause: impl ToString) -> Error {
-    Error::Failed { action: "load", object: object.name.as_str().into(), cause: cause.to_string() }
-}
-
-fn naming_row(error: Error, row: Option<String>) -> Error {
-    match (error, row) {
-        (Error::Constraint { object, cause }, Some(row)) => {
-            Error::Constraint { object, cause: format!("{cause}, in the row with {row}") }
-        }
-        (error, _) => error,
-    }
-}
-
-struct Inserter {
-    connection: Arc<Mutex<Connection>>,
-    dialect: Sqlite,
-    object: Object,
-    columns: Vec<ObjectColumn>,
-    /// While the file is being read, new rows wait on disk rather than in SQLite's memory.
-    put_off: Option<Mutex<Option<StreamWriter<File>>>>,
-}
-
-impl Inserter {
-    fn take(&self, batch: &RecordBatch) -> Result<()> {
-        let Some(put_off) = &self.put_off else { return self.insert(batch) };
-        let written = || match &mut *put_off.lock() {
-            Some(spool) => spool.write(batch),
-            empty => empty.insert(StreamWriter::try_new(tempfile::tempfile()?, batch.schema_ref())?).write(batch),
-        };
-        written().map_err(|cause| failure(&self.object, cause))
-    }
-
-    fn catch_up(&self) -> Result<()> {
-        let Some(spool) = self.put_off.as_ref().and_then(|put_off| put_off.lock().take()) else { return Ok(()) };
-        self.with(|connection| connection.execute_batch("PRAGMA cache_spill = ON"))?;
-        let batches = spool.into_inner().and_then(|mut file| {
-            file.rewind()?;
-            StreamReader::try_new_buffered(file, None)
-        });
-        let failed = |cause| failure(&self.object, cause);
-        batches.map_err(failed)?.try_for_each(|batch| self.insert(&batch.map_err(failed)?))
-    }
-
-    fn insert(&self, batch: &RecordBatch) -> Result<()> {
-        let names = if self.columns.is_empty() {
-            String::new()
-        } else {
-            format!(" ({})", sql::names(&self.dialect, &self.columns))
-        };
-        let head = format!("INSERT{} INTO {}{names}", self.dialect.on_conflict(), self.dialect.table(&self.object));
-        let row = format!("({})", vec!["?"; self.columns.len()].join(", "));
-        let mut culprit = None;
-        let inserted = self.with(|connection| {
-            insert(connection, &head, &row, batch).map_err(|(cause, row)| {
-                culprit = row;
-                cause
-            })
-        });
-        inserted.map_err(|error| naming_row(error, culprit.map(|row| show_row(batch, row))))
-    }
-
-    /// Nothing runs once the transaction has ended, since it would be committed on its own.
-    fn with<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
-        let connection = self.connection.lock();
-        if connection.is_autocommit() {
-            return Err(failure(&self.object, "the transaction was rolled back"));
-        }
-        work(&connection).map_err(connect::failed("load", &self.object.name))
-    }
-}
-
-struct Batches {
-    inserter: Arc<Inserter>,
-    batches: Vec<RecordBatch>,
-}
-
-impl Encoder for Batches {
-    fn write(&mut self, batch: &RecordBatch) -> Result<Vec<Refusal>> {
-        let (batch, refused) =
-            storable(batch, &self.inserter.columns).map_err(|cause| failure(&self.inserter.object, cause))?;
-        self.batches.push(batch);
-        Ok(refused)
-    }
-
-    fn finish(&mut self) -> Result<Part> {
-        let (inserter, batches) = (self.inserter.clone(), std::mem::take(&mut self.batches));
-        Ok(Box::new(move || batches.iter().try_for_each(|batch| inserter.take(batch))))
+        let inserter = Inserter::new(connection, dialect, &self.settings, self.database.is_source());
+        Ok(Box::new(Open { inserter, made: is_new.then(|| self.database.clone()) }))
     }
 }
 
@@ -210,7 +109,7 @@ impl Drop for Open {
 
 impl Load for Open {
     fn encoder(&self) -> Result<Box<dyn Encoder>> {
-        Ok(Box::new(Batches { inserter: self.inserter.clone(), batches: Vec::new() }))
+        Ok(self.inserter.encoder())
     }
 
     fn can_carry(&self) -> bool {

@@ -6,34 +6,34 @@ use std::io::{self, Write};
 
 use rustix::fs::{OFlags, fcntl_getfl, fcntl_setfl};
 
-/// Such writes start at a multiple of this in the file, and have this length.
-pub const BLOCK_BYTES: usize = 8 << 20;
-/// And start at a multiple of this in memory.
+/// Such writes start at a multiple of this in memory.
 const ALIGNMENT: usize = 4096;
 
 pub struct Direct {
     /// Padding up to `start`, and then the block so far.
     buffer: Vec<u8>,
     start: usize,
+    block_bytes: usize,
 }
 
 impl Direct {
-    /// `None` where the file system does not allow it.
-    pub fn begin(file: &File) -> Option<Self> {
+    /// The file stands at a multiple of `block_bytes`, the length of each write. `None` where its file system does not
+    /// allow this.
+    pub fn begin(file: &File, block_bytes: usize) -> Option<Self> {
         #[cfg(target_os = "linux")]
         if fcntl_getfl(file).and_then(|flags| fcntl_setfl(file, flags | OFlags::DIRECT)).is_ok() {
-            let mut buffer = Vec::<u8>::with_capacity(ALIGNMENT + BLOCK_BYTES);
+            let mut buffer = Vec::<u8>::with_capacity(ALIGNMENT + block_bytes);
             let start = buffer.as_ptr().addr().wrapping_neg() % ALIGNMENT;
             buffer.resize(start, 0);
-            return Some(Self { buffer, start });
+            return Some(Self { buffer, start, block_bytes });
         }
         None
     }
 
     pub fn write(&mut self, mut file: &File, bytes: &[u8]) -> io::Result<usize> {
-        let count = bytes.len().min(self.start + BLOCK_BYTES - self.buffer.len());
+        let count = bytes.len().min(self.start + self.block_bytes - self.buffer.len());
         self.buffer.extend_from_slice(&bytes[..count]);
-        if self.buffer.len() == self.start + BLOCK_BYTES {
+        if self.buffer.len() == self.start + self.block_bytes {
             file.write_all(&self.buffer[self.start..])?;
             self.buffer.truncate(self.start);
         }

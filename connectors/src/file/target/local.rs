@@ -9,13 +9,14 @@ use std::time::Duration;
 use rustix::fs::Access;
 
 use super::checkpoints::Version;
-use super::direct::{BLOCK_BYTES, Direct};
+use super::direct::Direct;
 use super::stage::Stage;
 use super::turn::Turn;
 use crate::file::input::{Content, Input};
 
 /// A file up to this size stays in the page cache, for whoever reads it next.
 const CACHED_BYTES: u64 = 16 << 20;
+const BLOCK_BYTES: usize = 8 << 20;
 const WRITE_BACK_BYTES: u64 = 4 << 20;
 /// A page that is on its way to the disk may hold up the next write into it.
 const PAGE_BYTES: u64 = 2 << 20;
@@ -72,7 +73,7 @@ impl Write for LocalFile {
         let count = self.turn.file.write(&bytes[..bytes.len().min(room)])?;
         self.progress.advance(&self.turn.file, count as u64);
         if count == room && self.progress.written >= CACHED_BYTES {
-            self.direct = Direct::begin(&self.turn.file);
+            self.direct = Direct::begin(&self.turn.file, BLOCK_BYTES);
         }
         Ok(count)
     }

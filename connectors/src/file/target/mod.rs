@@ -4,7 +4,7 @@
 pub(super) mod additions;
 mod checkpoints;
 mod dealer;
-mod direct;
+pub(super) mod direct;
 mod folder;
 mod held;
 mod local;
