@@ -11,7 +11,7 @@ use super::insert::{insert, show_row, storable};
 use super::inserter::{Inserter, failure, naming_row};
 use super::{describe, read, types};
 use crate::datastore::sql::keyed::{self, Session};
-use crate::datastore::sql::{self, CHECKPOINTS, Dialect, Staging};
+use crate::datastore::sql::{self, CHECKPOINTS, Staging};
 use crate::datastore::{Object, TableSettings};
 use crate::{Editor, Encoder, Error, Load, Request, Result, Rows, Transaction, Units, crash_point};
 
