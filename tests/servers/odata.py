@@ -12,6 +12,7 @@ import base64
 import email
 import gzip
 import json
+import operator
 import re
 import sys
 from datetime import date, timedelta
@@ -36,6 +37,7 @@ FAULTS = {
     "repeat": "sends the first page under ever new links",
     "shift": "loses its first row after the first page",
     "no-filter": "ignores $filter",
+    "ignores-case": "takes `lt` and `ne` on text too, and compares in lower case",
     "no-skip": "ignores $skip",
     "no-top": "ignores $top",
     "no-count": "ignores the request for a count",
@@ -93,6 +95,8 @@ def fault(name: str, once: bool = False) -> bool:
 
 def passing(rows: list[Row], condition: str) -> list[Row]:
     wanted: dict[str, set[str]] = {}
+    if fault("ignores-case") and (test := re.fullmatch(r"(\w+) (lt|ne) '(.*)'", condition)):
+        return [row for row in rows if getattr(operator, test[2])(str(row[test[1]]).lower(), test[3].lower())]
     for name, value in re.findall(r"(\w+) eq '((?:[^']|'')*)'", "" if fault("no-filter") else condition):
         wanted.setdefault(name, set()).add(value.replace("''", "'"))
     return [row for row in rows if all(row[name] in values for name, values in wanted.items())]

@@ -17,6 +17,8 @@ mapping! {
         pub page_size: Option<u32>,
         /// Whether the rows that arrive are held against the service's count. By default they are.
         pub count: Option<bool>,
+        /// The service compares text by the codes of the characters that it sends, so it can test any range of text.
+        pub binary_collation: bool,
     }
 }
 

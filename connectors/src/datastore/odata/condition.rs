@@ -101,6 +101,8 @@ impl fmt::Display for Condition {
 pub struct Translator<'a> {
     pub columns: &'a [ObjectColumn],
     pub version: Version,
+    /// Whether the service compares text as the engine does.
+    pub sorts_bytes: bool,
 }
 
 impl Translator<'_> {
@@ -167,6 +169,9 @@ impl Translator<'_> {
 
     pub fn compare(&self, position: usize, by: Comparison, value: &str) -> Result<Condition, Unable> {
         let column = &self.columns[position];
+        if by != Comparison::Equal && self.is_collated(column) {
+            return Ok(ALWAYS);
+        }
         let is_ordered = !column.ty.is_text() || column.native == "Edm.String";
         let own = own_value(value, &column.ty).filter(|own| by == Comparison::Equal || self.is_kept(column, own));
         let spelled = own.and_then(|own| Some((literal(column, &own, self.version)?, own)));
@@ -197,6 +202,12 @@ impl Translator<'_> {
             }
             _ => Err(Unable(format!("order `{}`, which is {}, against `{value}`", column.name, column.ty))),
         }
+    }
+
+    /// Whether the service may take other text for equal, or order it otherwise. It can then only be asked for matches.
+    /// Digits of one length have one order.
+    fn is_collated(&self, column: &ObjectColumn) -> bool {
+        column.native == "Edm.String" && !matches!(column.ty, Type::Numc(_)) && !self.sorts_bytes
     }
 
     /// Whether the service takes a value in its letter case.
@@ -230,6 +241,9 @@ impl Translator<'_> {
         let (before, after) = (&pattern[..start], &pattern[start + run.chars().count()..]);
         if before.is_empty() && after.is_empty() {
             return self.compare(position, if wanted { Comparison::Equal } else { Comparison::NotEqual }, &run);
+        }
+        if !wanted && self.is_collated(column) {
+            return Ok(ALWAYS);
         }
         let is_exact = before.iter().chain(after).all(|wildcard| *wildcard == Wildcard::AnyText);
         let can_send = column.native == "Edm.String" && (wanted || is_exact && self.is_kept(column, &run));

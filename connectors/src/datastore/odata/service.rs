@@ -24,13 +24,14 @@ pub struct Service {
     pub paging: Paging,
     pub page_rows: usize,
     pub counts: bool,
+    pub sorts_bytes: bool,
     /// As far as the settings tell.
     pub user: String,
 }
 
 impl Service {
     pub fn new(settings: &syntax::Service<Odata>, context: &Context) -> Result<Self> {
-        let Odata { client, language, paging, page_size, count } = &settings.own;
+        let Odata { client, language, paging, page_size, count, binary_collation } = &settings.own;
         let [number, language] = [client, language]
             .map(|setting| setting.as_ref().filter(|text| !context.lacks(text)).map(|text| context.text(text)));
         if number.as_ref().is_some_and(|it| it.len() != 3 || !it.bytes().all(|byte| byte.is_ascii_digit())) {
@@ -50,6 +51,7 @@ impl Service {
             paging: *paging,
             page_rows: page_size.map_or(PAGE_ROWS, |rows| rows.max(1) as usize),
             counts: count.unwrap_or(true),
+            sorts_bytes: *binary_collation,
             user: settings.web.user.as_ref().map(|user| context.text(user).to_uppercase()).unwrap_or_default(),
         })
     }

@@ -40,7 +40,7 @@ impl EntitySet {
     }
 
     fn translator(&self) -> Translator<'_> {
-        Translator { columns: &self.object.columns, version: self.facts.version }
+        Translator { columns: &self.object.columns, version: self.facts.version, sorts_bytes: self.service.sorts_bytes }
     }
 
     fn shown(&self) -> Arc<str> {
@@ -172,7 +172,8 @@ impl Source for EntitySet {
             [] => return Ok(()),
             _ => format!("the service demands a value for {}", lacking.join(" and ")),
         };
-        Err(Error::Mismatch { file: self.shown(), cause, fix: "give it in the `ranges` of an `abap` step".to_owned() })
+        let fix = "give it in the `ranges` of an `abap` step; a range of text counts only with `binary_collation`";
+        Err(Error::Mismatch { file: self.shown(), cause, fix: fix.to_owned() })
     }
 
     fn wants_entries(&self) -> bool {

@@ -126,7 +126,7 @@ proptest! {
         let mut columns = ["a", "b"].map(|name| ObjectColumn::new(name, Type::Int, "Edm.Int32"));
         columns[0].facts = facts::write(&Property { restriction, ..Property::default() });
         let selection = Selection { conditions: vec![term.clone()], entries: Vec::new() };
-        let filter = Filter::new(&Translator { columns: &columns, version: Version::V2 }, &selection);
+        let filter = Filter::new(&Translator { columns: &columns, version: Version::V2, sorts_bytes: false }, &selection);
         prop_assert!(filter.is_ok() || restriction.is_some());
         let values = || (-1..5).map(Some).chain([None]);
         for (filter, row) in filter.iter().cycle().zip(values().flat_map(|a| values().map(move |b| [a, b]))) {
