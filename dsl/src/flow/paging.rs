@@ -20,6 +20,8 @@ mapping! {
         pub total: Option<String>,
         /// The path of a boolean that says whether more pages follow.
         pub more: Option<String>,
+        /// No row comes or goes during a read, so none is fetched twice to see whether the pages have shifted.
+        pub stable: bool,
     }
     check = check_keys;
     scalar = by_word;

@@ -9,6 +9,7 @@ mod reading;
 mod replies;
 mod requests;
 mod schema;
+mod seam;
 mod signs;
 mod source;
 mod target;

@@ -99,6 +99,9 @@ pub struct Guess {
     total: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     more: Option<String>,
+    /// The document shows a `Link` header.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) header: bool,
 }
 
 impl Guess {
@@ -135,11 +138,12 @@ impl Guess {
             first: chosen.filter(|_| is_counted).and_then(|(_, chosen)| first(chosen)?.try_into().ok()),
             total: total.filter(|total| is_paged || letters(total) != "total"),
             more: member(reply, MORE, |ty| *ty == Type::Boolean),
+            header: has_links,
         }
     }
 
     pub fn paging(&self) -> Option<Paging> {
-        let Self { by, next, parameter, first, total, more } = self.clone();
-        Some(Paging { by: PagingKind::from_word(&by?)?, next, parameter, first, total, more })
+        let Self { by, next, parameter, first, total, more, .. } = self.clone();
+        Some(Paging { by: PagingKind::from_word(&by?)?, next, parameter, first, total, more, stable: false })
     }
 }

@@ -14,6 +14,7 @@ const MORE: &str = "more next truncated incomplete partial continues";
 const FINAL: &str = "done last complete finished end";
 const COUNTS: &str = "total count hits found matches matched records rows results items";
 const NO_COUNTS: &str = "amount price sum cost value tax time ms bytes limit max per page quota rate request requests";
+const PAGE_SIZES: [u64; 17] = [10, 15, 20, 25, 30, 50, 100, 200, 250, 300, 500, 1000, 2000, 2500, 5000, 10_000, 50_000];
 
 /// Whether a name such as `meta.nextPage` or `X-Total-Count` has one of the words.
 fn has(name: &str, words: &str) -> bool {
@@ -34,7 +35,8 @@ pub fn is_for_paging(parameter: &Value) -> bool {
 }
 
 /// The member or header of a reply by which its `rows` seem not to be all. `around` is the reply without them.
-pub fn of_more(reply: &Reply, around: &Value, rows: u64) -> Option<String> {
+/// Where nothing else `would_tell`, it is a sign to have just as many rows as pages usually have.
+pub fn of_more(reply: &Reply, around: &Value, rows: u64, would_tell: bool) -> Option<String> {
     let mut said = Vec::new();
     gather("", around, &mut said);
     for (name, value) in &reply.headers {
@@ -76,7 +78,9 @@ pub fn of_more(reply: &Reply, around: &Value, rows: u64) -> Option<String> {
             }
         }
     };
-    said.iter().find(shows_more).map(|(name, _)| name.clone())
+    let is_full = PAGE_SIZES.contains(&rows) && !is_whole && !would_tell;
+    let named = said.iter().find(shows_more).map(|(name, _)| format!("`{name}`"));
+    named.or_else(|| is_full.then(|| format!("round number of {rows} rows")))
 }
 
 /// The single values outside of lists, by their paths. A list of links counts as an object, by each one's `rel`.

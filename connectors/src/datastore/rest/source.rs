@@ -23,6 +23,8 @@ pub struct Selection {
     pub(super) paging: Paging,
     /// Neither the flow nor the document shows a way to another page, so the reply is searched for signs of one.
     pub(super) is_presumed_whole: bool,
+    /// The document tells of a `Link` header or a count, by which a full page would show that more follow.
+    pub(super) would_tell: bool,
     /// The keys that lead to each of the paging's members.
     pub(super) next: Option<Vec<String>>,
     pub(super) total: Option<Vec<String>>,
@@ -63,6 +65,7 @@ impl Selection {
             items: keys,
             is_list: matches!(ty, Type::List(_)),
             is_presumed_whole: !is_stated && paging.by == PagingKind::Link && paging.next.is_none(),
+            would_tell: paging.total.is_some() || operation.paging.as_ref().is_some_and(|guess| guess.header),
             next: keys_of(&paging.next)?,
             total: keys_of(&paging.total)?,
             more: keys_of(&paging.more)?,
