@@ -13,6 +13,7 @@ mod pattern;
 pub(crate) mod postgres;
 pub mod rest;
 mod secret;
+mod spelling;
 pub mod sql;
 mod sqlite;
 pub mod web;
@@ -30,6 +31,7 @@ pub use object::{Estimate, Facts, Object, ObjectColumn, ObjectKind};
 pub use pattern::Pattern;
 pub use postgres::numbers_by_value;
 pub use secret::{Secret, replace_secret, without_secrets};
+pub use spelling::Spellings;
 
 use crate::changes::{Feed, FeedSettings};
 use crate::{Error, Result, Source, Table, Target};

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use datafusion::logical_expr::Operator;
-use thalweg_connectors::datastore::ObjectKind;
+use thalweg_connectors::datastore::{ObjectKind, Spellings};
 use thalweg_dsl::flow::{self as syntax, Capture as By, Mode};
 use thalweg_dsl::{Code, Diagnostic, Type, fold};
 
@@ -12,7 +12,7 @@ use super::capture::{Capture, Captured};
 use super::route::Route;
 use super::store::{Endpoint, Owner, Terms};
 use crate::compile::{Checked, Compiler};
-use crate::expression::{Expression, Form, Operation};
+use crate::expression::{Expression, Form, Kernel, Operation};
 use crate::plan::{Plan, Slot, Slots};
 use crate::run::StepId;
 use crate::steps::target::Loading;
@@ -124,11 +124,22 @@ pub fn replicate(compiler: &Compiler, flow: &syntax::Flow, target: &syntax::Targ
     let demanded = demands.iter().filter(|(plan, _)| plan.operator::<Captured>().is_some());
     let used: Slots = demanded.flat_map(|(_, demand)| &demand.slots).chain(capture.essential()).cloned().collect();
     let needed: Vec<Slot> = capture.columns.iter().filter(|slot| used.contains(slot)).cloned().collect();
+    let terms = terms(&capture, filters.iter().map(|(_, part)| part), &key, &needed, load);
+    let spellings = load.merge.iter().flat_map(|merge| &merge.spellings);
+    let key = key.into_iter().zip(spellings).map(|(part, spellings)| as_held(part, spellings.as_ref(), &capture));
+    let key = match key.collect::<Result<Vec<_>, _>>() {
+        Ok(key) => key,
+        Err(ty) => {
+            let message =
+                format!("the target's key is {ty}, in which two keys of `{source}` may be one value unnoticed");
+            return wrong(message, "give that column of the target the type text");
+        }
+    };
     let plain: Slots = key.iter().filter_map(unchanged).cloned().collect();
     let start = load.merge.as_ref().and_then(|merge| value_of(&merge.versions.as_ref()?.from));
     let others: Vec<Expression> = others.into_iter().map(|(_, part)| part).collect();
     let replication = Replication {
-        terms: terms(&capture, filters.iter().map(|(_, part)| part), &key, &needed, load),
+        terms,
         root: compiler.flow.project.root.clone(),
         owner: Owner::of(compiler.flow, flow, compiler.options),
         target: load.place.endpoint.clone(),
@@ -148,6 +159,24 @@ pub fn replicate(compiler: &Compiler, flow: &syntax::Flow, target: &syntax::Targ
     load.rows.plan = replication.route.over(whole, None);
     load.replication = compiler.flow.rehearsal.is_none().then(|| Arc::new(replication));
     Ok(())
+}
+
+/// A part of the key, in one spelling for all that the target takes for the same. The error is a type that has none.
+fn as_held(part: Expression, spellings: Option<&Spellings>, capture: &Capture) -> Result<Expression, String> {
+    let Some(spellings) = spellings.cloned() else { return Ok(part) };
+    let table = capture.opened.as_ref().and_then(|opened| opened.table.as_ref());
+    let is_alike = |slot: &Slot| {
+        let mut columns = table.iter().flat_map(|table| &table.object.columns);
+        columns.any(|column| column.name == slot.name() && Spellings::of(column).as_ref() == Some(&spellings))
+    };
+    if unchanged(&part).is_some_and(|slot| slot.ty().digits().is_some() || is_alike(slot)) {
+        return Ok(part);
+    }
+    if let Spellings::Server(ty) = spellings {
+        return Err(ty);
+    }
+    let ty = part.ty.clone();
+    Ok(Kernel::new("as_held", move |arguments| Ok(spellings.unified(&arguments.array(0)?))).apply([part], ty))
 }
 
 /// The column that a condition holds to one value.

@@ -30,9 +30,7 @@ impl Encoding {
             .map(|column| (Native::of(column), is_spelled(&column.ty).then(|| Spelled::of(column))))
             .collect();
         Self {
-            is_binary: !columns
-                .iter()
-                .any(|(_, spelled)| matches!(spelled, Some(Spelled::Array(_) | Spelled::Other(_)))),
+            is_binary: !columns.iter().filter_map(|(_, spelled)| spelled.as_ref()).any(Spelled::is_for_the_server),
             columns,
         }
     }

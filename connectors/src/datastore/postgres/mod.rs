@@ -10,10 +10,13 @@ mod decode;
 mod describe;
 mod dialect;
 mod encode;
+mod inserter;
+mod load;
 pub(crate) mod log;
 mod numeric;
 mod read;
 pub(super) mod respell;
+mod shape;
 mod spelled;
 mod table;
 mod tls;
@@ -31,7 +34,7 @@ use crate::changes::{Feed, FeedKind, FeedSettings};
 use crate::{Result, Source};
 use address::Address;
 use connect::Server;
-pub use numeric::numbers_by_value;
+pub use numeric::{numbers_by_value, spelled_by_value};
 
 #[derive(Debug)]
 pub struct Postgres(Arc<Server>);

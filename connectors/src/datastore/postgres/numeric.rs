@@ -131,6 +131,23 @@ pub fn write_spelled(spelling: &str, sizes: &[i32], out: &mut Vec<u8>) -> Option
     Some(())
 }
 
+/// One of the spellings of a number, which is the same for all of them.
+pub fn spelled_by_value(spelling: &str) -> String {
+    let mut wire = Vec::new();
+    let Some(()) = write_spelled(spelling, &[], &mut wire) else { return spelling.to_owned() };
+    let words: Vec<u16> = wire.as_chunks().0.iter().map(|word| u16::from_be_bytes(*word)).collect();
+    let (weight, sign, digits) = (i64::from(words[1].cast_signed()), words[2], &words[4..]);
+    match sign {
+        NAN => "NaN".to_owned(),
+        INFINITY => "Infinity".to_owned(),
+        MINUS_INFINITY => "-Infinity".to_owned(),
+        _ => {
+            let (sign, exponent) = (if sign == NEGATIVE { "-" } else { "" }, 4 * (weight + 1 - digits.len() as i64));
+            format!("{sign}0{}e{exponent}", String::from_iter(digits.iter().map(|digit| format!("{digit:04}"))))
+        }
+    }
+}
+
 /// For numbers that travel as text: bytes that are equal where the numbers are, as for `1.5` and `1.50`.
 pub fn numbers_by_value(spellings: &ArrayRef) -> ArrayRef {
     const SCALE_BYTES: std::ops::Range<usize> = 6..8;

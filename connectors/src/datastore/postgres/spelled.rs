@@ -7,6 +7,7 @@ use serde::de::IgnoredAny;
 use thalweg_dsl::Type;
 use uuid::Uuid;
 
+use super::shape::Shape;
 use super::types::{LABELS, NAME_BYTES, Native, rounded};
 use super::{array, numeric};
 use crate::datastore::ObjectColumn;
@@ -22,9 +23,9 @@ pub enum Spelled {
     Json,
     Jsonb,
     Enum(Vec<String>),
-    /// Only the server can read these two, so they take a COPY in text. The first has the type of its items.
-    Array(Native),
-    Other(Native),
+    /// Only the server can read these two, so they take a COPY in text.
+    Array(Shape),
+    Other(Shape),
 }
 
 impl Spelled {
@@ -38,11 +39,13 @@ impl Spelled {
             ("uuid", _) => Self::Uuid,
             ("json", _) => Self::Json,
             ("jsonb", _) => Self::Jsonb,
-            (name, _) if name.ends_with("[]") => {
-                Self::Array(Native { name: name.trim_end_matches("[]").to_owned(), sizes: native.sizes })
-            }
-            _ => Self::Other(native),
+            (name, _) if name.ends_with("[]") => Self::Array(Shape::of(column)),
+            _ => Self::Other(Shape::of(column)),
         }
+    }
+
+    pub fn is_for_the_server(&self) -> bool {
+        matches!(self, Self::Array(_) | Self::Other(_))
     }
 
     /// Appends the value's binary form, or its text if it has none. The error is why the column cannot hold it.
@@ -69,12 +72,12 @@ impl Spelled {
     /// The text that the server is to read.
     pub fn text(&self, text: &str) -> Result<String, String> {
         match self {
-            Self::Array(native) => {
+            Self::Array(shape) => {
                 // A list as text is JSON. An array that starts with its bounds is not.
                 let array = array::from_json(text, 0).unwrap_or_else(|| text.to_owned());
-                kept(native, array::items(&array)).map(|()| array)
+                shape.check(vec![array.clone()], kept).map(|()| array)
             }
-            Self::Other(native) => kept(native, vec![text.to_owned()]).map(|()| text.to_owned()),
+            Self::Other(shape) => shape.check(vec![text.to_owned()], kept).map(|()| text.to_owned()),
             _ => self.write(text, &mut Vec::new()).map(|()| text.to_owned()),
         }
     }

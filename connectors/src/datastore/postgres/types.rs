@@ -4,6 +4,7 @@ use arrow::array::{ArrayRef, ArrowPrimitiveType, AsArray};
 use arrow::datatypes::{
     DataType, IntervalMonthDayNano, IntervalMonthDayNanoType, Time64MicrosecondType, TimestampMicrosecondType,
 };
+use serde::{Deserialize, Serialize};
 use thalweg_dsl::Type;
 
 use crate::datastore::ObjectColumn;
@@ -28,7 +29,7 @@ const LONGEST_VARCHAR: u32 = 10 << 20;
 pub type Faults = Vec<(usize, String)>;
 
 /// A type as `format_type` spells it, such as `timestamp(3) with time zone`.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Native {
     /// Without what is in brackets.
     pub name: String,

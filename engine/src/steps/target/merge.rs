@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, StringViewArray};
 use datafusion::logical_expr::Operator;
-use thalweg_connectors::datastore::ObjectColumn;
+use thalweg_connectors::datastore::{ObjectColumn, Spellings};
 use thalweg_connectors::value::{Rounding, convert};
 use thalweg_dsl::flow::{self as syntax, Missing, Mode};
 use thalweg_dsl::{Code, Diagnostic, Name, Span, Spanned, Text, Type};
@@ -33,6 +33,8 @@ pub struct Merge {
     pub updated: Vec<usize>,
     /// The columns that hold numbers as text.
     pub numbers: Vec<usize>,
+    /// For each part of the key.
+    pub spellings: Vec<Option<Spellings>>,
     /// In terms of `old`. Rows outside it are not seen.
     pub scope: Option<Expression>,
     /// Whether a row that the input lacks is deleted, or its version closed.
@@ -215,6 +217,7 @@ impl Roles {
             key: self.key.clone(),
             updated,
             numbers: (0..layout.columns.len()).filter(|at| layout.columns[*at].is_number_as_text()).collect(),
+            spellings: self.key.iter().map(|at| Spellings::of(&layout.columns[*at])).collect(),
             scope,
             ends_missing: closes || matches!(target.mode(), Mode::Mirror | Mode::Replace),
             surrogate: self.surrogate.filter(|column| new(*column).is_some()),
