@@ -2,6 +2,7 @@
 
 mod catalog;
 mod checkpoints;
+mod code_page;
 mod command;
 mod connect;
 mod dialect;

@@ -5,9 +5,11 @@ use std::sync::{Arc, Weak, mpsc};
 use std::time::Duration;
 
 use arrow::array::{ArrayRef, RecordBatch};
+use parking_lot::Mutex;
 
 use super::catalog::{self, Reader};
 use super::checkpoints;
+use super::code_page::Characters;
 use super::connect::{Database, Session};
 use super::dialect::located;
 use super::driver::{Answer, Fault};
@@ -36,7 +38,7 @@ impl crate::Table for Table {
             if self.settings.create { self.create(&session)? } else { (self.settings.object.clone(), false) };
         let columns = self.settings.written.iter().map(|column| object.columns[*column].clone()).collect();
         let is_left_behind = is_new && !session.sql.product.rolls_back_create();
-        let loading = Arc::new(Loading { session, object, columns });
+        let loading = Arc::new(Loading { session, object, columns, characters: Mutex::default() });
         let open = Open { loading, database: self.database.clone(), is_new, is_left_behind };
         lock(&open.loading, waiting).map_err(failed)?;
         Ok(Box::new(open))
@@ -117,6 +119,7 @@ struct Loading {
     object: Object,
     /// Those that an insert gives.
     columns: Vec<ObjectColumn>,
+    characters: Mutex<Characters>,
 }
 
 impl Loading {
@@ -151,6 +154,7 @@ impl Loading {
 struct Pieces {
     loading: Weak<Loading>,
     pieces: Vec<Encoded>,
+    characters: Characters,
 }
 
 impl Encoder for Pieces {
@@ -159,14 +163,19 @@ impl Encoder for Pieces {
         let (piece, refused) = encode(loading.session.sql.product, batch, &loading.columns)
             .map_err(Fault::new)
             .map_err(loading.failed())?;
+        self.characters.note(loading.session.sql.product, batch, &loading.columns, &refused);
         self.pieces.extend((piece.rows > 0).then_some(piece));
         Ok(refused)
     }
 
     fn finish(&mut self) -> Result<Part> {
         let (loading, pieces) = (self.loading.clone(), std::mem::take(&mut self.pieces));
+        let characters = std::mem::take(&mut self.characters);
         Ok(Box::new(move || match loading.upgrade().filter(|_| !pieces.is_empty()) {
-            Some(loading) => loading.insert(&pieces).map_err(loading.failed()),
+            Some(loading) => {
+                loading.characters.lock().extend(characters);
+                loading.insert(&pieces).map_err(loading.failed())
+            }
             None => Ok(()),
         }))
     }
@@ -198,7 +207,11 @@ impl Drop for Open {
 
 impl Load for Open {
     fn encoder(&self) -> Result<Box<dyn Encoder>> {
-        Ok(Box::new(Pieces { loading: Arc::downgrade(&self.loading), pieces: Vec::new() }))
+        Ok(Box::new(Pieces {
+            loading: Arc::downgrade(&self.loading),
+            pieces: Vec::new(),
+            characters: Characters::default(),
+        }))
     }
 
     fn can_carry(&self) -> bool {
@@ -231,7 +244,9 @@ impl Load for Open {
     }
 
     fn commit(mut self: Box<Self>) -> Result<()> {
-        self.loading.session.connection.end(true).map_err(self.loading.failed())?;
+        let Loading { session, object, characters, .. } = &*self.loading;
+        let characters = std::mem::take(&mut *characters.lock());
+        characters.check(session, object).and_then(|()| session.connection.end(true)).map_err(self.loading.failed())?;
         self.is_left_behind = false;
         Ok(())
     }
@@ -273,6 +288,8 @@ impl Editor for Open {
     }
 
     fn update(&mut self, keys: &Rows, values: &Rows) -> Result<u64> {
+        let Loading { session, object, characters, .. } = &*self.loading;
+        characters.lock().note(session.sql.product, &values.batch, &sql::columns_of(object, values), &[]);
         self.keyed().edit(keys, Some(values))
     }
 }
