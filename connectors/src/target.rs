@@ -80,6 +80,11 @@ pub trait Load: Send {
 
     /// Publishes the appended parts, atomically and durably.
     fn commit(self: Box<Self>) -> Result<()>;
+
+    /// Commits, and tells of any upkeep after that which failed.
+    fn commit_with_notes(self: Box<Self>) -> Result<Vec<String>> {
+        self.commit().map(|()| Vec::new())
+    }
 }
 
 /// What became of some rows.

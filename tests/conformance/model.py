@@ -41,6 +41,8 @@ class Table:
     numbered: bool = False
     versioned: bool = False
     rows: list[Row] = field(default_factory=list)
+    # The last number that was given out, whether or not its row is still there.
+    greatest: int = 0
 
     @property
     def columns(self) -> dict[str, str]:
@@ -68,7 +70,6 @@ def apply(table: Table, load: Load) -> Counter[str]:
         taken = [row for row in taken if copies[key(row)] == 1]
     counts = Counter(rejected=len(load.rows) - len(taken))
     taken = [{column: row[column] for column in load.filled} for row in taken]
-    greatest = max((int(row["number"] or 0) for row in table.rows), default=0) if table.numbered else 0
 
     offered = set(map(key, load.rows)) if load.is_keyed else set()
     missing = [row for row in table.rows if load.sees(row) and key(row) not in offered]
@@ -86,8 +87,8 @@ def apply(table: Table, load: Load) -> Counter[str]:
         fate, inserts = (add_version if table.versioned else overwrite)(olds, new, load)
         counts[fate] += 1
         if inserts:
-            greatest += 1
-            mode = {"number": str(greatest), "since": load.at, "until": OPEN_END, "is_open": "true"}
+            table.greatest += 1
+            mode = {"number": str(table.greatest), "since": load.at, "until": OPEN_END, "is_open": "true"}
             table.rows.append({column: new.get(column, mode.get(column)) for column in table.columns})
     return counts
 

@@ -19,14 +19,25 @@ const MOST_BYTES: i64 = 128 << 20;
 const CHECKPOINT_INTERVAL: Version = 10;
 
 /// Follows the commit of `version`, which has `added` some files to so many `others`. The rows are loaded by then, so a
-/// failure here must not fail the run: it changes no row, and a later load tries again.
-pub fn tidy(log: &Log, base: &Snapshot, layout: &Layout, version: Version, added: &HashSet<String>, others: usize) {
+/// failure is only a note: it changes no row, and a later load tries again.
+pub fn tidy(
+    log: &Log,
+    base: &Snapshot,
+    layout: &Layout,
+    version: Version,
+    added: &HashSet<String>,
+    others: usize,
+) -> Vec<String> {
     let is_due = others + 1 >= FEWEST_FILES && !features::is_set(base, "delta.autoOptimize.autoCompact", "false");
-    let newest = is_due.then(|| compact(log, base, layout, added).ok().flatten()).flatten().unwrap_or(version);
+    let compacted = if is_due { compact(log, base, layout, added) } else { Ok(None) };
+    let newest = compacted.as_ref().ok().copied().flatten().unwrap_or(version);
     let interval = base.table_properties().checkpoint_interval.map_or(CHECKPOINT_INTERVAL, u64::from);
-    if newest / interval > (version - 1) / interval {
-        let _ = log.write_checkpoint(newest);
-    }
+    let checkpointed = (newest / interval > (version - 1) / interval).then(|| log.write_checkpoint(newest));
+    let failures = [
+        compacted.err().map(|error| format!("small files were not merged: {error}")),
+        checkpointed.and_then(Result::err).map(|error| format!("no checkpoint was written: {error}")),
+    ];
+    failures.into_iter().flatten().map(|failure| format!("the rows are loaded, but {failure}")).collect()
 }
 
 /// Merges only neighbours, so that the rows keep their order, and only in the partitions that have a new file.

@@ -133,7 +133,11 @@ impl Load for DeltaLoad {
         Ok(self.old.is_empty())
     }
 
-    fn commit(mut self: Box<Self>) -> Result<()> {
+    fn commit(self: Box<Self>) -> Result<()> {
+        self.commit_with_notes().map(drop)
+    }
+
+    fn commit_with_notes(mut self: Box<Self>) -> Result<Vec<String>> {
         let Self { log, base, layout, operation, old, kept, removes, actions, additions, turn } = &mut *self;
         let removed = old.iter().filter(|_| *removes).collect();
         let mut commit =
@@ -151,9 +155,9 @@ impl Load for DeltaLoad {
         let added = added.collect();
         if let (Some(version), Some(base)) = (commit.publish(additions.get_mut().as_mut_slice())?, base) {
             let others = kept.len() + if *removes { 0 } else { old.len() };
-            compact::tidy(log, base, layout, version, &added, others);
+            return Ok(compact::tidy(log, base, layout, version, &added, others));
         }
-        Ok(())
+        Ok(Vec::new())
     }
 }
 

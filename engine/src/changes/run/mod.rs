@@ -185,7 +185,8 @@ impl Subscribed {
             let is_undone = |error: &ConnectorError| {
                 matches!(error, ConnectorError::Constraint { .. } | ConnectorError::Moved { .. })
             };
-            load.commit().inspect_err(|error| self.is_tentative = was_tentative && is_undone(error))?;
+            let committed = load.commit_with_notes();
+            report.notes.extend(committed.inspect_err(|error| self.is_tentative = was_tentative && is_undone(error))?);
             crash_point("load-committed");
             // The target has the rows, and tells the next run so.
             let settled = self.settle(state, &request);

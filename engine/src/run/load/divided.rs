@@ -15,9 +15,10 @@ use thalweg_dsl::Type;
 use super::compare::Comparison;
 use super::edit::Edits;
 use super::input::Input;
-use super::merge::{Merging, with_surrogate};
+use super::merge::Merging;
 use super::old::Needed;
 use super::rewrite::changed;
+use super::surrogate::with_surrogate;
 use super::{Encoding, Loader};
 use crate::Result;
 use crate::expression::{Expression, Kernel};
@@ -49,6 +50,7 @@ impl Loader {
         &self,
         merge: &Arc<Merge>,
         (input, schema): (Store, SchemaRef),
+        spent: i64,
         transaction: &mut dyn Transaction,
     ) -> Result<Changes> {
         let (run, depth) = (&self.run, Depth::default());
@@ -84,7 +86,7 @@ impl Loader {
         let mut outcome = Outcome {
             old: old_rows,
             new: Store::new(run.memory.clone()),
-            greatest_surrogate: greatest.transpose()?.flatten().unwrap_or(0).max(0),
+            greatest_surrogate: greatest.transpose()?.flatten().unwrap_or(0).max(spent),
             changes: Changes::default(),
         };
         let spared = self.spared(merge, transaction.editor())?;
@@ -102,6 +104,8 @@ impl Loader {
                 whole.apply(std::mem::take(edits), editor)?;
             }
         }
+
+        self.keep_spent(merge, transaction, outcome.changes, spent, outcome.greatest_surrogate)?;
 
         let write = |rows: &Exec, transaction: &dyn Transaction| {
             self.write(rows, transaction, |encoding: &mut Encoding, batch| encoding.write_all(&batch))

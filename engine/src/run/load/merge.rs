@@ -3,18 +3,18 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use arrow::array::{ArrayRef, BooleanArray, Int64Array, RecordBatch};
+use arrow::array::{ArrayRef, BooleanArray, RecordBatch};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::filter_record_batch;
 use futures::StreamExt;
 use thalweg_connectors::datastore::numbers_by_value;
-use thalweg_connectors::value::{Rounding, convert};
 use thalweg_connectors::{Editor, Rows, Transaction, types};
 use thalweg_dsl::Column;
 
 use super::compare::{Comparison, Fate};
 use super::input::Input;
-use super::{Encoding, Loader, cannot_load};
+use super::surrogate::{self, with_surrogate};
+use super::{Encoding, Loader};
 use crate::Result;
 use crate::operators::join::index::KeyIndex;
 use crate::plan::lanes::{self, Exec};
@@ -44,11 +44,11 @@ impl Loader {
     }
 
     pub(super) fn merge(&self, merge: &Arc<Merge>, transaction: &mut dyn Transaction) -> Result<Changes> {
-        let mut spilled = None;
+        let (spent, mut spilled) = (surrogate::spent(merge, transaction)?, None);
         let input = (!merge.key.is_empty()).then(|| self.input(merge, transaction, Some(&mut spilled)));
         let input = input.transpose()?.map(Arc::new);
         if let Some(input) = spilled {
-            return self.merge_divided(merge, input, transaction);
+            return self.merge_divided(merge, input, spent, transaction);
         }
         let merging = Merging { loader: self, merge, input, spared: self.spared(merge, transaction.editor())? };
         let comparison = match transaction.editor() {
@@ -60,8 +60,10 @@ impl Loader {
             return Ok(Changes { rows_deleted, rows_inserted: self.write_flow(transaction)?, ..Changes::default() });
         };
         let (new, changes) = merging.account(input, &comparison)?;
+        let greatest = comparison.greatest_surrogate.load(Relaxed).max(spent);
+        self.keep_spent(merge, transaction, changes, spent, greatest)?;
         if new.iter().any(|rows| rows.count_set_bits() > 0) {
-            let rows = merging.numbered(input, new, comparison.greatest_surrogate.load(Relaxed));
+            let rows = merging.numbered(input, new, greatest);
             self.write(&rows, transaction, |encoding: &mut Encoding, batch| encoding.write_all(&batch))?;
         }
         Ok(changes)
@@ -192,20 +194,4 @@ impl Merging<'_> {
             Ok(lanes::paced(batches).boxed())
         })
     }
-}
-
-pub fn with_surrogate(merge: &Merge, batch: RecordBatch, first: i128, shown: &str) -> Result<RecordBatch> {
-    let Some(surrogate) = merge.surrogate else { return Ok(batch) };
-    let numbers: Int64Array = (first..).take(batch.num_rows()).map(|number| i64::try_from(number).ok()).collect();
-    let slot = &merge.old[surrogate];
-    let numbers = convert(&(Arc::new(numbers) as ArrayRef), slot.ty(), Rounding::Refuse);
-    if !numbers.faults.is_empty() || numbers.values.null_count() > 0 {
-        return Err(cannot_load(
-            shown,
-            format!("`{}` has no numbers left; give it a wider type than {}", slot.name(), slot.ty()),
-        ));
-    }
-    let mut columns = batch.columns().to_vec();
-    columns[merge.written_at(surrogate)] = numbers.values;
-    lanes::batch(batch.schema_ref(), columns, batch.num_rows())
 }

@@ -13,6 +13,7 @@ mod replicate;
 mod rewrite;
 mod send;
 mod spared;
+mod surrogate;
 mod verify;
 mod write;
 
@@ -65,7 +66,7 @@ impl Staged {
             subscribed.commit(self.load, touched, report)?;
         } else {
             crash_point("load-staged");
-            self.load.commit()?;
+            report.notes.extend(self.load.commit_with_notes()?);
             crash_point("load-committed");
         }
         let Some((Connection { store: Some(store), catalog, .. }, name)) = &place.created else { return Ok(()) };
