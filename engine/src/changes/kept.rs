@@ -6,14 +6,17 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, UInt64Array, make_comparator};
 use arrow::compute::{SortOptions, concat, take};
 use arrow::datatypes::Int64Type;
-use futures::StreamExt;
+use futures::{StreamExt, TryStreamExt, stream};
 use parking_lot::RwLock;
 use tokio::runtime::Handle;
 
 use crate::Result;
 use crate::plan::lanes::{self, Exec};
+use crate::plan::order::Collector;
 use crate::plan::{self, Demand, Operator, Plan, Slot, Slots, Store, order, weight};
 use crate::run::Run;
+
+const PART_BYTES: usize = 12 << 20;
 
 pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 
@@ -103,12 +106,40 @@ pub fn picked(batch: &RecordBatch, slots: &[Slot]) -> Result<RecordBatch> {
 
 /// Runs a plan, and waits for each batch of these columns.
 pub fn batches(plan: &Plan, slots: &[Slot], run: &Arc<Run>) -> Result<Batches> {
-    let mut batches = order::batches(&plan.build(slots.iter().cloned().collect(), run)?, &run.context);
-    let (slots, cancel) = (slots.to_vec(), run.options.cancel.clone());
+    let picking = || Ok(Picking { slots: slots.to_vec(), batches: Vec::new(), bytes: 0 });
+    let parts = order::collect(&plan.build(slots.iter().cloned().collect(), run)?, &run.context, picking);
+    let mut batches = parts.map_ok(|part| stream::iter(part).map(Result::<RecordBatch>::Ok)).try_flatten().boxed();
+    let cancel = run.options.cancel.clone();
     Ok(Box::new(std::iter::from_fn(move || {
-        let batch = Handle::current().block_on(cancel.guard(batches.next())).transpose()?;
-        Some(batch.and_then(|batch| picked(&batch?, &slots)))
+        Some(Handle::current().block_on(cancel.guard(batches.next())).transpose()?.flatten())
     })))
+}
+
+/// Makes small parts in buffers of their own. Several wait for each lane, and a sort's units are large.
+struct Picking {
+    slots: Vec<Slot>,
+    batches: Vec<RecordBatch>,
+    bytes: usize,
+}
+
+impl Collector for Picking {
+    type Part = Vec<RecordBatch>;
+
+    fn push(&mut self, batch: RecordBatch) -> Result<()> {
+        let own = weight::compacted(&picked(&batch, &self.slots)?)?;
+        self.bytes += weight::bytes(&own);
+        self.batches.push(own);
+        Ok(())
+    }
+
+    fn is_full(&self) -> bool {
+        self.bytes >= PART_BYTES
+    }
+
+    fn finish(&mut self) -> Result<Self::Part> {
+        self.bytes = 0;
+        Ok(std::mem::take(&mut self.batches))
+    }
 }
 
 /// A plan of the batches that `open` gives, which have one column for each slot.
