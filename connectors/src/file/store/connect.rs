@@ -32,7 +32,7 @@ impl fmt::Debug for Store {
 
 impl Store {
     pub fn bucket(cloud: Cloud, bucket: &str) -> io::Result<Self> {
-        let condition = Condition::default();
+        let condition = Condition::new(cloud);
         let client: Arc<dyn ObjectStore> = match cloud {
             Cloud::Amazon => {
                 let builder = with_profile(AmazonS3Builder::from_env()).with_bucket_name(bucket);
@@ -40,11 +40,14 @@ impl Store {
             }
             Cloud::Google => {
                 let builder = GoogleCloudStorageBuilder::from_env().with_bucket_name(bucket);
-                Arc::new(builder.with_retry(retry()).build().map_err(explain)?)
+                Arc::new(builder.with_http_connector(condition.clone()).with_retry(retry()).build().map_err(explain)?)
             }
             Cloud::Azure => {
                 let builder = MicrosoftAzureBuilder::from_env().with_container_name(bucket);
-                Arc::new(builder.with_retry(retry()).build().map_err(explain)?)
+                let store =
+                    builder.with_http_connector(condition.clone()).with_retry(retry()).build().map_err(explain)?;
+                condition.sign_as(&store);
+                Arc::new(store)
             }
         };
         Ok(Self { client, condition })

@@ -8,11 +8,13 @@ use std::sync::Arc;
 
 use futures::TryFutureExt;
 use object_store::path::Path;
-use object_store::{Attribute, Attributes, GetOptions, MultipartUpload, PutMode, PutOptions, UpdateVersion};
+use object_store::{
+    Attribute, Attributes, GetOptions, MultipartUpload, ObjectStoreExt, PutMode, PutOptions, UpdateVersion,
+};
 use uuid::Uuid;
 
 use super::read::is_same;
-use super::{Change, Object, Pending, Store, explain};
+use super::{Change, Cloud, Object, Pending, Store, explain};
 
 const PART_BYTES: usize = 8 << 20;
 /// Parts double in size after this many, so that the 10,000 which S3 allows hold its largest object.
@@ -27,6 +29,8 @@ type Multipart = Arc<tokio::sync::Mutex<Box<dyn MultipartUpload>>>;
 pub struct Upload {
     store: Store,
     path: Path,
+    /// Google takes no condition on an upload in parts, but does on a copy. So the parts first make this hidden object.
+    staged: Option<Path>,
     /// What the upload replaces.
     old: Option<Arc<Object>>,
     attributes: Attributes,
@@ -40,10 +44,16 @@ pub struct Upload {
 impl Upload {
     pub fn new(store: Store, key: &str, old: Option<Arc<Object>>) -> io::Result<Self> {
         let path = Path::parse(key).map_err(io::Error::other)?;
-        let attributes = Attributes::from_iter([(SIGNATURE, Uuid::new_v4().to_string())]);
+        let signature = Uuid::new_v4();
+        let attributes = Attributes::from_iter([(SIGNATURE, signature.to_string())]);
+        let folder = &key[..key.rfind('/').map_or(0, |slash| slash + 1)];
+        let staged =
+            (store.condition.cloud == Some(Cloud::Google)).then(|| format!("{folder}.{signature}.thalweg.tmp"));
+        let staged = staged.map(Path::parse).transpose().map_err(io::Error::other)?;
         Ok(Self {
             store,
             path,
+            staged,
             old,
             attributes,
             buffer: Vec::new(),
@@ -51,6 +61,13 @@ impl Upload {
             parts: 0,
             sending: VecDeque::new(),
         })
+    }
+
+    /// For a key that no other writer can choose.
+    #[cfg(feature = "delta")]
+    pub fn unrivalled(mut self) -> Self {
+        self.staged = None;
+        self
     }
 
     /// What [`Object::signature`] will give.
@@ -72,16 +89,21 @@ impl Upload {
         while let Some(part) = self.sending.pop_front() {
             part.wait()?;
         }
-        // Only S3 takes a condition on the last request. For the other stores this look is all there is.
+        // Some servers that speak S3 pass over the condition.
         match (&self.old, self.store.find(self.path.as_ref())?) {
             (None, None) => {}
             (Some(old), Some(now)) if is_same(&old.meta, &now.meta) => {}
             _ => return Err(io::Error::other(Change)),
         }
         self.store.condition.set(&mode);
-        self.commit(async move { multipart.lock().await.complete().await.map(drop) })?;
+        let complete = async move { multipart.lock().await.complete().await.map(drop) };
+        let Some(staged) = self.staged.clone() else {
+            return self.commit(complete).inspect(|()| self.multipart = None);
+        };
+        Pending::start(complete.map_err(explain)).wait()?;
         self.multipart = None;
-        Ok(())
+        let (client, path) = (self.store.client.clone(), self.path.clone());
+        self.commit(async move { client.copy(&staged, &path).await })
     }
 
     /// A request whose reply is lost fails although it has worked, and a second run would append the rows again.
@@ -105,7 +127,7 @@ impl Upload {
         let multipart = match self.multipart.clone() {
             Some(multipart) => multipart,
             None => {
-                let (client, path) = (self.store.client.clone(), self.path.clone());
+                let (client, path) = (self.store.client.clone(), self.staged.as_ref().unwrap_or(&self.path).clone());
                 let options = self.attributes.clone().into();
                 let begun =
                     Pending::start(async move { client.put_multipart_opts(&path, options).await.map_err(explain) })
@@ -145,6 +167,10 @@ impl Drop for Upload {
         self.sending.clear();
         if let Some(multipart) = self.multipart.take() {
             let _ = Pending::start(async move { multipart.lock().await.abort().await.map_err(explain) }).wait();
+        }
+        if let Some(staged) = self.staged.take().filter(|_| self.parts > 0) {
+            let client = self.store.client.clone();
+            let _ = Pending::start(async move { client.delete(&staged).await.map_err(explain) }).wait();
         }
     }
 }
