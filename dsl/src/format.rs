@@ -52,6 +52,8 @@ mapping! {
         pub delimiter: Option<char>,
         /// Whether a row names the columns.
         pub header: Option<bool>,
+        /// How many lines at the start of a CSV file are left out. The header follows them.
+        pub skip: Option<u32>,
         /// The decimal mark: `.` or `,`.
         pub decimal: Option<char>,
         /// A pattern for dates, such as `DD.MM.YYYY`.

@@ -45,8 +45,9 @@ impl Source {
         file.hash(&mut hasher);
         let [unit, block, sample, ..] = hasher.finish().to_le_bytes().map(|byte| 1 + usize::from(byte));
         let whole = self.widening(file, Sizes { sample, ..Sizes::default() }, None);
-        // Blocks decide which late value is met first, and so how far a type widens. They must not decide what fits it.
-        let known = whole.as_ref().ok().map(|whole| whole.columns.clone());
+        // In JSON a late key's first block decides the type of what it leaves empty, such as the items of `[]`.
+        let is_json = matches!(self.kind, FormatType::Json | FormatType::Jsonl);
+        let known = whole.as_ref().ok().filter(|_| is_json).map(|whole| whole.columns.clone());
         let cut = self.widening(file, Sizes { unit: unit.div_ceil(2), block: block.div_ceil(4), sample }, known);
         match (whole, cut) {
             (Ok(whole), Ok(cut)) => {

@@ -5,6 +5,7 @@ mod contain;
 mod csv;
 mod fixed;
 pub(crate) mod json;
+mod metadata;
 mod parquet;
 mod sap_list;
 mod scan;
@@ -85,6 +86,9 @@ pub fn writer(kind: FormatType, layout: &Layout) -> Result<Writer> {
     if layout.format.compression.is_some() && !matches!(kind, FormatType::Parquet | FormatType::Arrow) {
         return refuse("compression", "leave it out, and end the file's name with `.gz` or `.zst`");
     }
+    if layout.format.skip.is_some() {
+        return refuse("skip", "leave it out");
+    }
     if layout.format.range.is_some() {
         return refuse("range", "leave it out");
     }
@@ -105,6 +109,7 @@ fn check_options(kind: FormatType, format: &Format, file: &Arc<str>) -> Result<(
     let is_json = matches!(kind, FormatType::Json | FormatType::Jsonl);
     let foreign = [
         ("widths", !format.widths.is_empty() && kind != FormatType::Fixed, "add `type: fixed`"),
+        ("skip", format.skip.is_some() && kind != FormatType::Csv, "leave it out"),
         ("sheet", format.sheet.is_some() && kind != FormatType::Xlsx, "add `type: xlsx`"),
         ("range", format.range.is_some() && kind != FormatType::Xlsx, "add `type: xlsx`"),
         ("row", format.row.is_some() && kind != FormatType::Xml, "add `type: xml`"),
@@ -147,6 +152,8 @@ pub struct Description {
     pub columns: Vec<(String, Option<Type>)>,
     pub typing: Typing,
     pub rows: Option<u64>,
+    /// What a guess has left out of the file, to follow its name.
+    pub note: Option<String>,
 }
 
 /// How much a description knows.
@@ -219,6 +226,11 @@ pub trait BinaryWriter: Debug + Send + Sync {
     /// The load's `commit` writes the footer and flushes; the caller then publishes the file.
     /// A partitioned target begins many.
     fn begin(&self, out: Output, old: Option<&Input>) -> Result<Box<dyn Load>>;
+
+    /// Starts a file that takes the place of `old`, with its metadata but not its rows.
+    fn begin_anew(&self, out: Output, _old: &Input) -> Result<Box<dyn Load>> {
+        self.begin(out, None)
+    }
 
     /// Why a file that holds more than this table must not be written anew. `keeps_rows` tells whether its rows
     /// are meant to stay.

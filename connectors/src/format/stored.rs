@@ -49,7 +49,7 @@ pub fn describe(columns: &[StoredColumn], rows: Option<u64>) -> Description {
         StoredType::Known(ty) => (column.name.clone(), Some(ty.clone())),
         StoredType::Null | StoredType::Unknown(_) => (column.name.clone(), None),
     };
-    Description { columns: columns.iter().map(described).collect(), typing: Typing::Stored, rows }
+    Description { columns: columns.iter().map(described).collect(), typing: Typing::Stored, rows, note: None }
 }
 
 /// Binds by name, and checks the types of the columns that are read.

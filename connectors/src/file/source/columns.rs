@@ -37,7 +37,7 @@ pub fn unite(
     for (column, _) in listed {
         union.add(&column.name);
     }
-    let (mut rows, mut described) = (Some(0u64), 0);
+    let (mut rows, mut described, mut guesses) = (Some(0u64), 0, Vec::new());
     let (sampled, others) = files.split_at(files.len().min(SAMPLED_FILES));
     for chunk in std::iter::once(sampled).chain(others.chunks(FILES_AT_ONCE)) {
         let is_untyped =
@@ -52,6 +52,7 @@ pub fn unite(
         };
         for (file, description) in chunk.iter().zip(parallel::map(chunk, threads_for(chunk), describe)?) {
             rows = rows.zip(description.rows).map(|(sum, rows)| sum.saturating_add(rows));
+            guesses.extend(description.note.as_ref().map(|note| format!("{} {note}", file.name())));
             described += usize::from(!description.columns.is_empty());
             union.take(file, description, if infers { listed.len() } else { usize::MAX })?;
         }
@@ -73,6 +74,11 @@ pub fn unite(
     }
 
     let (mut columns, mut notes) = (Vec::new(), Vec::new());
+    match guesses.as_slice() {
+        [] => {}
+        [only] => notes.push(only.clone()),
+        [first, ..] => notes.push(format!("{first}; rows were left out of {} files in all", guesses.len())),
+    }
     for Seen { name, ty, files, .. } in union.seen.into_iter().skip(listed.len()) {
         if (1..described).contains(&files) {
             notes.push(format!("the column `{name}` is in {files} of {described} files, and NULL in the others"));

@@ -10,9 +10,9 @@ use uuid::Uuid;
 
 use super::Files;
 use super::folder::Member;
+use super::packing::Packing;
 use super::partitions::{self, Partitioning, Tree};
 use super::stage::{Stage, ended};
-use super::text::Packing;
 use crate::file::encoding::Charset;
 use crate::file::hive;
 use crate::file::parallel::{self, WAITING_THREADS};
@@ -125,7 +125,9 @@ impl Made {
                 fs::create_dir_all(folder.join(partition))?;
                 Box::new(Member::create(folder.join(path))?)
             }
-            Site::Bucket { bucket, folder } => Box::new(Upload::new(bucket.store()?, &join(folder, &path), None)?),
+            Site::Bucket { bucket, folder } => {
+                Box::new(Upload::new(bucket.store()?, &join(folder, &path), None)?.unrivalled())
+            }
         })
     }
 }

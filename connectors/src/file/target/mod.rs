@@ -9,6 +9,7 @@ mod folder;
 mod held;
 mod local;
 mod packer;
+mod packing;
 mod partitions;
 mod single;
 mod stage;
@@ -16,7 +17,7 @@ mod table;
 mod text;
 pub(super) mod turn;
 
-use std::io::{self, BufWriter};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -27,19 +28,17 @@ use self::checkpoints::{Checkpoints, Site};
 use self::folder::Folder;
 use self::local::LocalFile;
 use self::packer::FilePacker;
+use self::packing::Packing;
 use self::partitions::Partitioning;
 use self::single::Single;
 use self::stage::{Spooled, Stage, Staging};
 pub use self::table::FileTable;
-use self::text::Packing;
 use super::encoding::Charset;
 use super::input::{Content, Input, Stamp};
 use super::location::{Location, Suffix, mismatch, shown};
 use super::store::{Address, Store, Upload};
 use crate::format::{self, Layout, Writer};
 use crate::{Encoder, Error, Load, Packer, Result, Target};
-
-const GATHERED_BYTES: usize = 16 << 10;
 
 #[derive(Debug, Clone)]
 pub struct TargetSettings {
@@ -188,11 +187,16 @@ impl Files {
         old.iter_mut().for_each(|old| old.charset = self.packing.charset);
         let load = match &self.writer {
             Writer::Text(writer) => text::begin(writer.clone(), self.packing.clone(), staging.handle(), old.as_ref())?,
-            Writer::Binary(writer) => {
-                writer.begin(Box::new(BufWriter::with_capacity(GATHERED_BYTES, staging.handle())), old.as_ref())?
-            }
+            Writer::Binary(writer) => writer.begin(staging.output(), old.as_ref())?,
         };
         Ok(FileLoad { staging, load, old })
+    }
+
+    /// The new file has none of the rows of `old`, but what else that says of itself.
+    fn begin_anew(&self, stage: Box<dyn Stage>, old: Option<&Input>) -> Result<FileLoad> {
+        let (Writer::Binary(writer), Some(old)) = (&self.writer, old) else { return self.begin(stage, None) };
+        let staging = Staging::new(stage, self.name.clone());
+        Ok(FileLoad { load: writer.begin_anew(staging.output(), old)?, staging, old: None })
     }
 
     fn failed(&self, cause: io::Error) -> Error {

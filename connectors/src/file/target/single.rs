@@ -32,14 +32,17 @@ impl Single {
 
     /// Begins the new file without the old rows.
     pub fn rewrite(&self) -> Result<()> {
-        self.with_load(None, |_| Ok(()))
+        self.with_load(false, |_| Ok(()))
     }
 
-    /// The new file, which starts with the `kept` one if it has yet to begin.
-    fn with_load<T>(&self, kept: Option<&Input>, work: impl FnOnce(&FileLoad) -> Result<T>) -> Result<T> {
+    /// The new file, which starts with the old rows if it has yet to begin and `keeps_rows`.
+    fn with_load<T>(&self, keeps_rows: bool, work: impl FnOnce(&FileLoad) -> Result<T>) -> Result<T> {
         let mut state = self.state.lock();
         *state = match std::mem::replace(&mut *state, State::Failed) {
-            State::Untouched(stage) => State::Writing(Box::new(self.files.begin(stage, kept.cloned())?)),
+            State::Untouched(stage) if keeps_rows => {
+                State::Writing(Box::new(self.files.begin(stage, self.old.clone())?))
+            }
+            State::Untouched(stage) => State::Writing(Box::new(self.files.begin_anew(stage, self.old.as_ref())?)),
             begun => begun,
         };
         if let State::Writing(load) = &*state { work(load) } else { Err(self.files.failed(ended())) }
@@ -48,11 +51,11 @@ impl Single {
 
 impl Load for Single {
     fn encoder(&self) -> Result<Box<dyn Encoder>> {
-        self.with_load(self.old.as_ref(), Load::encoder)
+        self.with_load(true, Load::encoder)
     }
 
     fn add_packed(&self, part: &[u8]) -> Result<()> {
-        self.with_load(self.old.as_ref(), |load| load.add_packed(part))
+        self.with_load(true, |load| load.add_packed(part))
     }
 
     fn can_carry(&self) -> bool {

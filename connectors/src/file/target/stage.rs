@@ -1,7 +1,7 @@
 //! Where a file's bytes wait for the commit.
 
 use std::fs::{File, OpenOptions};
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, BufWriter, Read, Seek, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -11,7 +11,10 @@ use super::checkpoints::{Checkpoints, Version};
 use crate::file::input::Input;
 use crate::file::pipe::{in_temporary_folder, temporary};
 use crate::file::store::Upload;
+use crate::format::Output;
 use crate::{Error, Result, crash_point};
+
+const GATHERED_BYTES: usize = 16 << 10;
 
 /// Dropped unpublished, it leaves nothing behind.
 pub trait Stage: Write + Send {
@@ -62,6 +65,10 @@ impl Staging {
 
     pub fn handle(&self) -> Handle {
         self.0.clone()
+    }
+
+    pub fn output(&self) -> Output {
+        Box::new(BufWriter::with_capacity(GATHERED_BYTES, self.handle()))
     }
 
     pub fn publish(self, checkpoints: Option<Checkpoints>) -> Result<()> {

@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
 
-use thalweg_dsl::{Column, Format};
+use thalweg_dsl::{Column, Format, FormatType};
 
 use super::single::Single;
 use super::{FileTarget, TargetSettings};
@@ -32,8 +32,13 @@ impl FileTable {
         let origin = |at: usize| if inferred.contains(&at) { Origin::Inferred } else { Origin::Declared };
         let columns = settings.columns.iter().enumerate().map(|(at, column)| (column.clone(), origin(at))).collect();
         // The file is read in the notation in which it is written.
-        let format = Format { decimal: settings.format.decimal.or(Some('.')), ..settings.format.clone() };
+        let mut format = Format { decimal: settings.format.decimal.or(Some('.')), ..settings.format.clone() };
+        let has_key = settings.mode.is_keyed();
         let target = FileTarget::new(settings)?;
+        if target.kind == FormatType::Csv && !has_key {
+            // Its rows of nothing but NULLs stay too.
+            format.null.get_or_insert_default();
+        }
         let name = &target.files.name;
         if matches!(target.location, Location::Standard) {
             return Err(mismatch(name, "this mode reads the target's old rows", "name a file"));

@@ -6,10 +6,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use arrow::array::RecordBatch;
-use parking_lot::Mutex;
 
+use super::packing::{MARK, Packing};
 use super::stage::Handle;
-use crate::file::compression::Compression;
 use crate::file::encoding::Charset;
 use crate::file::input::Input;
 use crate::file::location::mismatch;
@@ -17,54 +16,9 @@ use crate::format::{Continuation, TextEncoder, TextWriter};
 use crate::value::text_at;
 use crate::{Encoder, Load, Part, Refusal, Result};
 
-const MARK: &str = "\u{feff}";
 const COPIED_BYTES: u64 = 4 << 20;
-/// A smaller buffer costs less to make than to keep.
-const SPARE_BYTES: usize = 256 << 10;
-const SPARES: usize = 64;
 /// A lane starts another buffer after so many bytes. Growing one would copy it, and touch twice the memory.
 const PIECE_BYTES: usize = 1 << 20;
-
-/// How text is stored.
-#[derive(Debug, Clone)]
-pub struct Packing {
-    pub charset: Charset,
-    compression: Option<Compression>,
-    /// Buffers that were written out. Their pages are mapped already.
-    spares: Arc<Mutex<Vec<Vec<u8>>>>,
-}
-
-impl Packing {
-    pub fn new(charset: Charset, compression: Option<Compression>) -> Self {
-        Self { charset, compression, spares: Arc::default() }
-    }
-
-    fn buffer(&self) -> Vec<u8> {
-        self.spares.lock().pop().unwrap_or_default()
-    }
-
-    fn recycle(&self, mut buffer: Vec<u8>) {
-        let mut spares = self.spares.lock();
-        if buffer.capacity() >= SPARE_BYTES && spares.len() < SPARES {
-            buffer.clear();
-            spares.push(buffer);
-        }
-    }
-
-    fn starts_with_mark(&self, stored: &[u8]) -> bool {
-        let Some(compression) = self.compression else { return stored.starts_with(MARK.as_bytes()) };
-        let (text, mut start) = (compression.decompress(Box::new(io::Cursor::new(stored.to_vec()))), [0; MARK.len()]);
-        text.and_then(|mut text| text.read_exact(&mut start)).is_ok() && start == MARK.as_bytes()
-    }
-
-    fn compress(&self, bytes: Vec<u8>) -> io::Result<Vec<u8>> {
-        let Some(compression) = self.compression else { return Ok(bytes) };
-        let mut packed = Vec::with_capacity(bytes.len() / 2);
-        compression.compress(&bytes, &mut packed)?;
-        self.recycle(bytes);
-        Ok(packed)
-    }
-}
 
 pub fn begin(
     mut writer: Arc<dyn TextWriter>,

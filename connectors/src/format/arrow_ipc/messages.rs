@@ -56,6 +56,8 @@ impl Message {
 
 pub struct Messages {
     pub ranges: Ranges,
+    /// That of a file's footer.
+    pub metadata: Vec<(String, String)>,
     window: (u64, Bytes),
     /// A file's dictionaries and batches. `None` for a stream.
     listed: Option<vec::IntoIter<u64>>,
@@ -65,7 +67,7 @@ pub struct Messages {
 impl Messages {
     pub fn open(ranges: Ranges) -> Result<(Self, SchemaRef)> {
         let size = ranges.size();
-        let mut messages = Self { ranges, window: (0, Bytes::new()), listed: None, position: 0 };
+        let mut messages = Self { ranges, metadata: Vec::new(), window: (0, Bytes::new()), listed: None, position: 0 };
         let to_schema = |schema: Option<ipc::Schema>| match schema {
             Some(schema) if schema.endianness().equals_to_target_endianness() => {
                 Ok(Arc::new(ipc::convert::fb_to_schema(schema)))
@@ -84,6 +86,8 @@ impl Messages {
         let start = end.checked_sub(u32::from_le_bytes(*length).into()).ok_or_else(cut_short)?;
         let footer = messages.ranges.get(start..end)?;
         let footer = ipc::root_as_footer(&footer).map_err(|_| cut_short())?;
+        let entries = footer.custom_metadata().into_iter().flatten();
+        messages.metadata = entries.filter_map(|entry| Some((entry.key()?.into(), entry.value()?.into()))).collect();
         let blocks = footer.dictionaries().into_iter().chain(footer.recordBatches()).flatten();
         messages.listed = Some(blocks.map(|block| block.offset() as u64).collect::<Vec<_>>().into_iter());
         Ok((messages, to_schema(footer.schema())?))

@@ -42,7 +42,7 @@ pub fn columns(input: &Input) -> Result<Vec<StoredColumn>> {
     Ok(stored_columns(&open(input)?.1))
 }
 
-fn open(input: &Input) -> Result<(Messages, SchemaRef)> {
+pub fn open(input: &Input) -> Result<(Messages, SchemaRef)> {
     let ranges = input.ranges()?;
     decode(input, 0, || Messages::open(ranges))
 }

@@ -10,9 +10,10 @@ use arrow::error::ArrowError;
 use arrow::ipc::CompressionType;
 use arrow::ipc::writer::{FileWriter, IpcWriteOptions, StreamWriter};
 use parking_lot::Mutex;
-use thalweg_dsl::Compression;
+use thalweg_dsl::{Compression, same_name};
 
 use super::read::{self, ArrowReader};
+use crate::format::metadata::inherited;
 use crate::format::stored::{self, Arrangement};
 use crate::format::{BinaryWriter, Input, Layout, Output, Reader};
 use crate::{Encoder, Error, Load, Part, Refusal, Result};
@@ -40,6 +41,23 @@ impl ArrowWriter {
         Ok(Self { layout: layout.clone(), codec })
     }
 
+    /// The file has the metadata of `old`.
+    fn load(&self, out: Output, arrangement: &Arrangement, old: Option<&Input>) -> Result<Box<Lane>> {
+        let mut schema = Schema::new(arrangement.fields().iter().map(without_views).collect::<Vec<_>>());
+        let old = old.map(read::open).transpose()?;
+        if let Some((_, old)) = &old {
+            schema = inheriting(&schema, old);
+        }
+        let sources = arrangement.sources.clone();
+        let plan = Arc::new(Plan { file: self.layout.file.clone(), schema: Arc::new(schema), sources });
+        let mut sink = self.sink(out, &plan.schema).map_err(|cause| plan.failed(cause))?;
+        if let (Sink::File(file), Some((old, _))) = (&mut sink, old) {
+            old.metadata.into_iter().for_each(|(key, value)| file.write_metadata(key, value));
+        }
+        let appender = Appender { sink, few: Vec::new(), rows: 0, bytes: 0 };
+        Ok(Box::new(Lane { plan, appender: Arc::new(Mutex::new(appender)), batches: Vec::new() }))
+    }
+
     fn sink(&self, out: Output, schema: &Schema) -> Result<Sink, ArrowError> {
         let options = IpcWriteOptions::default().try_with_compression(self.codec)?;
         Ok(match self.layout.extension.as_str() {
@@ -51,22 +69,36 @@ impl ArrowWriter {
 
 impl BinaryWriter for ArrowWriter {
     fn begin(&self, out: Output, old: Option<&Input>) -> Result<Box<dyn Load>> {
-        let arrangement = match old {
-            Some(old) => Arrangement::like(old, &read::columns(old)?, &self.layout.columns)?,
-            None => Arrangement::new(&self.layout.columns),
-        };
-        let schema = Arc::new(Schema::new(arrangement.fields().iter().map(without_views).collect::<Vec<_>>()));
-        let plan = Arc::new(Plan { file: self.layout.file.clone(), schema, sources: arrangement.sources.clone() });
-        let sink = self.sink(out, &plan.schema).map_err(|cause| plan.failed(cause))?;
-        let mut appender = Appender { sink, few: Vec::new(), rows: 0, bytes: 0 };
-        if let Some(old) = old {
-            for batch in stored::old_rows(old.name(), ArrowReader.read(old, &arrangement.scan())?) {
-                let batch = plan.stored(&batch?, 0..plan.sources.len())?;
-                appender.append(batch).map_err(|cause| plan.failed(cause))?;
-            }
+        let Some(old) = old else { return Ok(self.load(out, &Arrangement::new(&self.layout.columns), None)?) };
+        let arrangement = Arrangement::like(old, &read::columns(old)?, &self.layout.columns)?;
+        let load = self.load(out, &arrangement, Some(old))?;
+        for batch in stored::old_rows(old.name(), ArrowReader.read(old, &arrangement.scan())?) {
+            let batch = load.plan.stored(&batch?, 0..load.plan.sources.len())?;
+            load.appender.lock().append(batch).map_err(|cause| load.plan.failed(cause))?;
         }
-        Ok(Box::new(Lane { plan, appender: Arc::new(Mutex::new(appender)), batches: Vec::new() }))
+        Ok(load)
     }
+
+    fn begin_anew(&self, out: Output, old: &Input) -> Result<Box<dyn Load>> {
+        Ok(self.load(out, &Arrangement::new(&self.layout.columns), Some(old))?)
+    }
+}
+
+/// With the metadata of the old schema and of its columns.
+fn inheriting(schema: &Schema, old: &Schema) -> Schema {
+    let field = |field: &FieldRef| {
+        let Some(old) = old.fields().iter().find(|old| same_name(old.name(), field.name())) else {
+            return field.clone();
+        };
+        let mut metadata = old.metadata().clone();
+        if old.data_type() != field.data_type() {
+            // Arrow's extension types and Polars' categories describe how the values were stored.
+            metadata.retain(|key, _| !key.starts_with("ARROW:") && !key.starts_with("_PL_"));
+        }
+        Arc::new(Field::clone(field).with_metadata(metadata))
+    };
+    let metadata = old.metadata().iter().filter_map(|(key, value)| Some((key.clone(), inherited(key, value)?)));
+    Schema::new_with_metadata(schema.fields().iter().map(field).collect::<Vec<_>>(), metadata.collect())
 }
 
 fn without_views(field: &FieldRef) -> FieldRef {

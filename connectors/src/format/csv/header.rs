@@ -1,18 +1,17 @@
-//! Finds the delimiter and the header at the start of a file.
+//! Finds the header at the start of a file.
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::ops::RangeInclusive;
 
-use thalweg_dsl::{Column, Format, Type};
+use thalweg_dsl::{Column, Format};
 
+use super::delimiter::best_table;
 use super::dialect::{Dialect, Field};
 use super::rows::unclosed;
 use super::tokens::{Row, Tokens};
 use crate::format::Input;
-use crate::format::text::{
-    Grid, SAMPLE_ROWS, SEARCHED_ROWS, after_break, column_names, folded_names, is_value, line_breaks,
-};
+use crate::format::text::{Grid, SAMPLE_ROWS, SEARCHED_ROWS, after_break, check_titles, column_names, line_breaks};
 use crate::{Place, Result};
 
 #[derive(Debug, Clone)]
@@ -22,6 +21,8 @@ pub struct Header {
     pub names: Vec<String>,
     /// How many fields a row may have. Those past the names must be empty.
     pub fields: RangeInclusive<usize>,
+    /// How many rows a guess has taken for its title.
+    pub titles: usize,
     /// Where the rows start.
     pub end: usize,
 }
@@ -38,7 +39,7 @@ pub struct Table<'a> {
 }
 
 impl<'a> Table<'a> {
-    fn new(text: &'a str, offset: usize, delimiter: char) -> Self {
+    pub fn new(text: &'a str, offset: usize, delimiter: char) -> Self {
         let (dialect, mut tokens) = (Dialect::new(delimiter), Tokens::default());
         tokens.find(text, &dialect);
         let has_content = |row: &Row| text[row.start..row.end].chars().any(|c| c != delimiter && !c.is_whitespace());
@@ -80,12 +81,12 @@ impl<'a> Table<'a> {
         self.cells(row).rposition(|cell| !cell.trim().is_empty()).map_or(0, |last| last + 1)
     }
 
-    fn searched(&self) -> &[Row] {
+    pub fn searched(&self) -> &[Row] {
         &self.rows[..self.rows.len().min(SEARCHED_ROWS)]
     }
 
     /// The commonest number of fields, and how many rows have it. A tie goes to the first that is not one.
-    fn usual_fields(&self) -> (usize, usize) {
+    pub fn usual_fields(&self) -> (usize, usize) {
         let mut counts: Vec<(usize, usize)> = Vec::new();
         for row in self.searched() {
             match counts.iter_mut().find(|(fields, _)| *fields == row.fields) {
@@ -138,64 +139,6 @@ impl Grid for Table<'_> {
     }
 }
 
-/// Excel's way to name the delimiter is a first line such as `sep=;`.
-fn named_delimiter(text: &str) -> Option<(char, usize)> {
-    let end = memchr::memchr2(b'\n', b'\r', text.as_bytes())?;
-    let (word, rest) = text[..end].trim_matches('"').split_at_checked(4)?;
-    let delimiter = rest.chars().next().filter(|first| *first != '"' && rest.chars().all(|other| other == *first))?;
-    word.eq_ignore_ascii_case("sep=").then(|| (delimiter, after_break(text.as_bytes(), end)))
-}
-
-/// The table under the delimiter that fits best, and the row that has declared names, if any does.
-fn best_table<'a>(text: &'a str, format: &Format, declared: &[Column], input: &Input) -> (Table<'a>, Option<usize>) {
-    let named = named_delimiter(text);
-    let offset = named.map_or(0, |(_, end)| end);
-    let text = &text[offset..];
-    let given = format.delimiter.or(named.map(|(delimiter, _)| delimiter));
-    let default = match (input.extension(), format.decimal) {
-        ("tsv", _) => '\t',
-        (_, Some(',')) => ';',
-        _ => ',',
-    };
-    let names = folded_names(declared);
-    let by_names = format.header != Some(false) && !names.is_empty();
-    let judge = |delimiter| {
-        let table = Table::new(text, offset, delimiter);
-        let (row, found) = if by_names { table.naming(&names) } else { (0, 0) };
-        let (fields, count) = table.usual_fields();
-        // A file of one column may have any character in its values.
-        let header = || table.rows.get(if found > 0 { row } else { table.likely_header() });
-        let splits = (found > 0 || fields > 1) && header().is_some_and(|header| header.fields > 1);
-        // Where both fit, commas are more likely decimal marks or prose than semicolons and tabs are.
-        let fit = splits.then_some((count, delimiter != ',', fields));
-        (found, fit, table, row)
-    };
-    let mut best = judge(given.unwrap_or(default));
-    let settled = given.is_some() || by_names && best.0 == names.len() && best.1.is_some();
-    for delimiter in ['\t', ';', '|', ','] {
-        if !settled && delimiter != default && memchr::memchr(delimiter as u8, text.as_bytes()).is_some() {
-            let other = judge(delimiter);
-            if (other.0, other.1) > (best.0, best.1) {
-                best = other;
-            }
-        }
-    }
-    let (found, _, table, row) = best;
-    // Where semicolons separate, a spreadsheet saves one column of amounts as `1,5` with no quotes.
-    if let ([Column { ty, .. }], None, 1) = (declared, given, found)
-        && matches!(ty, Type::Decimal { scale: 1.., .. } | Type::Real | Type::Double)
-        && let [header, below @ ..] = &table.searched()[row..]
-        && header.fields == 1
-        && below.iter().any(|row| row.fields == 2)
-        && below.iter().all(|row| row.fields == 1 || is_value(&text[row.start..row.end]))
-    {
-        let table = Table::new(text, offset, ';');
-        let (row, _) = table.naming(&names);
-        return (table, Some(row));
-    }
-    (table, (found > 0).then_some(row))
-}
-
 /// `whole` says that `text` is all of the file.
 pub fn find<'a>(
     text: &'a str,
@@ -205,6 +148,7 @@ pub fn find<'a>(
     input: &Input,
 ) -> Result<(Header, Table<'a>)> {
     let (mut table, named_row) = best_table(text, format, declared, input);
+    let mut titles = 0;
     let (names, end, header_fields) = if table.rows.is_empty() {
         if whole && let Some(quote) = table.dialect.open_quote(table.text.as_bytes()) {
             let line = 1 + line_breaks(&text.as_bytes()[..table.offset + quote]);
@@ -215,8 +159,13 @@ pub fn find<'a>(
     } else if format.header == Some(false) {
         (table.unnamed(declared), 0, 0)
     } else {
-        let index = named_row.map_or_else(|| table.guess_header(format, input), Ok)?;
+        let index = format.skip.map(|_| 0).or(named_row).map_or_else(|| table.guess_header(format, input), Ok)?;
         let row = table.rows[index];
+        check_titles(&table, index..=index, named_row.is_none(), input, || {
+            let lines = line_breaks(&text.as_bytes()[..table.offset + row.start]);
+            format!("move the header to the top, or leave out what is above it with `format: {{skip: {lines}}}`")
+        })?;
+        titles = if named_row.is_none() { index } else { 0 };
         (table.named(index), after_break(table.text.as_bytes(), row.end), row.fields)
     };
     // A surplus empty field hints at a shifted value, unless the rows usually have one.
@@ -224,5 +173,5 @@ pub fn find<'a>(
     let trailing = usual > names.len() && table.width() <= names.len();
     let fields = names.len()..=header_fields.max(if trailing { usual } else { names.len() });
     let names = column_names(names, declared, input)?;
-    Ok((Header { dialect: table.dialect.clone(), names, fields, end: table.offset + end }, table))
+    Ok((Header { dialect: table.dialect.clone(), names, fields, titles, end: table.offset + end }, table))
 }

@@ -1,6 +1,7 @@
 //! Delimited text.
 
 mod column;
+mod delimiter;
 mod dialect;
 mod header;
 mod read;

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use thalweg_dsl::{Column, Format};
 
+use super::delimiter::is_header;
 use super::header::{self, Header, Table};
 use super::rows::File;
 use crate::format::sap_list::SapList;
-use crate::format::text::{self, Columns, Conversion, Cutter, Sizes, SlicedReader};
+use crate::format::text::{self, Columns, Conversion, Cutter, Sizes, SlicedReader, titles_note};
 use crate::format::{Description, Input, Reader, Scan};
 use crate::value::{Notation, Origin};
 use crate::{Result, Units};
@@ -35,11 +36,14 @@ impl CsvReader {
         declared: &[Column],
         look: impl Fn(&Columns, &Table) -> Result<T>,
     ) -> Result<Option<(Cutter, Header, T)>> {
-        let Format { kind, delimiter, header, .. } = self.format;
-        let may_be_list = kind.is_none() && delimiter.is_none() && header.is_none();
+        let Format { kind, delimiter, header, skip, .. } = self.format;
+        let may_be_list = kind.is_none() && delimiter.is_none() && header.is_none() && skip.is_none();
         let mut cutter = Cutter::open(input, self.sizes)?;
         let found = cutter.sample(|text, whole| {
-            if may_be_list && SapList::is_at_start_of(text) {
+            if may_be_list
+                && let Some(titles) = SapList::titles_at_start_of(text)
+                && !titles.iter().any(|title| is_header(title, declared))
+            {
                 return Ok(Some(None));
             }
             let (header, table) = header::find(text, whole, &self.format, declared, input)?;
@@ -65,8 +69,12 @@ impl Reader for CsvReader {
             Ok(text::describe(columns, declared, infer, input, table.row_bytes()))
         })?;
         match found {
-            Some((_, _, description)) => Ok(description),
-            None => self.list(input)?.describe(input, declared, infer),
+            Some((_, header, description)) => Ok(Description { note: titles_note(header.titles), ..description }),
+            None => {
+                let note =
+                    "was read as an SAP list, without its titles and totals; `format: {type: csv}` prevents that";
+                Ok(Description { note: Some(note.into()), ..self.list(input)?.describe(input, declared, infer)? })
+            }
         }
     }
 
@@ -79,7 +87,8 @@ impl Reader for CsvReader {
             Some((_, header, _)) if header.names.is_empty() => text::no_table(scan, input),
             Some((mut cutter, header, conversion)) => {
                 cutter.skip(header.end);
-                Ok(cutter.units(File { header, conversion, null: self.null().into() }))
+                let keeps_null_rows = self.format.null.as_deref() == Some("");
+                Ok(cutter.units(File { header, conversion, null: self.null().into(), keeps_null_rows }))
             }
             None => self.list(input)?.read(input, scan),
         }

@@ -19,6 +19,8 @@ pub struct File {
     pub header: Header,
     pub conversion: Conversion,
     pub null: String,
+    /// Whether a row of empty fields is one of NULLs, rather than no row.
+    pub keeps_null_rows: bool,
 }
 
 impl File {
@@ -128,6 +130,7 @@ impl Splitter {
         shape.empty_rows = 0;
         // An empty row before this offset is a NULL.
         let values_end = match (file.has_one_column(), piece.last) {
+            _ if file.keeps_null_rows => text.len(),
             (true, true) => without_empty_lines(text.as_bytes()),
             (true, false) => text.len(),
             (false, _) => 0,

@@ -159,6 +159,25 @@ proptest! {
     }
 
     #[test]
+    fn inferred_types_follow_from_the_values_alone(
+        first in prop::sample::select(&["1", "1.5", "0.125", "1.5e-3"][..]),
+        late in prop::collection::vec((1..45usize, prop_oneof![0..4usize, 0..45usize], 0..20), 1..6),
+        sizes in sizes(),
+    ) {
+        let spell = |&(whole, scale, turn): &(usize, usize, i32)| match (turn, scale) {
+            (0, _) => "1e-05".to_owned(),
+            (_, 0) => format!("1{}", "0".repeat(whole - 1)),
+            (1..10, _) => format!("0.{}1", "0".repeat(scale - 1)),
+            _ => format!("1{}.{}", "0".repeat(whole / 2), "0".repeat(scale)),
+        };
+        let types = |late: Vec<String>, sizes| {
+            let text = format!("a,b\n{first},x\n{},x\n", late.join(",x\n"));
+            read(&reader(&Format::default(), Sizes { sample: first.len() + 8, ..sizes }), text, "").swap_remove(0)
+        };
+        prop_assert_eq!(types(late.iter().rev().map(spell).collect(), sizes), types(late.iter().map(spell).collect(), Sizes::default()));
+    }
+
+    #[test]
     fn any_text_reads_back(
         values in prop::collection::vec(prop::option::of(soup(VALUES, 5)), 0..9),
         delimiter in prop::sample::select(&[',', '\t', ' ', '¦'][..]),
@@ -226,12 +245,33 @@ fn without_a_schema_the_rows_show_them() {
     assert_eq!(csv(",a,a\nx,y,z\n", ""), ["column1 text, a text, a_2 text", "x|y|z"]);
     assert_eq!(csv("name\nBo; Jr.\nAl; Sr.\n", ""), ["name text", "Bo; Jr.", "Al; Sr."]);
     assert!(csv("name\nBo, Jr.\nAl, Sr.\n", "")[1].starts_with("!2: the row has 2 fields, not 1"));
+    assert_eq!(csv("# By Bo\n# In May\nname,city\nAnn,Oslo\n", ""), ["name text, city text", "Ann|Oslo"]);
     assert!(csv("1,Ann\n2,Bo\n", "")[0].contains("header: false"));
     assert_eq!(csv(",a,b\n,c,d\n\nx,y,z\n", "")[1..], ["-|c|d", "x|y|z"]);
     for above in ["Made by,Bo\nOn,2024-01-01\n\n", "# Made by, Bo\n"] {
         assert!(csv(format!("{above}id,name\n1,Ann\n"), "")[0].contains("or that of `id`"));
     }
     assert_eq!(csv("", ""), [""]);
+}
+
+#[test]
+fn what_may_be_data_is_never_taken_for_a_title() {
+    for (text, listed) in [
+        ("1,Ann\n2,Bo\nid,name\n", "id int, name"),
+        ("1,\n\nid,name\n2,Bo\n", "id int, name"),
+        ("Ann,1\nname,n\nZoe,2\n", "name"),
+        ("Ann\nname\nBo\n", "name"),
+        ("name,2024\nAnn,1\nname,\nBo,2\n", "name"),
+        ("name,n\nAnn,1\n\nname,n,city\nBo,2,Rome\n", "name, n int, city"),
+        ("name,\nAnn,\nBo,x\nCy,5\nDi,\n", ""),
+    ] {
+        assert!(csv(text, listed)[0].contains("may be data"), "{text}: {:?}", csv(text, listed));
+    }
+    assert!(csv("name,,note\nAnn,,\n\nBo,x,y\nCy,z,\n", "")[0].contains("or that of `name`"));
+    assert_eq!(csv("id;name\n1;Ann\nid,name\n2,Bo\n", "id, name")[0], "1|Ann");
+    for title in ["Customer,4711\n\n", "Customer:,4711\n", "Made by,Bo\n", "Sales,\nMay,\n", "# Sales, 2024\n"] {
+        assert_eq!(csv(format!("{title}name,n\nAnn,1\n"), "name, n int"), ["Ann|1"], "{title}");
+    }
 }
 
 #[test]

@@ -84,8 +84,8 @@ impl Slicer for Fixed {
 
     fn slice(&self, line: &str, offset: usize, cells: &mut Vec<Cell>) -> Line {
         let (length, surplus) = self.cut(line, offset, cells);
-        let is_null = self.bounds.len() == 2 && length == self.width();
-        if line.bytes().all(|byte| byte == b' ') && !is_null {
+        // Blanks of a row's whole length are NULLs.
+        if length != self.width() && line.bytes().all(|byte| byte == b' ') {
             Line::Skipped
         } else if !surplus.trim_ascii().is_empty() || length < self.width() && self.is_cut_short(length) {
             let width = self.width();

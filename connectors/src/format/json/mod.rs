@@ -8,6 +8,7 @@ mod node;
 mod object;
 mod read;
 mod reply;
+mod rows;
 mod scanner;
 mod shape;
 #[cfg(test)]

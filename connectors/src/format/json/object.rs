@@ -15,6 +15,7 @@ use super::shape::Fields;
 use crate::format::Scan;
 use crate::format::text::Cell;
 use crate::limits::COLUMNS;
+use crate::value::Typing;
 
 /// What becomes of a key that no field has.
 #[derive(Clone)]
@@ -262,10 +263,12 @@ impl Object {
                 firsts.resize(fields.list.len(), (index, cell));
             }
         }
-        let late = fields.types(finishing.notation).into_iter().zip(firsts).map(|((name, ty), (index, cell))| {
-            let value = finishing.scanner.text[cell.range().unwrap_or_default()].into();
-            (name, Wider { index, value, ty: ty.unwrap_or(Type::Text) })
-        });
+        let late = fields.types(&Typing::Late, finishing.notation).into_iter().zip(firsts).map(
+            |((name, ty), (index, cell))| {
+                let value = finishing.scanner.text[cell.range().unwrap_or_default()].into();
+                (name, Wider { index, value, ty: ty.unwrap_or(Type::Text) })
+            },
+        );
         Ok(late.collect())
     }
 }

@@ -11,7 +11,7 @@ use super::document::Document;
 use super::leaf::Respell;
 use super::node::{Finishing, Node};
 use super::object::{Object, Unknown};
-use super::read::refuse_misfits;
+use super::rows::refuse_misfits;
 use super::scanner::{Flaw, Kind, Scanner, Stops};
 use crate::format::text::row_refusal;
 use crate::limits::NESTING;

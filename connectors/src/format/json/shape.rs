@@ -29,7 +29,7 @@ pub fn kinds_of(ty: &Type) -> u8 {
 pub struct Shape<'a> {
     /// Those of `values`.
     kinds: u8,
-    values: Vec<Cow<'a, str>>,
+    pub values: Vec<Cow<'a, str>>,
     /// Of its lists.
     pub item: Option<Box<Shape<'a>>>,
     /// Of its objects.
@@ -75,8 +75,8 @@ impl<'a> Fields<'a> {
         Ok(())
     }
 
-    pub fn types(&self, notation: &Notation) -> Vec<(String, Option<Type>)> {
-        self.list.iter().map(|(name, shape)| (name.clone(), shape.ty(notation))).collect()
+    pub fn types(&self, typing: &Typing, notation: &Notation) -> Vec<(String, Option<Type>)> {
+        self.list.iter().map(|(name, shape)| (name.clone(), shape.ty(typing, notation))).collect()
     }
 }
 
@@ -103,13 +103,13 @@ impl<'a> Shape<'a> {
     }
 
     /// Nothing if it has held only NULL. Values of mixed kinds are kept as text.
-    pub fn ty(&self, notation: &Notation) -> Option<Type> {
+    fn ty(&self, typing: &Typing, notation: &Notation) -> Option<Type> {
         Some(match (self.kinds, &self.item, &self.fields) {
             (0, None, None) => return None,
-            (0, Some(item), None) => Type::List(Box::new(item.ty(notation).unwrap_or(Type::Text))),
-            (0, None, Some(fields)) => object_type(fields.types(notation)),
+            (0, Some(item), None) => Type::List(Box::new(item.ty(typing, notation).unwrap_or(Type::Text))),
+            (0, None, Some(fields)) => object_type(fields.types(typing, notation)),
             (kinds, None, None) if self.values.iter().all(|value| !value.trim().is_empty()) => {
-                let ty = self.reader(Typing::Unknown, notation).ty().clone();
+                let ty = self.reader(typing.clone(), notation).ty().clone();
                 if kinds & !kinds_of(&ty) == 0 { ty } else { Type::Text }
             }
             _ => Type::Text,

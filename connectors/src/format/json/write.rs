@@ -19,6 +19,7 @@ use crate::{Error, Refusal, Result};
 pub struct JsonWriter {
     /// Whether the rows form one array.
     array: bool,
+    format: Format,
     notation: Notation,
     columns: Vec<Column>,
     /// What precedes each value, such as `,"name":`, padded to whole words, and its own length.
@@ -35,6 +36,7 @@ impl JsonWriter {
         };
         Ok(Self {
             array: kind != FormatType::Jsonl,
+            format: layout.format.clone(),
             notation: text::notation(&layout.format, &layout.file)?,
             columns: layout.columns.clone(),
             keys: layout.columns.iter().enumerate().map(key).collect(),
@@ -68,6 +70,10 @@ impl TextWriter for JsonWriter {
                     && columns.iter().all(|column| fields.get(&column.name).is_some());
                 if start.rows > 0 && !same {
                     return Err(text::other_columns(old, fields.list.iter().map(|(name, _)| name), columns));
+                }
+                for column in columns.iter().filter(|column| column.ty.is_moment()) {
+                    let values = fields.get(&column.name).map_or(&[][..], |shape| &shape.values);
+                    text::check_notation(old, &self.format, column, values)?;
                 }
                 Ok((start.framing == Framing::Array, start.rows > 0))
             })?;

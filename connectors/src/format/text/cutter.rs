@@ -13,7 +13,7 @@ use crate::limits::ROW_BYTES;
 use crate::share::{Seam, Slice};
 use crate::{Error, Place, Result, Unit, Units};
 
-/// In bytes. No row depends on `unit` or `block`, only how far a late value widens an inferred type.
+/// In bytes. No row and no type depends on `unit` or `block`.
 #[derive(Debug, Clone, Copy)]
 pub struct Sizes {
     pub unit: usize,

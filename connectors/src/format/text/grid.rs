@@ -47,24 +47,35 @@ pub trait Grid {
         (best, best_score.0)
     }
 
+    /// Whether the first row reaches over all columns, and fills most.
+    fn first_spans(&self) -> bool {
+        self.texts(0).count() >= self.width() && self.filled(0) * 2 > self.width()
+    }
+
     /// The first row, unless a later one names all columns and stands out from the rows around it.
     fn likely_header(&self) -> usize {
         let width = self.width();
         let Some(full) = (0..self.height()).find(|&row| self.filled(row) >= width).filter(|row| *row > 0) else {
             return 0;
         };
-        let lacks_few_names = self.texts(0).count() >= width && self.filled(0) * 2 > width;
+        let lacks_few_names = self.first_spans();
         // A table's index often has no name, while a title starts at the left.
         if lacks_few_names && self.texts(0).next().is_some_and(|first| first.is_empty()) && !self.has_values(0) {
             return 0;
         }
         let tops_values = !lacks_few_names && (full + 1..self.height()).any(|row| self.has_values(row));
-        if !self.has_values(full) && (self.is_set_off(full) || tops_values) { full } else { 0 }
+        let is_below_labels = (0..full).all(|row| self.texts(row).next().is_some_and(is_label));
+        if !self.has_values(full) && (self.is_set_off(full) || tops_values || is_below_labels) { full } else { 0 }
     }
 
-    /// A later row that may be the header, if all above it are details or comments: numbers start right below it.
+    /// Another row that may be the header: the first, if it nearly is one and no number tells, or a later one above
+    /// which all may be details or comments, since numbers start right below it.
     fn rival(&self, header: usize) -> Option<usize> {
         const NEAR: usize = 12;
+        let is_all_text = || !(0..self.height()).any(|row| self.has_values(row));
+        if header > 0 && self.first_spans() && !self.texts(0).next().is_some_and(is_label) && is_all_text() {
+            return Some(0);
+        }
         let is_comment = |row| self.texts(row).next().is_some_and(|first| first.starts_with('#'));
         let has_value = |row, column| self.texts(row).nth(column).is_some_and(|cell| is_value(&cell));
         let end = self.height().min(header + 2 * NEAR);
@@ -88,7 +99,7 @@ pub trait Grid {
             ),
             Some(rival) => (
                 format!("the header may be the row of `{:.40}` or that of `{:.40}`", start(row), start(rival)),
-                "list the columns in `schema`, or take the first with `format: {header: true}`",
+                "list the columns in `schema`, or take the former with `format: {header: true}`",
             ),
             None => return Ok(row),
         };
@@ -103,6 +114,11 @@ pub fn folded_names(declared: &[Column]) -> HashSet<String> {
 /// How many of these folded names are among the cells.
 pub fn count_names(cells: impl IntoIterator<Item = impl AsRef<str>>, names: &HashSet<String>) -> usize {
     cells.into_iter().filter_map(|cell| names.get(&fold(cell.as_ref().trim()))).collect::<HashSet<_>>().len()
+}
+
+/// Whether a cell starts a comment, or a detail such as `Customer:`.
+pub(super) fn is_label(cell: Cow<str>) -> bool {
+    cell.starts_with("# ") || cell.trim_end().ends_with(':')
 }
 
 /// Whether a cell is a number or a date, rather than a name.

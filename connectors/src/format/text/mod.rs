@@ -11,6 +11,7 @@ mod print;
 mod sliced;
 #[cfg(test)]
 pub mod testing;
+mod titles;
 
 pub use cells::{Columns, Conversion, SAMPLE_ROWS, describe, refusal, row_refusal};
 pub use cutter::{Cutter, Sizes};
@@ -21,6 +22,7 @@ pub use names::{column_names, too_many_columns};
 pub use piece::{Parser, Piece, Rows};
 pub use print::{Printed, RowText, Texts, check_notation, other_columns, printers, rows_without, write_rows};
 pub use sliced::{Line, SlicedReader, Slicer, Start};
+pub use titles::{check_titles, titles_note};
 
 use std::sync::Arc;
 

@@ -172,10 +172,11 @@ pub fn other_columns<'a>(old: &Input, names: impl IntoIterator<Item = &'a String
 pub fn check_notation(old: &Input, format: &Format, column: &Column, values: &[Cow<str>]) -> Result<()> {
     let other_mark = if format.decimal == Some(',') { '.' } else { ',' };
     let has_other_mark = |value: &str| value.rfind(['.', ',']).is_some_and(|at| value[at..].starts_with(other_mark));
-    let is_other_date = |value: &str| value.trim().as_bytes().get(4).is_some_and(|byte| *byte != b'-');
+    let notation = super::notation(format, old.name())?;
+    let is_other_date = |value: &str| notation.is_other_date(value);
     let (option, differs): (_, &dyn Fn(&str) -> bool) = match &column.ty {
         Type::Decimal { scale: 1.., .. } | Type::Real | Type::Double => ("decimal", &has_other_mark),
-        Type::Date | Type::Timestamp | Type::TimestampTz if format.date.is_none() => ("date", &is_other_date),
+        Type::Date | Type::Timestamp | Type::TimestampTz => ("date", &is_other_date),
         _ => return Ok(()),
     };
     let Some(value) = values.iter().find(|value| differs(value)) else { return Ok(()) };

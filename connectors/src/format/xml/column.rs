@@ -82,6 +82,8 @@ impl Fields {
 pub struct Spelling {
     pub notation: Notation,
     pub origin: Origin,
+    /// How a type is inferred where none is known.
+    pub unknown: Typing,
 }
 
 impl Spelling {
@@ -110,7 +112,7 @@ impl Spelling {
             None if found.iter().all(|one| tree.text(one.item).is_none_or(str::is_empty)) => return None,
             _ => {
                 let cells: Vec<Cell> = found.iter().map(|one| tree.item(one.item).value).collect();
-                let reader = self.reader(known.cloned().map_or(Typing::Unknown, Typing::Inferred), tree, found);
+                let reader = self.reader(known.cloned().map_or(self.unknown.clone(), Typing::Inferred), tree, found);
                 return Some(
                     reader.read_cells(&tree.values, &cells).map_or_else(|late| late.wider, |_| reader.ty().clone()),
                 );

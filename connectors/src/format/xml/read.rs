@@ -13,7 +13,7 @@ use super::tree::{Flaw, Tree};
 use super::write::unfit;
 use crate::format::text::{self, Cutter, Missing, Parser, Piece, Rows, SAMPLE_ROWS, Sizes, line_breaks};
 use crate::format::{Binding, Description, Input, Reader, Scan, Typing};
-use crate::value::Origin;
+use crate::value::{self, Origin};
 use crate::{Block, Error, Place, Refusal, Result, Units};
 
 #[derive(Debug)]
@@ -36,7 +36,7 @@ impl XmlReader {
     pub fn new(format: &Format, file: &Arc<str>) -> Result<Self> {
         // XML Schema's numbers have a point.
         let origin = if format.decimal.is_some() { Origin::OtherText } else { Origin::Typed };
-        let spelling = Spelling { notation: text::notation(format, file)?, origin };
+        let spelling = Spelling { notation: text::notation(format, file)?, origin, unknown: value::Typing::Unknown };
         Ok(Self { row: format.row.as_deref().map(|row| local(row).into()), spelling, sizes: Sizes::default() })
     }
 
@@ -84,7 +84,7 @@ impl Reader for XmlReader {
         let Fields { names, occurrences } = Fields::of(&tree, &column::rows(&tree), [], |_| false);
         let types = occurrences.iter().map(|found| infer.then(|| self.spelling.infer(None, &tree, found)).flatten());
         let rows = input.size().and_then(|size| size.checked_div(bytes.checked_div(tree.rows.len())? as u64));
-        Ok(Description { columns: names.into_iter().zip(types).collect(), typing: Typing::Sampled, rows })
+        Ok(Description { columns: names.into_iter().zip(types).collect(), typing: Typing::Sampled, rows, note: None })
     }
 
     fn read(&self, input: &Input, scan: &Arc<Scan>) -> Result<Units> {
@@ -103,7 +103,8 @@ impl Reader for XmlReader {
             found.is_empty() && scan.declared().contains(&field.column) && !matches!(field.column.ty, Type::List(_))
         });
         let missing = Missing::new(unseen.collect(), first.names[names.len()..].to_vec());
-        let (nodes, bounds, spelling) = (nodes.collect(), Bounds::new(&outline.row), self.spelling.clone());
+        let (nodes, bounds) = (nodes.collect(), Bounds::new(&outline.row));
+        let spelling = Spelling { unknown: value::Typing::Late, ..self.spelling.clone() };
         Ok(cutter.units(File { outline, bounds, spelling, scan: scan.clone(), binding, names, nodes, missing }))
     }
 }
@@ -182,8 +183,12 @@ impl Parser for Elements {
             misfits.dedup_by_key(|misfit| row_of(misfit.item));
             if let Some(first) = misfits.first() {
                 let wider = field.inferred.then(|| spelling.infer(Some(&field.column.ty), tree, found)).flatten();
-                if let Some(wider) = wider.filter(|wider| *wider != field.column.ty) {
-                    return Err(widen(&field.column.name, first.item, wider));
+                if let Some(wider) = wider {
+                    // A block's values may agree with one another, and yet not with the notation of the first rows.
+                    let wider = if wider == field.column.ty && !wider.is_nested() { Type::Text } else { wider };
+                    if wider != field.column.ty {
+                        return Err(widen(&field.column.name, first.item, wider));
+                    }
                 }
                 let mut spoilt = vec![false; rows];
                 for Misfit { item, reason } in misfits {

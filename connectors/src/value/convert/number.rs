@@ -13,7 +13,8 @@ use thalweg_dsl::Type;
 
 use super::{check_values, map_values};
 use crate::types::to_arrow;
-use crate::value::notation::number::{Exact, Float, Number, POWERS};
+use crate::value::notation::float::Float;
+use crate::value::notation::number::{Exact, Number, POWERS};
 use crate::value::{Converted, Reason, Rounding};
 
 pub fn convert(values: &ArrayRef, from: &Type, to: &Type, rounding: Rounding) -> Converted {

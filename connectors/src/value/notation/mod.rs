@@ -2,6 +2,7 @@
 
 mod cursor;
 pub mod date;
+pub mod float;
 pub mod interval;
 pub mod number;
 mod pattern;
@@ -27,5 +28,12 @@ impl Notation {
             return Err(PatternError::NoDate);
         }
         Ok(Self { decimal: format.decimal.map(|mark| if mark == ',' { b',' } else { b'.' }), date })
+    }
+
+    /// Whether text is a date that was written in another way than this.
+    pub fn is_other_date(&self, text: &str) -> bool {
+        let text = text.trim();
+        let Some(pattern) = self.date.clone() else { return text.as_bytes().get(4).is_some_and(|byte| *byte != b'-') };
+        !text.is_empty() && date::Dates::Pattern { pattern, or_plain: false }.parse(text).is_err()
     }
 }

@@ -3,7 +3,8 @@
 //! Digits are made eight at a time in one word, which is stored whole and then cut, so no branch depends on a length.
 
 use crate::value::calendar;
-use crate::value::notation::number::{Float, POWERS};
+use crate::value::notation::float::Float;
+use crate::value::notation::number::POWERS;
 
 const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
 const EIGHT: u64 = POWERS[8];

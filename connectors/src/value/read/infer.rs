@@ -13,12 +13,17 @@ use crate::value::{Fit, Rounding, common_type, fit};
 const HEADROOM: u8 = 4;
 /// The most digits that always fit in 64 bits, which is how Parquet stores them.
 const SHORT_PRECISION: u8 = 18;
+/// A longer fraction leaves so few of those that a widened type would soon widen again.
+const SHORT_SCALE: u8 = 8;
 
 impl ColumnReader {
     pub(super) fn infer(&self, values: &[&str]) -> Type {
         match self.narrowest_for_all(values.iter().copied()) {
             Type::Decimal { .. } if self.are_printed_floats(values) => Type::Double,
-            Type::Decimal { precision, scale } => with_headroom(precision, scale, 0),
+            Type::Decimal { precision: precision @ ..=SHORT_PRECISION, scale: scale @ 1.. } => {
+                holding(precision + HEADROOM, scale)
+            }
+            Type::Decimal { precision, scale } => holding(precision, scale),
             ty => ty,
         }
     }
@@ -44,21 +49,21 @@ impl ColumnReader {
 
     /// The next type, given the values that this one refused. Repeated, it ends at text.
     pub(super) fn widen<'a>(&self, refused: impl Iterator<Item = &'a str>) -> Type {
-        let needed = self.narrowest_for_all(refused);
-        let wider = match (self.ty.digits(), needed.digits()) {
-            // The old type's spare digits may go to the fraction. Should an earlier value need them, it widens again.
-            (Some((precision, scale)), Some((needed_precision, needed_scale))) => {
-                let scale = scale.max(needed_scale);
-                with_headroom(needed_precision - needed_scale + scale, scale, precision)
-            }
-            _ => common_type(&self.ty, &needed),
-        };
+        let wider = widened(&self.ty, &self.narrowest_for_all(refused));
         if wider == self.ty { Type::Text } else { wider }
+    }
+
+    /// For a column that no first row has. Whichever of its values are met first, it widens to the same type.
+    pub(super) fn infer_late(&self, values: &[&str]) -> Type {
+        match self.narrowest_for_all(values.iter().copied()) {
+            ty if ty.is_number() => widened(&Type::BigInt, &ty),
+            ty => ty,
+        }
     }
 
     fn narrowest_for_all<'a>(&self, values: impl Iterator<Item = &'a str>) -> Type {
         let mut types = values.map(str::trim).filter(|value| !value.is_empty()).map(|value| self.narrowest(value));
-        let merge = |all: Type, ty: Type| (all != Type::Text).then(|| common_type(&all, &ty));
+        let merge = |all: Type, ty: Type| (all != Type::Text).then(|| common(&all, &ty));
         types.next().and_then(|first| types.try_fold(first, merge)).unwrap_or(Type::Text)
     }
 
@@ -113,15 +118,34 @@ fn number_type(number: &Number, spelled: &str, doubt: Doubt) -> Option<Type> {
     })
 }
 
-/// A type for numbers of this `precision`, which itself has at `least` that many digits.
-fn with_headroom(precision: u8, scale: u8, least: u8) -> Type {
-    let digits = precision.max(least);
-    let precision = match digits {
-        _ if digits <= SHORT_PRECISION && scale == 0 => return Type::BigInt,
-        _ if digits <= SHORT_PRECISION && precision + HEADROOM <= SHORT_PRECISION => SHORT_PRECISION,
-        _ if digits <= DECIMAL128_MAX_PRECISION => DECIMAL128_MAX_PRECISION,
-        _ if digits <= Type::MAX_PRECISION => Type::MAX_PRECISION,
-        _ => return Type::Text,
-    };
-    Type::Decimal { precision, scale }
+/// Numbers that no one decimal holds may all be floats.
+fn common(a: &Type, b: &Type) -> Type {
+    match common_type(a, b) {
+        Type::Text if a.is_number() && b.is_number() => Type::Double,
+        ty => ty,
+    }
+}
+
+/// It adds only what is `needed`, so the type at which widening ends follows from the values, and not from their order
+/// or from which of them share a block.
+fn widened(ty: &Type, needed: &Type) -> Type {
+    match (ty.digits(), needed.digits()) {
+        _ if fit(needed, ty) == Fit::Always => ty.clone(),
+        // The old type's spare digits may go to the fraction. Should an earlier value need them, it widens again.
+        (Some((precision, scale)), Some((needed_precision, needed_scale))) => {
+            let scale = scale.max(needed_scale);
+            let least = if scale > SHORT_SCALE { DECIMAL128_MAX_PRECISION } else { 0 };
+            holding((needed_precision - needed_scale + scale).max(precision).max(least), scale)
+        }
+        _ => common(ty, needed),
+    }
+}
+
+/// The first of the few exact types that has so many digits.
+fn holding(digits: u8, scale: u8) -> Type {
+    match [SHORT_PRECISION, DECIMAL128_MAX_PRECISION, Type::MAX_PRECISION].into_iter().find(|most| digits <= *most) {
+        Some(SHORT_PRECISION) if scale == 0 => Type::BigInt,
+        Some(precision) => Type::Decimal { precision, scale },
+        None => Type::Double,
+    }
 }

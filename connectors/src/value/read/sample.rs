@@ -15,6 +15,8 @@ pub enum Typing {
     Inferred(Type),
     /// To be inferred from these values.
     Unknown,
+    /// The same, but they are any of the column's values rather than its first.
+    Late,
 }
 
 /// The first values of a column, without its NULLs.
@@ -46,7 +48,7 @@ pub fn column_readers(samples: &[Sample], notation: &Notation, origin: Origin) -
         let (ty, mode) = match &sample.typing {
             Typing::Declared(ty) => (Some(ty), Mode::Declared),
             Typing::Inferred(ty) => (Some(ty), Mode::Inferred),
-            Typing::Unknown => (None, Mode::Inferred),
+            Typing::Unknown | Typing::Late => (None, Mode::Inferred),
         };
         let dates = if ty.is_none_or(Type::is_moment) {
             Dates::choose(&sample.values, notation.date.as_ref())
@@ -54,7 +56,11 @@ pub fn column_readers(samples: &[Sample], notation: &Notation, origin: Origin) -
             Dates::OPEN
         };
         let mut reader = ColumnReader { ty: Type::Text, numbers, dates, mode };
-        reader.ty = ty.cloned().unwrap_or_else(|| reader.infer(&sample.values));
+        reader.ty = match ty {
+            Some(ty) => ty.clone(),
+            None if sample.typing == Typing::Late => reader.infer_late(&sample.values),
+            None => reader.infer(&sample.values),
+        };
         reader
     };
     samples.iter().map(reader).collect()
@@ -66,17 +72,21 @@ fn shown_numbers(samples: &[Sample], origin: Origin) -> Numbers {
         numbers.map(|sample| showing(sample, mark).count()).sum()
     };
     // Another column shows a mark only if it is all numbers, and by a fraction: `1,2` may be a list, `1.200.300` a code.
-    let undeclared = |mark| {
+    let undeclared = |mark, with_texts: bool| {
         let numbers = samples.iter().filter(|sample| match &sample.typing {
             Typing::Declared(_) => false,
-            Typing::Inferred(ty) if !ty.is_number() => false,
+            Typing::Inferred(ty) if !ty.is_number() && !with_texts => false,
             _ => values(sample).all(|value| Number::split(value, mark).is_some()),
         });
         numbers.flat_map(|sample| showing(sample, mark)).filter(|number| number.scale() > 0).count()
     };
     let counts: (usize, usize) = match (declared(b'.'), declared(b',')) {
-        (0, 0) if origin == Origin::CommaSeparated => (undeclared(b'.'), 0),
-        (0, 0) => (undeclared(b'.'), undeclared(b',')),
+        (0, 0) if origin == Origin::CommaSeparated => (undeclared(b'.', false), 0),
+        // A column that has turned out to be text settles nothing, not even by dropping out of a disagreement.
+        (0, 0) => match (undeclared(b'.', true), undeclared(b',', true)) {
+            counts @ (1.., 1..) => counts,
+            _ => (undeclared(b'.', false), undeclared(b',', false)),
+        },
         counts => counts,
     };
     match counts {

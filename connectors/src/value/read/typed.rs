@@ -16,7 +16,8 @@ use super::{Cell, ColumnReader, Mode};
 use crate::types::to_arrow;
 use crate::value::fault::{Gaps, primitive};
 use crate::value::notation::date::{self, Dates, Layout, Moment};
-use crate::value::notation::number::{self, Exact, Float};
+use crate::value::notation::float::{Float, not_finite};
+use crate::value::notation::number::Exact;
 use crate::value::notation::{interval, time, word};
 use crate::value::{Converted, Reason};
 use crate::vector::set_bits;
@@ -93,9 +94,7 @@ impl ColumnReader {
             let size = T::Native::from_printed(short.units, short.scale)?;
             Some(if short.negative { -size } else { size })
         };
-        self.primitives::<T>(text, cells, quick, &|cell| match number::not_finite(cell)
-            .or_else(|| numbers.shortest(cell))
-        {
+        self.primitives::<T>(text, cells, quick, &|cell| match not_finite(cell).or_else(|| numbers.shortest(cell)) {
             Some(float) => Ok(float),
             None => numbers.split(cell, false)?.printed_float(self.rounding()),
         })

@@ -8,10 +8,10 @@ use parquet::file::metadata::{
     ColumnChunkMetaData, FileMetaData, KeyValue, ParquetMetaData, ParquetMetaDataWriter, RowGroupMetaData,
 };
 use parquet::schema::types::SchemaDescPtr;
-use serde_json::Value;
 
 use super::pages::Chunk;
 use crate::format::Output;
+use crate::format::metadata::inherited;
 
 const MAGIC: &[u8] = b"PAR1";
 const CREATED_BY: &str = concat!("thalweg version ", env!("CARGO_PKG_VERSION"), " (build release)");
@@ -35,7 +35,11 @@ impl File {
 
     /// Takes over the key-value metadata of the file that this one continues.
     pub fn inherit(&mut self, old: &FileMetaData) {
-        self.entries = old.key_value_metadata().map(|entries| entries.iter().filter_map(inherited).collect());
+        let entry = |KeyValue { key, value }: &KeyValue| {
+            let kept = inherited(key, value.as_deref().unwrap_or_default())?;
+            Some(KeyValue { key: key.clone(), value: value.as_ref().map(|_| kept) })
+        };
+        self.entries = old.key_value_metadata().map(|entries| entries.iter().filter_map(entry).collect());
     }
 
     pub fn add_chunk(&mut self, Chunk { bytes, metadata }: Chunk) -> Result<()> {
@@ -78,21 +82,4 @@ impl File {
         self.out.write_all(&footer)?;
         Ok(self.out.flush()?)
     }
-}
-
-/// An entry without what new rows make untrue: how another writer stored its values, and what GeoParquet sums up of them.
-fn inherited(entry: &KeyValue) -> Option<KeyValue> {
-    let key = entry.key.as_str();
-    if key.starts_with("org.apache.spark.") || ["ARROW:schema", "parquet.avro.schema", "avro.schema"].contains(&key) {
-        return None;
-    }
-    let geo = entry.value.as_deref().filter(|_| key == "geo").and_then(|text| serde_json::from_str::<Value>(text).ok());
-    let Some(mut geo) = geo else { return Some(entry.clone()) };
-    if let Some(columns) = geo.get_mut("columns").and_then(Value::as_object_mut) {
-        for column in columns.values_mut().filter_map(Value::as_object_mut) {
-            column.remove("bbox");
-            column.insert("geometry_types".to_owned(), Value::Array(Vec::new()));
-        }
-    }
-    Some(KeyValue { key: entry.key.clone(), value: Some(geo.to_string()) })
 }

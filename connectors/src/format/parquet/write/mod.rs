@@ -64,6 +64,17 @@ impl ParquetWriter {
         Ok(writer)
     }
 
+    /// The file has the metadata of `old`.
+    fn load(&self, out: Output, arrangement: Arrangement, old: Option<&Footer>) -> Result<Box<ParquetLoad>> {
+        let plan = Arc::new(self.plan(&arrangement)?);
+        let mut file = File::new(out, plan.schema.clone()).map_err(|cause| plan.failed(cause))?;
+        if let Some(old) = old {
+            file.inherit(old.metadata.file_metadata());
+        }
+        let appender = Arc::new(Mutex::new(Appender { file, gathered: None, plan: plan.clone() }));
+        Ok(Box::new(ParquetLoad { plan, arrangement, appender }))
+    }
+
     fn plan(&self, arrangement: &Arrangement) -> Result<Plan> {
         let mismatch = |cause, fix: &str| Error::Mismatch { file: self.file.clone(), cause, fix: fix.into() };
         let fields = Arc::new(Schema::new(arrangement.fields()));
@@ -81,19 +92,16 @@ impl ParquetWriter {
 
 impl BinaryWriter for ParquetWriter {
     fn begin(&self, out: Output, old: Option<&Input>) -> Result<Box<dyn Load>> {
-        let old = old.map(Footer::read).transpose()?;
-        let arrangement = match &old {
-            Some(old) => Arrangement::like(&old.input, &old.columns, &self.columns)?,
-            None => Arrangement::new(&self.columns),
+        let Some(old) = old.map(Footer::read).transpose()? else {
+            return Ok(self.load(out, Arrangement::new(&self.columns), None)?);
         };
-        let plan = Arc::new(self.plan(&arrangement)?);
-        let file = File::new(out, plan.schema.clone()).map_err(|cause| plan.failed(cause))?;
-        let mut appender = Appender { file, gathered: None, plan: plan.clone() };
-        if let Some(old) = old {
-            appender.file.inherit(old.metadata.file_metadata());
-            appender.carry_over(old, &arrangement)?;
-        }
-        Ok(Box::new(ParquetLoad { plan, arrangement, appender: Arc::new(Mutex::new(appender)) }))
+        let load = self.load(out, Arrangement::like(&old.input, &old.columns, &self.columns)?, Some(&old))?;
+        load.appender.lock().carry_over(old, &load.arrangement)?;
+        Ok(load)
+    }
+
+    fn begin_anew(&self, out: Output, old: &Input) -> Result<Box<dyn Load>> {
+        Ok(self.load(out, Arrangement::new(&self.columns), Some(&Footer::read(old)?))?)
     }
 }
 

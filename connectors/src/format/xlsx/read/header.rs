@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::iter;
+use std::ops::RangeInclusive;
 
 use foldhash::HashSet;
 use thalweg_dsl::{Column, Format, fold};
@@ -10,7 +11,7 @@ use thalweg_dsl::{Column, Format, fold};
 use super::rows::{Row, Rows};
 use crate::Result;
 use crate::format::Input;
-use crate::format::text::{Grid, SEARCHED_ROWS, column_names, count_names, folded_names};
+use crate::format::text::{Grid, SEARCHED_ROWS, check_titles, column_names, count_names, folded_names};
 use crate::format::xlsx::area::Area;
 
 #[derive(Debug)]
@@ -20,6 +21,8 @@ pub struct Header {
     pub columns: Vec<u32>,
     /// How many of the first rows are not data.
     pub rows: usize,
+    /// How many of those a guess has taken for a title.
+    pub titles: usize,
 }
 
 /// The first rows of a sheet, without its empty columns.
@@ -96,8 +99,13 @@ impl Top<'_> {
         spans && needs_above && !self.has_values(row + 1) && (row + 2..self.height()).any(|row| self.has_values(row))
     }
 
-    /// The last row of the header, and the names.
-    fn header(&self, format: &Format, declared: &[Column], input: &Input) -> Result<(usize, Vec<String>)> {
+    /// The rows of the header, and the names.
+    fn header(
+        &self,
+        format: &Format,
+        declared: &[Column],
+        input: &Input,
+    ) -> Result<(RangeInclusive<usize>, Vec<String>)> {
         let wanted = folded_names(declared);
         let mut pairs = (0..self.height() - 1).filter(|row| !self.is_set_off(row + 1));
         let (row, named) = self.naming(&wanted);
@@ -112,10 +120,10 @@ impl Top<'_> {
             pairs.find(|&top| first_values.is_none_or(|values| top <= values) && self.is_pair(top))
         };
         if let Some(top) = pair {
-            return Ok((top + 1, self.joined(top, &wanted)));
+            return Ok((top..=top + 1, self.joined(top, &wanted)));
         }
         let row = if named > 0 { row } else { self.guess_header(format, input)? };
-        Ok((row, self.names(row)))
+        Ok((row..=row, self.names(row)))
     }
 }
 
@@ -124,6 +132,7 @@ pub fn find(rows: &Rows, format: &Format, area: &Area, declared: &[Column], inpu
         rows.from(0).enumerate().filter(|(_, row)| !rows.is_blank(row)).take(SEARCHED_ROWS).collect();
     let columns = used_columns(searched.iter().map(|(_, row)| *row)).into_iter().collect();
     let top = Top { rows, searched, columns };
+    let mut titles = 0;
     let (skipped, named): (usize, Vec<(u32, String)>) = if top.height() == 0 {
         (rows.len(), Vec::new())
     } else if format.header == Some(false) {
@@ -133,8 +142,16 @@ pub fn find(rows: &Rows, format: &Format, area: &Area, declared: &[Column], inpu
         let names = declared.iter().map(|column| column.name.clone()).chain(iter::repeat(String::new()));
         (0, (first..).zip(names).take(declared.len().max((last + 1 - first) as usize)).collect())
     } else {
-        let (row, names) = top.header(format, declared, input)?;
-        (top.searched[row].0 + 1, top.columns.iter().copied().zip(names).filter(|(_, name)| !name.is_empty()).collect())
+        let (header, names) = top.header(format, declared, input)?;
+        check_titles(&top, header.clone(), declared.is_empty(), input, || {
+            let row = top.searched[*header.start()].1.number + 1;
+            format!("move the header to the top, or let `format.range` start at its row, as `A{row}` does")
+        })?;
+        titles = if declared.is_empty() { *header.start() } else { 0 };
+        (
+            top.searched[*header.end()].0 + 1,
+            top.columns.iter().copied().zip(names).filter(|(_, name)| !name.is_empty()).collect(),
+        )
     };
     // A column without a name counts only if it has values.
     let mut all: BTreeMap<u32, String> = named.into_iter().collect();
@@ -142,5 +159,5 @@ pub fn find(rows: &Rows, format: &Format, area: &Area, declared: &[Column], inpu
         all.entry(column).or_default();
     }
     let (columns, names) = all.into_iter().unzip();
-    Ok(Header { names: column_names(names, declared, input)?, columns, rows: skipped })
+    Ok(Header { names: column_names(names, declared, input)?, columns, rows: skipped, titles })
 }

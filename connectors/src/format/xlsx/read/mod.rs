@@ -133,7 +133,13 @@ impl XlsxReader {
         let has_declared = |rows: &Rows| {
             let (wanted, header) =
                 (folded_names(declared), header::find(rows, &self.format, &self.area, declared, input));
-            wanted.is_empty() || header.is_ok_and(|header| count_names(header.names, &wanted) == wanted.len())
+            let has_all = |names: Vec<String>| count_names(names, &wanted) == wanted.len();
+            // A sheet whose header is in doubt must not make way for another.
+            let has_names = || {
+                let mut first = rows.from(0).take(SEARCHED_ROWS);
+                first.any(|row| has_all(row.cells.iter().map(|cell| rows.spell(&cell.value, false).into()).collect()))
+            };
+            wanted.is_empty() || header.map_or_else(|_| has_names(), |header| has_all(header.names))
         };
         let (mut fitting, mut chosen) = (Vec::new(), None);
         for sheet in workbook.sheets.iter().filter(is_candidate) {

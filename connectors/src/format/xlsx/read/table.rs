@@ -55,7 +55,7 @@ impl Sample<'_> {
                 (stored, text) => stored.or(text),
             };
         }
-        stored
+        Description { note: text::titles_note(self.header.titles), ..stored }
     }
 
     pub fn table(&self, scan: &Arc<Scan>, input: &Input) -> Result<Table> {
