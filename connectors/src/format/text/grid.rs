@@ -87,21 +87,32 @@ pub trait Grid {
         })
     }
 
+    /// A number or a date that makes a row look like data. A year or a rising series, such as of months, may be names.
+    fn telling_value(&self, row: usize) -> Option<Cow<'_, str>> {
+        let values: Vec<_> = self.texts(row).filter(|cell| is_value(cell)).collect();
+        let is_year = |cell: &Cow<str>| matches!(cell.trim().parse(), Ok(1900..2200));
+        let rises = values.len() > 1 && values.is_sorted_by(|a, b| (a.len(), a) < (b.len(), b));
+        let kinds = |row| self.texts(row).map(|cell| is_value(&cell));
+        let is_like_next = row + 1 < self.height() && kinds(row).eq(kinds(row + 1));
+        let first = self.texts(row).next().filter(|first| is_value(first));
+        first.or_else(|| values.into_iter().find(|value| is_like_next && !rises && !is_year(value)))
+    }
+
     /// The header when no declared name shows it. Refuses a row that may be data or a title.
     fn guess_header(&self, format: &Format, input: &Input) -> Result<usize> {
         let row = self.likely_header();
         let start = |row| self.texts(row).next().unwrap_or_default();
-        let (cause, fix) = match self.rival(row) {
+        let (cause, fix) = match (self.telling_value(row), self.rival(row)) {
             _ if format.header.is_some() => return Ok(row),
-            _ if is_value(&start(row)) => (
-                format!("the first row starts with `{:.40}`, so it may be data and not a header", start(row)),
+            (Some(value), _) => (
+                format!("the first row holds `{value:.40}`, so it may be data and not a header"),
                 "say which with `format: {header: false}` or `format: {header: true}`",
             ),
-            Some(rival) => (
+            (None, Some(rival)) => (
                 format!("the header may be the row of `{:.40}` or that of `{:.40}`", start(row), start(rival)),
                 "list the columns in `schema`, or take the former with `format: {header: true}`",
             ),
-            None => return Ok(row),
+            (None, None) => return Ok(row),
         };
         Err(Error::Mismatch { file: input.name().clone(), cause, fix: fix.into() })
     }
