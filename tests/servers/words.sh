@@ -10,8 +10,8 @@ s3() {
     --header 'x-amz-content-sha256: UNSIGNED-PAYLOAD' "${@:2}" "$TEST_S3/$1"
 }
 
-# put PATH FILE
-put() { s3 "$1" --request PUT --header 'Content-Type: application/octet-stream' --data-binary "@$2"; }
+# put PATH FILE: a server that has just started may have no volume for it yet.
+put() { s3 "$1" --request PUT --retry 30 --retry-delay 1 --header 'Content-Type: application/octet-stream' --data-binary "@$2"; }
 export -f s3 put
 
 # bucket: waits for the server, and makes an empty bucket named $BUCKET.
