@@ -15,7 +15,7 @@ use super::dialect::located;
 use super::driver::{Answer, Fault};
 use super::keyed::Keyed;
 use super::product::Product;
-use super::write::{Encoded, encode};
+use super::write::{Encoded, encode, note_shapes};
 use crate::datastore::sql::{self, Dialect};
 use crate::datastore::{Object, ObjectColumn, TableSettings};
 use crate::{Editor, Encoder, Error, Load, Part, Refusal, Request, Result, Rows, Transaction, Units};
@@ -34,8 +34,9 @@ impl crate::Table for Table {
         let session = self.database.connect()?;
         let failed = session.failed("load", &self.settings.object.name);
         self.prepare(&session).map_err(&failed)?;
-        let (object, is_new) =
+        let (mut object, is_new) =
             if self.settings.create { self.create(&session)? } else { (self.settings.object.clone(), false) };
+        note_shapes(&session, &mut object).map_err(&failed)?;
         let columns = self.settings.written.iter().map(|column| object.columns[*column].clone()).collect();
         let is_left_behind = is_new && !session.sql.product.rolls_back_create();
         let loading = Arc::new(Loading { session, object, columns, characters: Mutex::default() });

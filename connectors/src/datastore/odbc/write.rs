@@ -7,12 +7,14 @@ use arrow::error::ArrowError;
 use odbc_api::sys::SqlDataType as Code;
 use thalweg_dsl::Type;
 
-use super::driver::{Parameter, Wire};
+use super::connect::Session;
+use super::driver::{Answer, Parameter, Wire};
 use super::product::Product;
 use super::types::{Facts, SHORT_TEXTS};
 use crate::Refusal;
-use crate::datastore::sql::BoundValue;
-use crate::datastore::{ObjectColumn, sqlite};
+use crate::datastore::postgres::shape::{PARTS, Shape};
+use crate::datastore::sql::{BoundValue, Dialect};
+use crate::datastore::{Object, ObjectColumn, sqlite};
 use crate::value::calendar::SECOND;
 use crate::value::{Printer, Rounding, convert, text_at};
 
@@ -32,6 +34,10 @@ pub fn encode(
         let refusal =
             |(row, reason)| Refusal { row, column: Some(at), value: text_at(values, row), reason, place: None };
         refused.extend(changed(product, values, column)?.into_iter().map(refusal));
+        if let Some((shape, texts)) = Shape::noted_in(column).zip(values.as_string_view_opt()) {
+            let rounded = |(row, text): (usize, Option<&str>)| Some((row, shape.keeps(vec![text?.to_owned()]).err()?));
+            refused.extend(texts.iter().enumerate().filter_map(rounded).map(refusal));
+        }
     }
     if product == Product::Sqlite {
         refused.extend(sqlite::insert::storable(batch, columns)?.1);
@@ -48,6 +54,28 @@ pub fn encode(
         .map(|(values, column)| parameter(product, values, column))
         .collect::<Result<_, _>>()?;
     Ok((Encoded { parameters, rows: batch.num_rows() }, refused))
+}
+
+/// Lets [`encode`] find what PostgreSQL would round within the types that only travel as text.
+pub fn note_shapes(session: &Session, object: &mut Object) -> Answer<()> {
+    let (product, table) = (session.sql.product, session.sql.table(object));
+    let ask = |sql: &str, values: &[&str]| {
+        let parameters = Vec::from_iter(values.iter().map(|value| text_parameter(product, value)));
+        session.connection.run(sql, &parameters)?.texts(product.text_wire())
+    };
+    let parts_of = |ty: &str| {
+        let rows =
+            ask(&PARTS.replace("$1", "?"), &[ty])?.into_iter().filter_map(|row| <[String; 2]>::try_from(row).ok());
+        Answer::Ok(rows.map(|[kind, ty]| (kind, ty)).collect())
+    };
+    let sql =
+        "SELECT format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = to_regclass(?) AND attname = ?";
+    for column in object.columns.iter_mut().filter(|it| product == Product::Postgres && !Facts::of(it).searchable) {
+        if let Some(ty) = ask(sql, &[&table, &column.name])?.concat().first() {
+            Shape::ask(ty, &parts_of)?.note_in(column);
+        }
+    }
+    Ok(())
 }
 
 /// The rows whose value the column would not give back, and why.

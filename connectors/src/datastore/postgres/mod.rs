@@ -16,7 +16,7 @@ pub(crate) mod log;
 mod numeric;
 mod read;
 pub(super) mod respell;
-mod shape;
+pub(super) mod shape;
 mod spelled;
 mod table;
 mod tls;

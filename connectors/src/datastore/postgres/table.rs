@@ -6,7 +6,7 @@ use super::connect::{Connection, Server};
 use super::describe;
 use super::dialect::{Postgres, is_spelled, text};
 use super::load::Open;
-use super::shape::{SHAPE, Shape};
+use super::shape::{PARTS, Shape};
 use super::spelled::Spelled;
 use super::types::{NAME_BYTES, name_parts, to_native};
 use crate::datastore::{Object, ObjectColumn, TableSettings, sql};
@@ -68,8 +68,9 @@ impl Table {
                 None => continue,
             }
             if is_spelled(&column.ty) && Spelled::of(column).is_for_the_server() {
-                let shape = Shape::ask(connection, column.base_type())?;
-                column.facts.extend(serde_json::to_value(shape).map(|shape| (SHAPE.to_owned(), shape)));
+                let parts_of =
+                    |ty: &str| connection.query(PARTS, &[Some(ty)], |row| Ok((row.try_get(0)?, row.try_get(1)?)));
+                Shape::ask(column.base_type(), &parts_of)?.note_in(column);
             }
         }
         Ok(Object { name: live.name, ..object })
