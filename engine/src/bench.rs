@@ -5,7 +5,8 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::compile::{Learned, Purpose, compile};
+use crate::assemble::compile;
+use crate::compile::{Learned, Purpose};
 use crate::{Error, Flow, Options, Report, Result};
 
 /// Seconds, over the runs.

@@ -47,7 +47,7 @@ pub enum Error {
     #[error("{}\nThe service has accepted {accepted} of this run's rows. The next run sends only the rest.", stopped_by(.cause))]
     PartlyLoaded { cause: Box<Error>, accepted: u64 },
     #[error(transparent)]
-    History(#[from] crate::history::HistoryError),
+    History(#[from] HistoryError),
     /// A step of a task failed. `place` is its file and line.
     #[error("{place}: {step} failed: {cause}")]
     Step { step: String, place: String, cause: Box<Error> },
@@ -82,6 +82,11 @@ impl Error {
         thalweg_connectors::Error::Io { action, file: path.display().to_string().into(), cause }.into()
     }
 
+    pub(crate) fn of_spill(cause: &std::io::Error) -> Self {
+        let cause = std::io::Error::new(cause.kind(), format!("{cause}; TMPDIR may name another folder"));
+        Self::io("keep rows in", &std::env::temp_dir(), cause)
+    }
+
     /// The exit code that a script asked for, if it raised this error.
     pub fn exit_code(&self) -> Option<u8> {
         match self {
@@ -95,8 +100,7 @@ impl Error {
     pub fn is_mistake(&self) -> bool {
         match self {
             Error::Mistakes(_) | Error::Unreadable { .. } | Error::Exists { .. } => true,
-            Error::History(cause) => cause.is_mistake(),
-            Error::Declined { .. } => true,
+            Error::History(HistoryError::NoRun(_)) | Error::Declined { .. } => true,
             Error::Masked { is_mistake, .. } => *is_mistake,
             Error::Step { cause, .. } => cause.is_mistake(),
             Error::Source { cause, .. } | Error::Connector(cause) => cause.is_mistake(),
@@ -165,7 +169,7 @@ impl From<DataFusionError> for Error {
         match error.find_root() {
             DataFusionError::ResourcesExhausted(detail) => Error::OutOfMemory(detail.clone()),
             // Its operators touch files only to spill.
-            DataFusionError::IoError(cause) => crate::plan::disk::failed(cause),
+            DataFusionError::IoError(cause) => Error::of_spill(cause),
             _ => Error::Engine(Arc::new(error)),
         }
     }
@@ -224,4 +228,17 @@ impl fmt::Display for RefusedRow {
 fn shortened(text: &str) -> String {
     const SHOWN: usize = 300;
     text.char_indices().nth(SHOWN).map_or_else(|| text.to_owned(), |(end, _)| format!("{}...", &text[..end]))
+}
+
+#[derive(Debug, Clone, thiserror::Error)]
+#[non_exhaustive]
+pub enum HistoryError {
+    #[error("the history in {} has format {found}, and this Thalweg knows only {known}; use a newer one", folder.display())]
+    Newer { folder: PathBuf, found: i64, known: i64 },
+    #[error("the history in {} is damaged; delete that folder to start a new one", folder.display())]
+    Damaged { folder: PathBuf },
+    #[error("cannot use the history in {}: {cause}", folder.display())]
+    Unusable { folder: PathBuf, cause: String },
+    #[error("there is no run {0} in the history; `thalweg runs` lists those that are kept")]
+    NoRun(i64),
 }

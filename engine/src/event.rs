@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde::ser::SerializeStruct;
 use serde::{Serialize, Serializer};
 
-use crate::{Error, Explanation, Options, RefusedRow, Report};
+use crate::{Error, Explanation, RefusedRow, Report};
 
 #[derive(Debug, Clone, Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -96,22 +96,4 @@ pub struct TaskStep {
     pub name: String,
     /// `file:line`
     pub place: String,
-}
-
-impl Options {
-    /// These options for one step of a task, whose events arrive as [`Event::Within`].
-    pub fn within(&self, step: u64) -> Self {
-        let mut options = self.clone();
-        if let Some(listener) = self.on_event.clone() {
-            options.on_event = Some(Arc::new(move |event| listener(Event::Within { step, event: Box::new(event) })));
-        }
-        options
-    }
-
-    /// As `tell`, for an event that takes work to make.
-    pub(crate) fn tell_with(&self, event: impl FnOnce() -> Event) {
-        if let Some(listener) = &self.on_event {
-            listener(event());
-        }
-    }
 }

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use thalweg_connectors::datastore::{replace_secret, without_secrets};
 use thalweg_dsl::{Diagnostic, Document, Span, shown_value};
 
-use crate::compile::Value;
+use crate::typing::Value;
 use crate::{Error, Explanation, RefusedRow, Report};
 
 /// A shorter value is hidden only where it stands as a word, since it may well be part of an innocent one.

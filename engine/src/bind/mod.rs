@@ -11,13 +11,13 @@ mod places;
 mod prelude;
 mod query;
 mod row_order;
-mod scope;
 mod select;
 mod sql;
 mod subquery;
 mod window;
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use arrow::array::AsArray;
 use arrow::datatypes::Int64Type;
@@ -28,11 +28,10 @@ pub use join::Joining;
 pub use operators::chain;
 pub use places::Sql;
 pub use query::statement;
-pub use scope::Scope;
 pub use select::{Item, Select, SortTerm};
 pub use sql::{Term, with_deep_stack};
 
-use crate::compile::{Checked, Compiler, Mistakes};
+use crate::compile::{Checked, Compiler, Mistakes, scope};
 use crate::expression::Expression;
 use crate::operators::aggregate::Measure;
 use crate::operators::sort::SortKey;
@@ -46,10 +45,23 @@ const MAX_DEPTH: usize = 128;
 /// How many parts it may have. `between`, `in` and `case` repeat their subject, which nesting makes exponential.
 const MAX_PARTS: usize = 250_000;
 
+/// Forms that an expression has only in some places, as in a script.
+pub trait Dialect {
+    /// `None` for what means the same everywhere.
+    fn form(
+        self: Arc<Self>,
+        binder: &mut Binder,
+        sql: &Rc<Sql>,
+        expression: &Expr,
+        span: &Span,
+    ) -> Option<Checked<Expression>>;
+}
+
 /// Binds the expressions that see one set of columns.
 pub struct Binder<'a, 'c> {
     pub compiler: &'a mut Compiler<'c>,
     pub fields: &'a [Field],
+    pub dialect: Option<Arc<dyn Dialect>>,
     preludes: Preludes,
     /// The calls that have preludes, so that one written twice is computed once and can be a group's key.
     repeatable: Vec<(Expr, Expression)>,
@@ -73,6 +85,7 @@ impl<'a, 'c> Binder<'a, 'c> {
         Self {
             compiler,
             fields,
+            dialect: None,
             preludes: Preludes::default(),
             repeatable: Vec::new(),
             windows: &[],
@@ -174,7 +187,11 @@ impl<'a, 'c> Binder<'a, 'c> {
 
     fn value(&mut self, sql: &Rc<Sql>, expression: &Expr, span: &Span) -> Checked<Expression> {
         match expression {
-            _ if let Some(value) = self.script_form(sql, expression, span) => value,
+            _ if let Some(value) =
+                self.dialect.clone().and_then(|dialect| dialect.form(self, sql, expression, span)) =>
+            {
+                value
+            }
             Expr::Identifier(name) => self.name(sql, std::slice::from_ref(name)),
             Expr::CompoundIdentifier(names) => self.name(sql, names),
             Expr::Nested(inner) => Ok(self.bind(sql, inner)?.value),

@@ -13,15 +13,14 @@ use thalweg_dsl::{Code, Diagnostic, Name, Span, Type};
 
 use super::flag::Flag;
 use super::reading::Reading;
-use super::store::Endpoint;
 use crate::Result;
-use crate::compile::{Checked, Compiler, Mistakes, all, both};
+use crate::compile::{Checked, Compiler, Mistakes, Opened, all, both};
+use crate::datastore::Endpoint;
 use crate::expression::Expression;
 use crate::operators::scan::Scan;
 use crate::plan::lanes::Exec;
 use crate::plan::{Demand, Operator, Plan, Relation, Slot, Slots};
 use crate::run::{Run, StepId};
-use crate::steps::source::Opened;
 
 pub struct Capture {
     pub step: StepId,

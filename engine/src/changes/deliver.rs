@@ -19,7 +19,7 @@ use crate::expression::logic::holds;
 use crate::expression::{Evaluator, Expression};
 use crate::plan::lanes::{self, Exec};
 use crate::plan::{self, Demand, Operator, Plan, Slot, Slots};
-use crate::run::Run;
+use crate::run::{Run, Tracking};
 
 /// A tag is twice a change's number, plus one if an earlier run rejected it.
 pub struct Tracker {
@@ -91,23 +91,23 @@ impl Tracker {
         !&(&self.arrived.among(tags) | &self.rejected.among(tags))
     }
 
-    /// Notes a refused row, if it is a change. Tells whether an earlier run rejected it too.
-    pub fn reject(&self, batch: &RecordBatch, row: usize) -> bool {
-        self.tags(batch).is_some_and(|tags| self.reject_tag(tags[row]))
-    }
-
-    /// For the rows of a web service, in their order.
-    pub fn send(&self, batch: &RecordBatch) {
-        self.sent.lock().extend(self.tags(batch).unwrap_or_default());
-    }
-
-    pub fn reject_sent(&self, place: usize) -> bool {
-        self.sent.lock().get(place).is_some_and(|tag| self.reject_tag(*tag))
-    }
-
     fn reject_tag(&self, tag: i64) -> bool {
         self.rejected.add(&[tag]);
         tag & 1 == 1
+    }
+}
+
+impl Tracking for Tracker {
+    fn reject(&self, batch: &RecordBatch, row: usize) -> bool {
+        self.tags(batch).is_some_and(|tags| self.reject_tag(tags[row]))
+    }
+
+    fn send(&self, batch: &RecordBatch) {
+        self.sent.lock().extend(self.tags(batch).unwrap_or_default());
+    }
+
+    fn reject_sent(&self, place: usize) -> bool {
+        self.sent.lock().get(place).is_some_and(|tag| self.reject_tag(*tag))
     }
 }
 

@@ -6,23 +6,20 @@
 //! No step knows of deletes. Each change gets a hidden tag; upserts take it through the steps, and deletes wait beside
 //! them. Afterwards the target is also told to delete the key of each change that neither arrived nor was rejected.
 
-mod capture;
+pub mod capture;
 mod deliver;
 mod faults;
 mod feed;
 mod flag;
 mod kept;
-mod manage;
 mod reading;
 mod replication;
 mod route;
-mod run;
-mod store;
-mod watermark;
+pub mod run;
+pub mod store;
+pub mod watermark;
 
 pub use capture::{Capture, capture};
-pub use deliver::Tracker;
-pub use manage::{Renamed, Subscription, SubscriptionState, renamed};
 pub use replication::{Replication, replicate};
 pub use run::{Offer, Subscribed};
-pub use store::{Endpoint, Request, RequestKind};
+pub use store::{Request, RequestKind};

@@ -10,8 +10,9 @@ use thalweg_dsl::{Code, Diagnostic, Type, fold};
 
 use super::capture::{Capture, Captured};
 use super::route::Route;
-use super::store::{Endpoint, Owner, Terms};
+use super::store::{Owner, Terms};
 use crate::compile::{Checked, Compiler};
+use crate::datastore::Endpoint;
 use crate::expression::{Expression, Form, Kernel, Operation};
 use crate::plan::{Plan, Slot, Slots};
 use crate::run::StepId;
@@ -26,7 +27,7 @@ pub struct Replication {
     /// Conditions on the key alone. What fails one was never loaded, and so is never deleted.
     pub(super) steady: Vec<Expression>,
     /// Those of them that the source is told.
-    pub(super) told: Vec<Expression>,
+    pub told: Vec<Expression>,
     /// The other conditions of `abap` steps, which drop a row whatever its other values are.
     pub(super) sieve: Vec<Expression>,
     /// Whether a change can make a row leave the target.
@@ -64,9 +65,14 @@ impl Replication {
     }
 }
 
-/// Gives the load its [`Replication`], if a source has `changes`.
-pub fn replicate(compiler: &Compiler, flow: &syntax::Flow, target: &syntax::Target, load: &mut Loading) -> Checked<()> {
-    let Some((capture, route)) = Route::find(compiler, &load.rows.plan)? else { return Ok(()) };
+/// If a source has `changes`, routes the load through its capture.
+pub fn replicate(
+    compiler: &Compiler,
+    flow: &syntax::Flow,
+    target: &syntax::Target,
+    load: &mut Loading,
+) -> Checked<Option<Arc<Replication>>> {
+    let Some((capture, route)) = Route::find(compiler, &load.rows.plan)? else { return Ok(None) };
     let wrong = |message: String, help: &str| {
         Err(Diagnostic::error(Code::WrongOnChanges, &target.name.span, message).help(help).into())
     };
@@ -157,8 +163,7 @@ pub fn replicate(compiler: &Compiler, flow: &syntax::Flow, target: &syntax::Targ
     };
     let whole = replication.capture.whole(replication.told.clone(), replication.sieve.clone());
     load.rows.plan = replication.route.over(whole, None);
-    load.replication = compiler.flow.rehearsal.is_none().then(|| Arc::new(replication));
-    Ok(())
+    Ok(compiler.flow.rehearsal.is_none().then(|| Arc::new(replication)))
 }
 
 /// A part of the key, in one spelling for all that the target takes for the same. The error is a type that has none.

@@ -3,8 +3,8 @@
 use futures::stream::BoxStream;
 
 use super::reply::Message;
-use super::{Cluster, ClusterExecutor, ClusterScheduler, failed};
-use crate::{Options, Result};
+use super::{ClusterExecutor, ClusterScheduler, failed};
+use crate::{Cluster, Options, Result};
 
 pub enum Link {}
 

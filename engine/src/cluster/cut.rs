@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::portable::Portable;
-use crate::compile::Compiled;
+use crate::assemble::Compiled;
 use crate::expression::Expression;
 use crate::operators::scan::Scan;
 use crate::plan::{Node, Operator, Plan, Spread};

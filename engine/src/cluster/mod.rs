@@ -7,7 +7,6 @@
 // Without Ballista, no run gets as far as an executor.
 #![cfg_attr(not(feature = "cluster"), allow(dead_code))]
 
-mod address;
 #[cfg_attr(not(feature = "cluster"), path = "absent.rs")]
 mod ballista;
 mod cut;
@@ -26,14 +25,14 @@ mod worker;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-pub use address::Cluster;
-pub use placement::{Placement, RunsOn, placements};
+pub use placement::placements;
 pub use remote::Remote;
 pub use server::{ClusterEvent, ClusterExecutor, ClusterScheduler};
 
 use self::ballista::Link;
 use self::portable::Portable;
-use crate::compile::{Compiled, Learned};
+use crate::assemble::Compiled;
+use crate::compile::Learned;
 use crate::{Error, Flow, Options, Report, Result};
 
 /// The cluster's part in one attempt at a run.

@@ -1,35 +1,14 @@
 //! Where each source and step would run, for `explain`.
 
-use serde::Serialize;
-
 use super::cut;
 use super::portable::Portable;
-use crate::compile::Compiled;
+use crate::assemble::Compiled;
 use crate::operators::count::Count;
 use crate::operators::join::Sided;
 use crate::operators::scan::Scan;
 use crate::plan::Spread;
 use crate::run::StepId;
-use crate::{Flow, Options};
-
-/// Where a source or step runs, when a run has a cluster.
-#[derive(Debug, Clone, Serialize)]
-#[non_exhaustive]
-pub struct Placement {
-    pub name: String,
-    pub runs_on: RunsOn,
-    /// What the client does, or why.
-    pub detail: Option<String>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum RunsOn {
-    Executors,
-    /// The executors begin it, and the client ends it.
-    Both,
-    Client,
-}
+use crate::{Flow, Options, Placement, RunsOn};
 
 pub fn placements(flow: &Flow, compiled: &Compiled, options: &Options) -> Vec<Placement> {
     let portable = Portable::find(flow, compiled, options);

@@ -7,7 +7,7 @@ use thalweg_connectors::file::shown;
 use thalweg_dsl::flow::{Source, StepKind};
 use thalweg_dsl::{Name, excerpt, same_name};
 
-use crate::compile::Compiled;
+use crate::assemble::Compiled;
 use crate::run::StepId;
 use crate::{Flow, Options};
 
@@ -54,7 +54,7 @@ fn whole_flow(flow: &Flow, compiled: &Compiled) -> Option<&'static str> {
     let spares_keys =
         compiled.rejects.is_some() && compiled.load.merge.as_ref().is_some_and(|merge| merge.ends_missing);
     [
-        (compiled.load.replication.is_some(), "the flow reads changes"),
+        (compiled.replication.is_some(), "the flow reads changes"),
         (!flow.fixtures.is_empty(), "a test gives its rows"),
         (spares_keys, "the load deletes what its input lacks, so it must know the key of each rejected row"),
     ]
@@ -98,7 +98,7 @@ fn calls_program(step: &Name, options: &Options) -> bool {
 }
 
 /// Whether a URL's user or query is typed out or comes from a variable. Either would travel with the flow.
-fn spells_secret(template: &str, variables: &[crate::compile::Spelled]) -> bool {
+fn spells_secret(template: &str, variables: &[crate::assemble::Spelled]) -> bool {
     static PATTERNS: LazyLock<Option<[Regex; 3]>> = LazyLock::new(|| {
         let env = r"\$\{env:[^}]*\}";
         let patterns = [r"\$\{(\w+)\}".to_owned(), format!("//{env}(:{env})?@"), format!(r"\?(([\w-]+=)?{env}&?)+$")];
@@ -119,7 +119,7 @@ fn spells_secret(template: &str, variables: &[crate::compile::Spelled]) -> bool 
 #[cfg(test)]
 mod tests {
     use super::spells_secret;
-    use crate::compile::Spelled;
+    use crate::assemble::Spelled;
 
     #[test]
     fn only_the_environment_may_give_a_secret() {

@@ -8,7 +8,8 @@ use thalweg_connectors::file::shown;
 use thalweg_dsl::{Column, Document, excerpt, fold, parse_project};
 
 use super::failed;
-use crate::compile::{Compiled, Learned, Part, Surroundings, compile_part};
+use crate::assemble::{Compiled, Part, Surroundings, compile_part};
+use crate::compile::Learned;
 use crate::run::StepId;
 use crate::{Flow, Project, Result};
 

@@ -21,13 +21,13 @@ use super::delivery::{self, Assignment};
 use super::order::{Fingerprint, SpelledHint, Work};
 use super::recipe::Recipe;
 use super::reply::{self, Kind, Message};
-use crate::compile::Compiled;
+use crate::assemble::Compiled;
 use crate::operators::scan::{Scan, hints};
 use crate::plan::lanes::{self, Exec};
 use crate::plan::order::Turn;
 use crate::plan::{Demand, Operator, Plan, Slots, Spread, weight};
-use crate::run::{Extraction, OnRefusal, Run, StepInfo};
-use crate::{Options, Result};
+use crate::run::{OnRefusal, Run, StepInfo};
+use crate::{Extraction, Options, Result};
 
 /// In bytes. A smaller share is not worth its messages, and a larger one costs much to do again.
 const SMALLEST_SHARE: u64 = 256 << 10;

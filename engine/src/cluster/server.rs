@@ -4,8 +4,8 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Cluster, ballista};
-use crate::{Options, Result};
+use super::ballista;
+use crate::{Cluster, Options, Result};
 
 /// What a scheduler or an executor tells of itself. It holds no value of any row.
 #[derive(Debug, Clone)]

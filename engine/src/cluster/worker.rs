@@ -17,7 +17,7 @@ use super::recipe::Recipe;
 use super::reply::{Fault, Kind, Message, Receipt};
 use super::share::SharedOut;
 use super::{ClusterEvent, cut, failed};
-use crate::compile::Part;
+use crate::assemble::Part;
 use crate::operators::scan::Scan;
 use crate::plan::{Demand, Plan, Spread, order};
 use crate::run::{OnRefusal, RejectSettings, Rejects, Run, StepId};

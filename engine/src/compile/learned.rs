@@ -4,7 +4,7 @@ use thalweg_connectors::file::Pipes;
 use thalweg_connectors::{Error as ConnectorError, Scope};
 use thalweg_dsl::{Column, Diagnostic, same_name};
 
-use crate::embed::Replays;
+use super::replay::Replays;
 use crate::run::StepId;
 use crate::{Error, Event, Options};
 
@@ -43,7 +43,7 @@ impl Learned {
     }
 
     /// Mistakes that only a wider type brought out are the fault of the value that widened it.
-    pub(super) fn blame(&self, mistakes: Vec<Diagnostic>) -> Error {
+    pub fn blame(&self, mistakes: Vec<Diagnostic>) -> Error {
         match self.last_cause.clone() {
             Some(cause) => Error::Outgrown { cause, mistakes },
             None => Error::Mistakes(mistakes),

@@ -1,40 +1,35 @@
-//! Checks a flow by planning it. There is no second type system that could disagree with the run.
+//! What is known while a flow is checked by planning it. There is no second type system that could disagree with the run.
 
-mod caller;
+mod datastores;
+mod foresee;
 mod learned;
-mod nested;
-mod part;
+mod objects;
+mod opened;
+mod replay;
+pub mod scope;
 mod variables;
-mod whole;
 
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 use thalweg_connectors::datastore::Object;
-use thalweg_dsl::flow::{self as syntax};
 use thalweg_dsl::{Code, Diagnostic, Name, same_name};
 
-pub use caller::{Caller, Made, MadePlace, deferred};
 pub use learned::Learned;
-pub use part::{Part, Spelled, Surroundings, compile_part};
-pub use variables::Value;
-pub use whole::{Compiled, compile};
+pub use objects::Wanted;
+pub use opened::{Opened, Unopened, deferred};
+pub use replay::{lasting_store, may_start_over};
 
-use crate::bind::Scope;
+use self::scope::Scope;
 use crate::datastore::{Catalog, Connection};
 use crate::expression::Expression;
 pub use crate::mistakes::{Checked, Mistakes, all, both};
 use crate::operators::count::Count;
-use crate::plan::trace::{Note, Trace};
-use crate::plan::{Relation, Slot};
-use crate::run::{RejectSettings, StepId, StepInfo};
-use crate::steps::source::Opened;
-use crate::steps::target::Loading;
-use crate::task::Host;
-use crate::{Error, Flow, Options, steps};
-
-/// A plan is run and dropped by recursion. A step is about four operators.
-const MAX_DEPTH: usize = 3_000;
+use crate::plan::Relation;
+use crate::run::{StepId, StepInfo};
+use crate::slot::trace::{Note, Trace};
+use crate::typing::Value;
+use crate::{Error, Flow, Options};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
@@ -49,7 +44,7 @@ pub struct Known {
     pub step: StepId,
     /// `None` after a mistake.
     pub rows: Option<Relation>,
-    read: bool,
+    pub read: bool,
 }
 
 /// What is known while a flow is compiled, from its first source to its target.
@@ -74,14 +69,12 @@ pub struct Compiler<'a> {
     /// Hears what this flow's own names are bound to.
     pub trace: Option<Arc<Trace>>,
     /// The flows that this one is nested in, and what comes before its steps' names there.
-    outer: Vec<&'a Flow>,
-    prefix: String,
-    known: Vec<Known>,
+    pub outer: Vec<&'a Flow>,
+    pub prefix: String,
+    pub known: Vec<Known>,
     pub variables: Vec<(String, Value)>,
     /// What the flow that this one is nested in gives its variables.
-    handed: Vec<(Name, Expression)>,
-    /// What the functions of a script act on, while one is compiled.
-    pub script: Option<Arc<Host>>,
+    pub handed: Vec<(Name, Expression)>,
     pub diagnostics: Vec<Diagnostic>,
 }
 
@@ -107,56 +100,8 @@ impl<'a> Compiler<'a> {
             known: Vec::new(),
             variables: Vec::new(),
             handed: Vec::new(),
-            script: None,
             diagnostics: flow.diagnostics.clone(),
         }
-    }
-
-    pub fn compile(&mut self, syntax: &syntax::Flow) -> Option<(Loading, Option<RejectSettings>)> {
-        self.declare(&syntax.variables);
-        self.report(self.check_configuration());
-        self.outputs.extend(steps::target::outputs(self, syntax));
-        for (name, source) in &syntax.sources {
-            self.add(name, StepInfo::SOURCE, |compiler| {
-                let flow = compiler.flow;
-                let fixture = flow
-                    .fixtures
-                    .iter()
-                    .find(|fixture| same_name(&fixture.source, &compiler.steps[compiler.step.0].name));
-                let rows = match fixture.zip(source.as_ref()) {
-                    Some((fixture, source)) => fixture.open(compiler, name, source),
-                    None => steps::source::open(compiler, name, source.as_ref()),
-                };
-                let rows = crate::changes::capture(compiler, rows?, source.as_ref());
-                steps::rename::apply(compiler, rows, source.as_ref())
-            });
-        }
-        for step in &syntax.steps {
-            let kind = step.kind.as_ref();
-            self.add(&step.name, kind.map_or("", |kind| kind.keyword()), |compiler| steps::plan(compiler, step));
-        }
-        let rejects =
-            syntax.rejects.as_ref().and_then(|rejects| self.report(steps::target::rejects(self, syntax, rejects)));
-        let target = syntax.target.as_ref()?;
-        self.begin(&target.name, "target");
-        let load = steps::target::plan(self, target);
-        let load = self.report(load);
-        // A step with a mistake may not have come as far as reading its inputs.
-        if self.known.iter().all(|known| known.rows.is_some() || self.steps[known.step.0].is_source()) {
-            self.report_unread();
-        }
-        let mut load = load?;
-        if self.outer.is_empty() {
-            self.report(crate::changes::replicate(self, syntax, target, &mut load));
-        }
-        steps::table::check_drift(self, &load);
-        self.known.push(Known {
-            name: target.name.clone(),
-            step: self.step,
-            rows: Some(load.rows.clone()),
-            read: true,
-        });
-        Some((load, rejects))
     }
 
     pub fn note(&self, note: impl FnOnce() -> Note) {
@@ -165,37 +110,9 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    fn begin(&mut self, name: &Name, kind: &'static str) {
-        self.note(|| Note::Step(name.clone()));
-        self.step = StepId(self.steps.len());
-        self.steps.push(StepInfo { name: format!("{}{}", self.prefix, name.value), kind, inputs: Vec::new() });
-    }
-
-    fn add(&mut self, name: &Name, kind: &'static str, plan: impl FnOnce(&mut Self) -> Checked<Relation>) {
-        self.begin(name, kind);
-        let (step, rows) = (self.step, plan(self));
-        let rows = rows.and_then(|rows| match rows.plan.depth {
-            ..=MAX_DEPTH => Ok(rows),
-            _ => {
-                let message = format!("rows would pass more than {MAX_DEPTH} operations up to here");
-                Err(Diagnostic::error(Code::PastLimit, &name.span, message).help("split the flow in two").into())
-            }
-        });
-        let rows = self.report(rows).map(|rows| Relation { plan: rows.plan.count(Count::Leaving(step)), ..rows });
-        self.note(|| Note::Gives(rows.iter().flat_map(Relation::slots).map(Slot::seen).collect()));
-        self.known.push(Known { name: name.clone(), step, rows, read: false });
-    }
-
     /// Where one of this flow's own sources and steps is named.
     pub fn place_of(&self, step: StepId) -> Option<&thalweg_dsl::Span> {
         self.known.iter().find(|known| known.step == step).map(|known| &known.name.span)
-    }
-
-    fn report_unread(&mut self) {
-        for Known { name, .. } in self.known.iter().filter(|known| !known.read) {
-            let unread = Diagnostic::error(Code::UnreadInput, &name.span, format!("nothing reads `{}`", name.value));
-            self.diagnostics.push(unread.help("remove it, or name it in a later step's `from` or `join`"));
-        }
     }
 
     /// Does `work` as a check would: from the catalog, and without a connection where that will do.

@@ -5,47 +5,8 @@ use thalweg_dsl::{Code, Diagnostic, Span, Text, Type, same_name};
 
 use super::{Checked, Compiler, Mistakes, Purpose};
 use crate::expression::Expression;
-use crate::expression::convert::common_type;
-use crate::task::WINDOW;
-use crate::typing::typed_constant;
-
-#[derive(Debug, Clone)]
-pub enum Value {
-    Set(Expression),
-    Unset(Type),
-    /// An earlier step of a task gives it a value: in the check, or a secret that a resumed run has not kept.
-    Unknown(Type),
-    Broken,
-}
-
-impl Value {
-    pub fn ty(&self) -> Option<&Type> {
-        match self {
-            Self::Set(Expression { ty, .. }) | Self::Unset(ty) | Self::Unknown(ty) => Some(ty),
-            Self::Broken => None,
-        }
-    }
-
-    /// For a variable that is declared again, at `span`, with the type `ty`.
-    pub fn retyped(&self, ty: &Type, span: &Span) -> Checked<Self> {
-        Ok(match self {
-            Self::Set(value) if value.ty == *ty => self.clone(),
-            Self::Set(value) => {
-                Self::Set(match if ty.is_text() { value.notated().spelling() } else { value.spelling() } {
-                    Some(spelling) => typed_constant(&spelling, ty, span)?,
-                    None => Expression::null(ty),
-                })
-            }
-            Self::Unknown(from) if !from.is_text() && !ty.is_text() && common_type(from, ty).is_none() => {
-                let message = format!("this is {ty}, and the task gives it a value of type {from}");
-                return Err(Diagnostic::error(Code::TypeMismatch, span, message).help("give both one type").into());
-            }
-            Self::Unknown(_) => Self::Unknown(ty.clone()),
-            Self::Unset(_) => Self::Unset(ty.clone()),
-            Self::Broken => Self::Broken,
-        })
-    }
-}
+use crate::flow::WINDOW;
+use crate::typing::{Value, typed_constant};
 
 impl Compiler<'_> {
     /// `--set` beats the task's value, which beats the default. A task's variables need not be declared again.
@@ -97,7 +58,7 @@ impl Compiler<'_> {
         self.variables[position].1 = self.report(value).map_or(Value::Broken, Value::Set);
     }
 
-    pub(super) fn variables_as_text(&self) -> Vec<(String, Option<String>)> {
+    pub fn variables_as_text(&self) -> Vec<(String, Option<String>)> {
         let text = |value: &Value| if let Value::Set(value) = value { value.notated().spelling() } else { None };
         self.variables.iter().map(|(name, value)| (name.clone(), text(value))).collect()
     }
@@ -121,7 +82,7 @@ impl Compiler<'_> {
     pub fn variable_in_quotes<'t>(&self, text: &'t str) -> Option<&'t str> {
         let name = text.strip_prefix('$')?;
         let name = name.strip_prefix('{').and_then(|name| name.strip_suffix('}')).unwrap_or(name);
-        (self.script.is_none() && self.variables.iter().any(|(known, _)| same_name(known, name))).then_some(name)
+        self.variables.iter().any(|(known, _)| same_name(known, name)).then_some(name)
     }
 
     /// A value of type `ty` as it was typed, with each `${NAME}` filled in; or the variable that it names, in its own type.

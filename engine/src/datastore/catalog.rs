@@ -3,24 +3,21 @@
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use thalweg_connectors::datastore::Object;
 use thalweg_connectors::file::parallel;
 use thalweg_dsl::{fold, same_name};
 
-use crate::project::Files;
-use crate::{Error, Project, Result, deploy};
+use crate::project::deployments::Store;
+use crate::project::{Files, Stems};
+use crate::{Error, Project, Result};
 
 const VERSION: u32 = 1;
 const EXTENSION: &str = "yaml";
 const NAME_CHARACTERS: usize = 100;
 /// Stands between the readable part of a file's name and what makes it unique.
 const MARK: char = '~';
-
-/// The files of a folder, each with the letters and digits of its name, unless that was cut short.
-pub type Stems = Arc<[(Option<String>, PathBuf)]>;
 
 /// One datastore's folder.
 #[derive(Debug, Clone)]
@@ -123,7 +120,7 @@ impl Catalog {
         let (path, text) = (self.path(&object.name), Self::text(object)?);
         if let Some((root, version)) = &self.deployed {
             let moved_on = self.files.text(&path, u64::MAX).ok() != std::fs::read_to_string(&path).ok();
-            deploy::amend(root, *version, &self.files.key(&path), &text)?;
+            Store::holding(root, *version)?.amend(*version, &self.files.key(&path), &text)?;
             self.files.hold(&path, &text);
             if moved_on {
                 return Ok(());

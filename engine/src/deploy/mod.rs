@@ -8,26 +8,25 @@ pub(crate) mod inventory;
 pub(crate) mod pair;
 mod plan;
 pub(crate) mod renames;
-mod store;
 mod tree;
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 pub use component::{Component, DeployComparison};
 pub use definition::ComponentKind;
 pub use plan::{DeployAction, DeployPlan, DeployRequest, Deployment, Promoted};
 
+use crate::project::deployments::Store;
 use crate::project::{Files, Texts};
 use crate::{Project, Result};
 use inventory::Inventory;
 use renames::Moves;
-use store::Store;
 
 impl Project {
     /// The version that the scheduler runs: the last deployment or, before the first, the working files.
     pub fn deployed(&self) -> Result<Self> {
-        let Some((store, last)) = Store::in_force(&self.root)? else {
+        let Some((store, last)) = Store::in_force::<Deployment>(&self.root)? else {
             return Ok(self.over(Files::in_folder(&self.root), None));
         };
         last.carry_windows(self)?;
@@ -53,7 +52,7 @@ struct Current {
 
 impl Current {
     fn of(project: &Project) -> Result<Self> {
-        let (last, texts) = match Store::in_force(&project.root)? {
+        let (last, texts) = match Store::in_force::<Deployment>(&project.root)? {
             Some((store, last)) => (Some(last.clone()), store.texts(last.version)?),
             None => (None, Texts::new()),
         };
@@ -78,9 +77,4 @@ impl Current {
         moves.retain(|from, _| withdrawn.contains(from));
         Ok(moves)
     }
-}
-
-/// Puts a catalog object that a run has imported into the version that ran.
-pub(crate) fn amend(root: &Path, version: u32, path: &Path, text: &str) -> Result<()> {
-    Store::holding(root, version)?.amend(version, path, text)
 }

@@ -13,9 +13,9 @@ use super::faults::Faults;
 use super::inventory::Inventory;
 use super::pair::Pair;
 use super::renames::Moves;
-use super::store::Store;
 use super::{Component, ComponentKind, Current, choice};
 use crate::project::Texts;
+use crate::project::deployments::Store;
 use crate::{Options, Project, Result, SyncStatus};
 
 /// A component is given by its name, its file or a folder, or by a pattern with `*` and `?`.
@@ -114,7 +114,7 @@ impl Project {
                 let version = version.or(before.filter(|before| *before > 0));
                 let version = version.ok_or_else(|| nothing_before("--rollback", "there is no earlier deployment"))?;
                 let store = Store::holding(&self.root, version)?;
-                withdrawn = store.deployment(version)?.withdrawn;
+                withdrawn = store.deployment::<Deployment>(version)?.withdrawn;
                 (DeployAction::Rollback, Some(version), store.texts(version)?)
             }
         };
@@ -153,7 +153,7 @@ impl DeployPlan {
         if self.deployment.changes.is_empty() {
             return Ok(None);
         }
-        Store::create(&self.project.root)?.add(&self.deployment, &self.texts)?;
+        Store::create(&self.project.root)?.add(self.deployment.version, &self.deployment, &self.texts)?;
         crash_point("deploy-committed");
         self.deployment.carry_windows(&self.project)?;
         Ok(Some(self.deployment))

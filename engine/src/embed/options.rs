@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Input, Target, UserFunction};
+use crate::program::{Input, Target, UserFunction};
 use crate::{Event, Options};
 
 impl Options {

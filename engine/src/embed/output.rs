@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use thalweg_dsl::{Code, Diagnostic};
 use tokio::sync::{mpsc, oneshot};
 
-use super::{BoxError, Load, Target};
+use crate::program::{BoxError, Load, Target};
 use crate::{Cancel, Error, Failure, Flow, Options, Report};
 
 /// The rows of a flow whose target has `output`, in order. The run goes on only as fast as they are taken.

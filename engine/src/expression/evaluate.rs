@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch, StringViewArray};
+use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch, RecordBatchOptions, StringViewArray};
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::Schema;
 use datafusion::error::DataFusionError;
@@ -14,8 +14,6 @@ use thalweg_dsl::Type;
 
 use super::kernel::RowFault;
 use super::{Arguments, Expression, Faults, Kernel};
-use crate::plan::lanes;
-use crate::run::{Run, StepId};
 use crate::{Error, Result};
 
 /// Expressions that are computed together.
@@ -39,17 +37,9 @@ impl Evaluator {
         Ok(Self { expressions: expressions.into_iter().map(prepare).collect::<Result<_>>()? })
     }
 
-    /// The rows that were not refused, and the expressions' values for them.
-    pub fn evaluate(&self, mut batch: RecordBatch, run: &Run, step: StepId) -> Result<(RecordBatch, Vec<ArrayRef>)> {
-        loop {
-            match self.attempt(&batch) {
-                Ok(values) => return Ok((batch, values)),
-                Err(refusals) => {
-                    let column = |refusal: &Refusal| self.expressions[refusal.column?].0.clone();
-                    batch = run.refuse(step, &batch, refusals, column)?;
-                }
-            }
-        }
+    /// The column that a refusal by the `nth` expression names.
+    pub fn name(&self, nth: usize) -> Option<&str> {
+        self.expressions[nth].0.as_deref()
     }
 
     /// The values, or else at least one row that fails. A refusal's `column` counts the expressions.
@@ -123,7 +113,8 @@ impl Expression {
     /// The value of an expression that reads no column.
     pub fn value(&self) -> Result<ArrayRef> {
         let schema = Arc::new(Schema::empty());
-        compute(&self.physical(&schema)?, &lanes::batch(&schema, Vec::new(), 1)?)
+        let one_row = RecordBatchOptions::new().with_row_count(Some(1));
+        compute(&self.physical(&schema)?, &RecordBatch::try_new_with_options(schema, Vec::new(), &one_row)?)
             .map_err(|error| Error::Failed { what: format!("cannot compute {self}"), cause: reason(&error) })
     }
 }

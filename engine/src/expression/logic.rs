@@ -9,7 +9,7 @@ use datafusion::logical_expr::{ColumnarValue, Operator};
 use thalweg_dsl::Type;
 
 use super::{Expression, Form, Kernel, Operation};
-use crate::plan::Slots;
+use crate::slot::Slots;
 
 /// The rows for which a condition is true rather than false or NULL.
 pub fn holds(condition: &dyn Array) -> BooleanBuffer {

@@ -26,7 +26,7 @@ pub use evaluate::Evaluator;
 pub use kernel::{Arguments, Faults, Kernel};
 
 use crate::Result;
-use crate::plan::{Slot, Slots};
+use crate::slot::{Slot, Slots};
 
 #[derive(Clone)]
 pub struct Expression {

@@ -21,4 +21,5 @@ pub use question::{Activity, RunFilter, Total, WholeRun};
 pub use read::History;
 pub use record::{Line, RejectedRow, RunKind, RunRecord, RunStatus, StepRecord, Trigger, Values};
 pub use recorder::{NewRun, Recorder};
-pub use store::HistoryError;
+
+pub use crate::error::HistoryError;

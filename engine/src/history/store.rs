@@ -13,6 +13,7 @@ use serde::de::DeserializeOwned;
 
 use super::presence;
 use crate::Project;
+use crate::error::HistoryError;
 
 const FORMAT: i64 = 1;
 const SCHEMA: &str = include_str!("schema.sql");
@@ -21,25 +22,6 @@ const FILE: &str = "runs.db";
 const PATIENCE: Duration = Duration::from_secs(10);
 /// Whoever opens the file first reads all of its log.
 const MAX_LOG_BYTES: u64 = 1 << 20;
-
-#[derive(Debug, Clone, thiserror::Error)]
-#[non_exhaustive]
-pub enum HistoryError {
-    #[error("the history in {} has format {found}, and this Thalweg knows only {FORMAT}; use a newer one", folder.display())]
-    Newer { folder: PathBuf, found: i64 },
-    #[error("the history in {} is damaged; delete that folder to start a new one", folder.display())]
-    Damaged { folder: PathBuf },
-    #[error("cannot use the history in {}: {cause}", folder.display())]
-    Unusable { folder: PathBuf, cause: String },
-    #[error("there is no run {0} in the history; `thalweg runs` lists those that are kept")]
-    NoRun(i64),
-}
-
-impl HistoryError {
-    pub(crate) fn is_mistake(&self) -> bool {
-        matches!(self, Self::NoRun(_))
-    }
-}
 
 /// Why something failed, before it is known in which folder.
 #[derive(Debug, thiserror::Error)]
@@ -56,7 +38,7 @@ impl Fault {
     pub fn at(self, folder: &Path) -> HistoryError {
         let folder = folder.to_owned();
         match self {
-            Fault::Newer(found) => HistoryError::Newer { folder, found },
+            Fault::Newer(found) => HistoryError::Newer { folder, found, known: FORMAT },
             Fault::Sqlite(error)
                 if matches!(error.sqlite_error_code(), Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt)) =>
             {

@@ -63,7 +63,7 @@ pub fn if_too_large<D: Divisible>(
 /// whether memory was tight.
 async fn weigh(input: &Exec, run: &Arc<Run>) -> Result<(Exec, bool)> {
     let mut units = order::collect(input, &run.context, || Ok(Compacting(Vec::new())));
-    let (claim, mut read, mut tight) = (run.reserve("rows to be held"), Vec::new(), false);
+    let (claim, mut read, mut tight) = (run.memory.claim("rows to be held"), Vec::new(), false);
     while !tight && let Some(unit) = units.try_next().await? {
         // They are in memory twice while they become one batch.
         claim.grow(unit.iter().map(|batch| 2 * weight::bytes(batch) + INDEX_BYTES * batch.num_rows()).sum());

@@ -48,7 +48,7 @@ impl Operator for Nest {
             fields: if wanted { self.fields.clone() } else { Vec::new() },
             size: self.size.unwrap_or(usize::MAX),
             schema: schema.clone(),
-            memory: run.reserve(&format!("the lists of `{}`", run.name(self.step))),
+            memory: run.memory.claim(&format!("the lists of `{}`", run.name(self.step))),
         });
         if self.key.is_empty() {
             return Ok(lanes::operator("Batch", inputs, schema, run.lanes, move |lane| match lane.index {

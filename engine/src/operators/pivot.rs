@@ -84,7 +84,7 @@ impl Pivot {
     }
 
     async fn fill(self, input: Exec, schema: SchemaRef, run: Arc<Run>) -> Result<Table> {
-        let memory = run.reserve(&format!("the cells of `{}`", run.name(self.step)));
+        let memory = run.memory.claim(&format!("the cells of `{}`", run.name(self.step)));
         let (key, heading) = (Slot::positions(&self.key, &input.schema())?, self.heading.position(&input.schema())?);
         let mut groups = Groups::new(&self.key, &memory);
         let mut values = Pile::new(self.spreads.iter().map(|spread| &spread.value), &input.schema())?;

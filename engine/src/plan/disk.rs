@@ -34,8 +34,8 @@ impl Disk {
             writer.write(&weight::compacted(batch)?)?;
         }
         let encoded = writer.into_inner()?;
-        let stored = self.allot(encoded.len() as u64).map_err(|cause| failed(&cause))?;
-        stored.file.write_all_at(&encoded, stored.bytes.start).map_err(|cause| failed(&cause))?;
+        let stored = self.allot(encoded.len() as u64).map_err(|cause| Error::of_spill(&cause))?;
+        stored.file.write_all_at(&encoded, stored.bytes.start).map_err(|cause| Error::of_spill(&cause))?;
         Ok(stored)
     }
 
@@ -53,13 +53,8 @@ impl Disk {
 impl Stored {
     pub fn read(&self) -> Result<Vec<RecordBatch>> {
         let mut bytes = MutableBuffer::from_len_zeroed((self.bytes.end - self.bytes.start) as usize);
-        self.file.read_exact_at(&mut bytes, self.bytes.start).map_err(|cause| failed(&cause))?;
+        self.file.read_exact_at(&mut bytes, self.bytes.start).map_err(|cause| Error::of_spill(&cause))?;
         let (mut bytes, mut decoder) = (Buffer::from(bytes), StreamDecoder::new());
         Ok(std::iter::from_fn(|| decoder.decode(&mut bytes).transpose()).collect::<Result<_, _>>()?)
     }
-}
-
-pub fn failed(cause: &io::Error) -> Error {
-    let cause = io::Error::new(cause.kind(), format!("{cause}; TMPDIR may name another folder"));
-    Error::io("keep rows in", &std::env::temp_dir(), cause)
 }

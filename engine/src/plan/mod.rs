@@ -8,10 +8,8 @@ pub mod disk;
 pub mod lanes;
 pub mod order;
 mod relation;
-mod slot;
 pub mod spool;
 mod stack;
-pub mod trace;
 pub mod weight;
 
 use std::any::Any;
@@ -21,12 +19,12 @@ use std::sync::Arc;
 
 pub use build::Demand;
 pub use relation::{Field, Relation};
-pub use slot::{Slot, Slots, extended, schema};
 pub use spool::Store;
 
 use crate::Result;
 use crate::expression::Expression;
 use crate::run::{Run, StepId};
+pub use crate::slot::{Slot, Slots, extended, schema};
 use lanes::Exec;
 
 /// A description of one piece of work. It opens nothing until it is built for a run.

@@ -2,11 +2,11 @@
 
 use thalweg_dsl::{Code, Diagnostic, Name, Span, same_name};
 
-use super::trace::{Choice, Form, Note};
 use super::{Plan, Slot};
 use crate::expression::Expression;
 use crate::mistakes::{Checked, Mistakes};
 use crate::run::StepId;
+use crate::slot::trace::{Choice, Form, Note};
 
 #[derive(Debug, Clone)]
 pub struct Relation {

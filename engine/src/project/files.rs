@@ -9,7 +9,8 @@ use std::sync::Arc;
 use parking_lot::{Mutex, RwLock};
 use thalweg_dsl::Document;
 
-use crate::datastore::Stems;
+/// The files of a folder, each with the letters and digits of its name, unless that was cut short.
+pub(crate) type Stems = Arc<[(Option<String>, PathBuf)]>;
 
 /// The texts of files, by their paths from the root.
 pub(crate) type Texts = BTreeMap<PathBuf, Arc<str>>;

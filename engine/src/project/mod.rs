@@ -1,5 +1,6 @@
 //! The folder that a flow's paths start at, and the settings that its flows share.
 
+pub mod deployments;
 mod files;
 
 use std::path::{Path, PathBuf};
@@ -7,10 +8,12 @@ use std::sync::Arc;
 
 use thalweg_dsl::{Diagnostic, Document, file_kind, parse_project};
 
-pub(crate) use files::{Files, Texts, tidy};
+pub(crate) use files::{Files, Stems, Texts, tidy};
 
-use crate::template::MANIFEST;
-use crate::{Error, Flow, Options, Result, Test, rewrite};
+use crate::{Error, Result, rewrite};
+
+/// The file that marks a folder as a template.
+pub const MANIFEST: &str = "template.yaml";
 
 #[derive(Clone, Default)]
 pub struct Project {
@@ -86,10 +89,6 @@ impl Project {
         self.files.document(path).map_err(|cause| unreadable(path, cause))
     }
 
-    pub fn flow(&self, path: &Path) -> Result<Flow> {
-        Ok(Flow::new(self.read(path)?, self.clone()))
-    }
-
     /// The same for all paths that lead to one definition.
     pub(crate) fn identity(&self, path: &Path) -> PathBuf {
         let real = (!self.files.is_closed()).then(|| path.canonicalize().ok()).flatten();
@@ -113,15 +112,6 @@ impl Project {
     pub fn files_of_kind(&self, kind: &str) -> Vec<PathBuf> {
         let paths = self.own_files().unwrap_or_default().into_iter();
         paths.filter(|path| self.read(path).is_ok_and(|document| file_kind(&document.text) == Some(kind))).collect()
-    }
-}
-
-/// Finds the mistakes in a file of any kind, and gives the warnings if there is none.
-pub fn check(file: &Path, options: &Options) -> Result<Vec<Diagnostic>> {
-    match file_kind(&read_document(file)?.text) {
-        Some("test") => Test::open(file).map(|_| Vec::new()),
-        Some("template") => crate::template::manifest(&read_document(file)?).map(|_| Vec::new()),
-        _ => Project::find(file.parent().unwrap_or(file))?.check(file, options),
     }
 }
 

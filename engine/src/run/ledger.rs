@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use parking_lot::Mutex;
 
 use super::clock::Clock;
-use super::{Extraction, Report, SourceReport, StepReport};
+use crate::{Extraction, Report, SourceReport, StepReport};
 
 /// A source's, step's or the target's position in its flow.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -66,7 +66,7 @@ impl Tally {
 }
 
 impl Report {
-    pub(super) fn count<'a>(&mut self, steps: impl Iterator<Item = (&'a StepInfo, &'a Tally)>) {
+    pub(crate) fn count<'a>(&mut self, steps: impl Iterator<Item = (&'a StepInfo, &'a Tally)>) {
         let (mut handed_on, mut taken) = (0, 0);
         for (step, tally) in steps {
             let [rows_in, rows_filtered, rows_rejected, rows_out] =

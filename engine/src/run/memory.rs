@@ -101,3 +101,13 @@ impl fmt::Display for Memory {
         f.write_str(self.name())
     }
 }
+
+impl Options {
+    /// For one of so many runs that work at the same time, within the memory of all.
+    pub(crate) fn shared_by(mut self, runs: usize) -> Self {
+        if runs > 1 {
+            self.memory = Some(Memory::new(&self).limit().div_ceil(runs));
+        }
+        self
+    }
+}

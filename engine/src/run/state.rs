@@ -1,22 +1,21 @@
-//! What the operators of one run share.
+//! One run, and what it does with a refused row.
 
 use std::sync::{Arc, OnceLock};
 
-use arrow::array::{BooleanArray, RecordBatch};
+use arrow::array::{ArrayRef, BooleanArray, RecordBatch};
 use arrow::compute::filter_record_batch;
 use datafusion::execution::TaskContext;
-use datafusion::execution::memory_pool::MemoryReservation;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use thalweg_connectors::Refusal;
 use thalweg_connectors::value::text_at;
 
 use super::calls::Calls;
 use super::ledger::{StepId, StepInfo, Tally};
-use super::load::Spared;
 use super::memory::Memory;
 use super::rejects::Rejects;
-use crate::changes::Tracker;
-use crate::plan::Slot;
+use super::watchers::{Sparing, Tracking};
+use crate::expression::Evaluator;
+use crate::slot::Slot;
 use crate::{Error, Event, Options, RefusedRow, Result};
 
 /// What becomes of a refused row.
@@ -33,10 +32,10 @@ pub struct Run {
     pub memory: Arc<Memory>,
     pub on_refusal: OnRefusal,
     /// Set for a load that would otherwise delete the old rows of rejected ones.
-    pub spared: OnceLock<Spared>,
+    pub spared: OnceLock<Box<dyn Sparing>>,
     pub calls: Calls,
     /// Set once changes are loaded.
-    pub changes: OnceLock<Arc<Tracker>>,
+    pub changes: OnceLock<Arc<dyn Tracking>>,
     pub options: Options,
     steps: Vec<(StepInfo, Tally)>,
 }
@@ -77,11 +76,6 @@ impl Run {
 
     pub fn tallies(&self) -> impl Iterator<Item = (&StepInfo, &Tally)> {
         self.steps.iter().map(|(step, tally)| (step, tally))
-    }
-
-    /// An empty claim on the run's memory, to grow as rows are held.
-    pub fn reserve(&self, holder: &str) -> MemoryReservation {
-        self.memory.claim(holder)
     }
 
     /// Refuses each of these rows once, and gives the others. `column` names a refusal's column.
@@ -154,6 +148,21 @@ impl Run {
         let name =
             |refusal: &Refusal| Slot::name_in(batch.schema_ref().field(refusal.column?).name()).map(str::to_owned);
         self.refuse(step, batch, refusals, name)
+    }
+}
+
+impl Evaluator {
+    /// The rows that were not refused, and the expressions' values for them.
+    pub fn evaluate(&self, mut batch: RecordBatch, run: &Run, step: StepId) -> Result<(RecordBatch, Vec<ArrayRef>)> {
+        loop {
+            match self.attempt(&batch) {
+                Ok(values) => return Ok((batch, values)),
+                Err(refusals) => {
+                    let column = |refusal: &Refusal| self.name(refusal.column?).map(str::to_owned);
+                    batch = run.refuse(step, &batch, refusals, column)?;
+                }
+            }
+        }
     }
 }
 

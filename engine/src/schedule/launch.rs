@@ -8,9 +8,10 @@ use futures::FutureExt;
 use thalweg_connectors::datastore::without_secrets;
 
 use super::{News, Scheduler, Window, WindowState};
+use crate::attempt::Start;
+use crate::flow::WINDOW;
 use crate::history::{NewRun, Recorder, RunKind, Trigger};
 use crate::task::point::{Point, kept_deployment};
-use crate::task::{Start, WINDOW};
 use crate::{Cancel, Error, Mask, Options, Project, Result, Task, TaskReport};
 
 /// A window's run that has ended.

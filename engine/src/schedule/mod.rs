@@ -22,7 +22,6 @@ use tokio::sync::{Notify, RwLock};
 
 pub use ledger::{Window, WindowState};
 pub use overview::TaskInfo;
-pub(crate) use webhook::open_webhook;
 
 use crate::task::store::Store;
 use crate::{Error, Options, Project, Result, TaskReport};

@@ -8,7 +8,7 @@ use thalweg_dsl::flow::{Abap, ForAllEntries, JoinKind, RangeLine, Rest};
 use thalweg_dsl::{Code, Column, Diagnostic, Name, Text, Type, same_name};
 
 use super::pushdown::{self, Pushed};
-use super::{join, query, ranges, source};
+use super::{join, query, ranges};
 use crate::bind::{Binder, Term};
 use crate::compile::{Checked, Compiler, Mistakes, all};
 use crate::expression::Expression;
@@ -17,8 +17,8 @@ use crate::operators::count::Count;
 use crate::operators::join::Join;
 use crate::operators::join::matcher::Pairing;
 use crate::operators::scan::{Extraction, Scan};
-use crate::plan::trace::Form;
 use crate::plan::{Plan, Relation, Slot};
+use crate::slot::trace::Form;
 use crate::typing::Operand;
 
 /// The surest first: beside `MANDT`, a `CLIENT` is a customer.
@@ -165,7 +165,7 @@ impl Inputs<'_> {
                     .transpose()
             });
         let reopened = reopened.map_err(|error| {
-            source::fail(compiler, error, Code::UnreadableSource, &client.span);
+            compiler.fail(error, Code::UnreadableSource, &client.span);
             Mistakes::reported()
         })?;
         if let Some(source) = reopened {

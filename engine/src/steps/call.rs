@@ -10,11 +10,10 @@ use thalweg_dsl::flow::{self as syntax, Unmapped};
 use thalweg_dsl::{Code, Diagnostic, Name, Spanned, Type, same_name};
 
 use super::columns::Names;
-use super::source::Unopened;
 use super::target::automap;
 use crate::bind::Binder;
-use crate::compile::{Checked, Compiler, all, both};
-use crate::datastore::{Found, Wanted};
+use crate::compile::{Checked, Compiler, Unopened, Wanted, all, both};
+use crate::datastore::Found;
 use crate::expression::Expression;
 use crate::operators::call::Call;
 use crate::plan::{Field, Relation, Slot};

@@ -12,8 +12,7 @@ use thalweg_dsl::flow::{DatesSource, Period, RowsSource, Stride};
 use thalweg_dsl::{Code, Column, Diagnostic, Name, Text, Type};
 
 use super::query::count;
-use super::source::Opened;
-use crate::compile::{Checked, Compiler, Purpose, both};
+use crate::compile::{Checked, Compiler, Opened, Purpose, both};
 use crate::expression::convert::common_type;
 use crate::plan::order::{BATCH_ROWS, UNIT_ROWS, pieces};
 

@@ -6,6 +6,7 @@ mod columns;
 mod deduplicate;
 mod generated;
 mod hierarchy;
+mod input;
 mod join;
 mod nest;
 mod pivot;

@@ -2,55 +2,35 @@
 
 use std::sync::Arc;
 
-use thalweg_connectors::datastore::without_secrets;
+use thalweg_connectors::Error as ConnectorError;
 use thalweg_connectors::file::{self, FileSource, SourceSettings};
-use thalweg_connectors::{Error as ConnectorError, Request, Size, Source, Units};
 use thalweg_dsl::flow::{self as syntax, Rest};
-use thalweg_dsl::{Code, Column, Diagnostic, Name, Span, Type};
+use thalweg_dsl::{Code, Column, Diagnostic, Name, Type};
 
 use super::table;
-use crate::compile::{Checked, Compiler, Mistakes, Purpose};
-use crate::datastore::{Found, Wanted};
+use crate::compile::{Checked, Compiler, Mistakes, Opened, Purpose, Unopened, Wanted};
 use crate::operators::scan::Scan;
 use crate::plan::{Relation, Slot};
-use crate::run::StepId;
 
-#[derive(Debug, Clone)]
-pub struct Opened {
-    pub step: StepId,
-    /// Its location, without secrets.
-    pub shown: String,
-    pub source: Arc<dyn Source>,
-    /// For a source of files that were looked at.
-    pub settings: Option<SourceSettings>,
-    pub files: Option<Arc<FileSource>>,
-    /// For a source with `changes`.
-    pub change_key: Option<Vec<Slot>>,
-    /// For a source in a datastore.
-    pub table: Option<Found>,
-    /// Whether it may empty the target by having no rows.
-    pub may_be_empty: bool,
-}
-
-impl Opened {
-    pub fn new(step: StepId, shown: String, source: Arc<dyn Source>) -> Self {
-        Self { step, shown, source, settings: None, files: None, change_key: None, table: None, may_be_empty: false }
-    }
-}
-
-pub fn open(compiler: &mut Compiler, name: &Name, source: Option<&syntax::Source>) -> Checked<Relation> {
+/// `nest` gives the rows of a flow that is a source.
+pub fn open(
+    compiler: &mut Compiler,
+    name: &Name,
+    source: Option<&syntax::Source>,
+    nest: impl FnOnce(&mut Compiler, &syntax::FlowSource) -> Checked<Relation>,
+) -> Checked<Relation> {
     let source = source.ok_or_else(Mistakes::reported)?;
     let opened = match source {
         _ if let Some(foreseen) = compiler.foresee(source) => foreseen?,
         syntax::Source::Rows(rows) => super::generated::rows(compiler, rows)?,
         syntax::Source::Dates(dates) => super::generated::dates(compiler, dates)?,
-        syntax::Source::Input(input) => crate::embed::open_input(compiler, input)?,
+        syntax::Source::Input(input) => super::input::open(compiler, input)?,
         syntax::Source::File(files) => open_files(compiler, files)?,
         syntax::Source::Object(read) => {
             table::open(compiler, &read.datastore, Wanted::Object(&read.object), Some(read))?
         }
         syntax::Source::Sql(read) => table::open(compiler, &read.datastore, Wanted::Query(&read.sql), None)?,
-        syntax::Source::Flow(nested) => return compiler.nest(nested),
+        syntax::Source::Flow(nested) => return nest(compiler, nested),
     };
     let native = opened.table.iter().flat_map(|found| &found.object.columns);
     let numbers: Vec<&str> = native.filter(|column| column.is_number_as_text()).map(|column| &*column.name).collect();
@@ -127,47 +107,8 @@ fn open_files(compiler: &mut Compiler, files: &syntax::FileSource) -> Checked<Op
             unopened.ok_or_else(Mistakes::reported)
         }
         Err(error) => {
-            fail(compiler, error, Code::UnreadableSource, span);
+            compiler.fail(error, Code::UnreadableSource, span);
             unopened.ok_or_else(Mistakes::reported)
         }
-    }
-}
-
-/// Reports a connector's error at its spot if the flow is at fault, and else as the run's failure.
-pub fn fail(compiler: &mut Compiler, error: ConnectorError, code: Code, span: &Span) {
-    let diagnostic = match error {
-        ConnectorError::Mismatch { file, cause, fix } => {
-            Diagnostic::error(code, span, format!("{file}: {}", without_secrets(&cause))).help(fix)
-        }
-        // The file may be there by the time that a task comes to this flow.
-        ConnectorError::NoFiles { .. } if compiler.purpose == Purpose::Check && compiler.flow.caller.is_some() => {
-            Diagnostic { message: error.to_string(), ..crate::compile::deferred(span) }
-        }
-        ConnectorError::NoFiles { .. } if compiler.purpose == Purpose::Check => {
-            Diagnostic::error(code, span, error.to_string())
-        }
-        _ => {
-            compiler.failure.get_or_insert(error.into());
-            return;
-        }
-    };
-    compiler.report::<()>(Err(diagnostic.into()));
-}
-
-/// The columns of a source that was not looked at. A flow with such a source is only checked, and never run.
-#[derive(Debug)]
-pub struct Unopened(pub Vec<Column>);
-
-impl Source for Unopened {
-    fn columns(&self) -> &[Column] {
-        &self.0
-    }
-
-    fn size(&self) -> Size {
-        Size::default()
-    }
-
-    fn read(&self, _: &Request) -> thalweg_connectors::Result<Units> {
-        Err(ConnectorError::NoFiles { pattern: String::new() })
     }
 }

@@ -6,10 +6,8 @@ use thalweg_connectors::Error;
 use thalweg_dsl::flow::ObjectSource;
 use thalweg_dsl::{Code, Diagnostic, Name};
 
-use super::source::{Opened, Unopened};
 use super::target::Loading;
-use crate::compile::{Checked, Compiler};
-use crate::datastore::Wanted;
+use crate::compile::{Checked, Compiler, Opened, Unopened, Wanted};
 use crate::operators::scan::Scan;
 
 pub fn open(compiler: &mut Compiler, datastore: &Name, wanted: Wanted, read: Option<&ObjectSource>) -> Checked<Opened> {

@@ -6,8 +6,8 @@ use thalweg_dsl::{Code, Diagnostic, Name, Type};
 use super::columns::{Names, listed, others, shared_type};
 use crate::compile::{Checked, Compiler, all, both};
 use crate::expression::Expression;
-use crate::plan::trace::Form;
 use crate::plan::{Relation, Slot};
+use crate::slot::trace::Form;
 
 pub fn plan(compiler: &mut Compiler, unpivot: &Unpivot) -> Checked<Relation> {
     let input = compiler.read(&unpivot.from)?;

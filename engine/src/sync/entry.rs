@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use thalweg_connectors::datastore::{Object, ObjectKind};
 
 use super::outline::Place;
-use super::{Change, SyncStatus, difference};
-use crate::Result;
+use super::{Change, difference};
 use crate::datastore::{Catalog, Drift};
+use crate::{Result, SyncStatus};
 
 #[derive(Debug, Clone)]
 pub struct Entry {

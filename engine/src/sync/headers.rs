@@ -1,9 +1,8 @@
 //! Sources of files. They need no import: what a flow expects of them is its `schema`, and the names that it uses.
 
-use thalweg_connectors::Source as _;
 use thalweg_connectors::datastore::{Object, ObjectColumn, Pattern};
 use thalweg_connectors::file::{FileSource, SourceSettings};
-use thalweg_connectors::{Error, Result};
+use thalweg_connectors::{Error, Result, Source as _};
 use thalweg_dsl::flow::{self as syntax, Rest, Source};
 use thalweg_dsl::{Code, Column, Span, same_name};
 
@@ -11,7 +10,7 @@ use super::Impact;
 use super::entry::Entry;
 use super::outline::{Outline, Place, Step};
 use super::proposal::likeness;
-use crate::plan::trace::Note;
+use crate::slot::trace::Note;
 
 /// A name that no column has is taken for a slip in the flow, unless one that nothing uses is at least this like it.
 const ALIKE: f64 = 0.7;

@@ -6,12 +6,13 @@ use serde::Serialize;
 use thalweg_dsl::flow::Source;
 use thalweg_dsl::{Span, fold, same_name};
 
+use super::Change;
 use super::dialect::{self, Known};
 use super::entry::Entry;
 use super::outline::{Outline, Place, Step};
 use super::survey::Survey;
-use super::{Change, SyncStatus};
-use crate::plan::trace::{Note, Seen};
+use crate::SyncStatus;
+use crate::slot::trace::{Note, Seen};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize)]
 #[non_exhaustive]

@@ -12,8 +12,8 @@ use thalweg_dsl::{Diagnostic, Document, Name, Severity, Span, fold, same_name};
 use crate::bind::{Binder, with_deep_stack};
 use crate::compile::{Compiler, Learned, Purpose};
 use crate::deploy::inventory::Inventory;
-use crate::plan::trace::{Note, Seen, Trace};
 use crate::plan::{Field, Slot};
+use crate::slot::trace::{Note, Seen, Trace};
 use crate::{ComponentKind, Error, Flow, Options, Project, SourceColumn};
 
 /// Something that has columns.
@@ -92,7 +92,7 @@ impl Outline {
         let (mut steps, mut scope) = (Vec::new(), Vec::new());
         if let Some(syntax) = &flow.syntax {
             with_deep_stack(|| {
-                compiler.compile(syntax);
+                compiler.assemble(syntax);
                 steps = steps_of(&compiler, syntax, &identity, trace.take());
                 scope = bind_scope(&mut compiler, syntax, &steps).unwrap_or_default();
             });

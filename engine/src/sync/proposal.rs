@@ -6,9 +6,9 @@ use serde::Serialize;
 use thalweg_connectors::datastore::{Object, ObjectColumn};
 use thalweg_connectors::value::{Fit, fit};
 
-use super::SyncStatus;
 use super::entry::Entry;
 use super::survey::Survey;
+use crate::SyncStatus;
 use crate::steps::target::automap::loose;
 
 const MOST: usize = 5;

@@ -3,7 +3,7 @@
 use thalweg_connectors::datastore::Pattern;
 use thalweg_dsl::{fold, same_name};
 
-use super::SyncStatus;
+use crate::SyncStatus;
 
 #[derive(Debug, Clone, Default)]
 pub struct SyncScope {

@@ -8,7 +8,7 @@ use thalweg_dsl::{Name, Span, Type, same_name};
 
 use super::outline::{Outline, Place};
 use super::survey::Survey;
-use crate::plan::trace::Note;
+use crate::slot::trace::Note;
 
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]

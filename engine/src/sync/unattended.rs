@@ -8,8 +8,8 @@ use super::entry::Entry;
 use super::outline::Outline;
 use super::repair::mistakes_made;
 use super::survey::Survey;
-use super::{Comparison, SyncScope, SyncStatus};
-use crate::{Error, FileChange, Flow, Options, Result, write_all};
+use super::{Comparison, SyncScope};
+use crate::{Error, FileChange, Flow, Options, Result, SyncStatus, write_all};
 
 /// `declaring` sees the datastore. Gives a line for each object that is taken in, and takes in none if it fails.
 pub fn unattended(declaring: &Flow, datastore: &thalweg_dsl::Name, options: &Options) -> Result<Vec<String>> {

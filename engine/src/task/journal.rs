@@ -17,9 +17,8 @@ use super::library::Library;
 use super::point::declined;
 use super::scope::{Caught, Scope};
 use super::store::{Store, Survives};
-use crate::compile::Value;
 use crate::expression::Expression;
-use crate::typing::typed_constant;
+use crate::typing::{Value, typed_constant};
 use crate::{Error, Options, Result};
 
 /// After a path, it names the note of a loop's items. It sorts before the paths within the step.

@@ -1,15 +1,15 @@
 //! Tasks: flows and scripts in an order, checked as a whole, and resumed from the step that failed.
 
-mod check;
+pub(crate) mod check;
 mod explain;
-mod journal;
-mod library;
+pub(crate) mod journal;
+pub(crate) mod library;
 pub(crate) mod point;
 mod report;
-mod run;
 pub(crate) mod scope;
-mod script;
+pub(crate) mod script;
 pub(crate) mod store;
+pub(crate) mod webhook;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -20,16 +20,11 @@ use thalweg_dsl::{Diagnostic, Document, file_kind};
 
 pub use explain::{TaskExplanation, TaskStepExplanation, VariableInfo};
 pub use report::{TaskFailure, TaskReport};
-pub(crate) use run::{Receipt, Start};
-pub(crate) use script::Host;
 pub(crate) use store::renamed;
 
 use self::library::Library;
 use crate::project::open_file;
 use crate::{Flow, Options, Project, Result};
-
-/// The variables of a task with a schedule.
-pub(crate) const WINDOW: [&str; 2] = ["WINDOW_START", "WINDOW_END"];
 
 /// A task file, read but not yet checked.
 #[derive(Debug, Clone)]
@@ -40,8 +35,8 @@ pub struct Task {
     pub(crate) syntax: Option<Arc<syntax::Task>>,
     /// Mistakes in the form of its file and the project's.
     pub(crate) diagnostics: Vec<Diagnostic>,
-    is_resumable: bool,
-    history: Option<i64>,
+    pub(crate) is_resumable: bool,
+    pub(crate) history: Option<i64>,
 }
 
 /// A file that can be run.
@@ -96,17 +91,6 @@ impl Task {
         check::Checker::new(self, options, false).check()
     }
 
-    /// Checks the whole task, then runs it from its first step. Each flow commits by itself.
-    pub async fn run(&self, options: &Options) -> Result<TaskReport, TaskFailure> {
-        self.attempt(Start::Anew, options).await
-    }
-
-    /// Goes on with the latest [`resumable`](Self::resumable) run from where it failed or was killed, with the
-    /// variables as they were.
-    pub async fn resume(&self, options: &Options) -> Result<TaskReport, TaskFailure> {
-        self.attempt(Start::Resume(None), options).await
-    }
-
     /// The names that the targets of its flows give as `output`.
     pub fn outputs(&self) -> BTreeSet<String> {
         let mut library = Library::default();
@@ -122,7 +106,7 @@ impl Task {
         self.project.files.key(Path::new(&self.file))
     }
 
-    fn steps(&self) -> &[Step] {
+    pub(crate) fn steps(&self) -> &[Step] {
         self.syntax.as_ref().map_or(&[], |syntax| &syntax.steps)
     }
 }
@@ -134,7 +118,7 @@ impl Project {
 }
 
 /// What people are shown for a step: its name, or else what tells it from others of its kind.
-fn label(step: &Step) -> String {
+pub(crate) fn label(step: &Step) -> String {
     use syntax::StepKind::*;
     const SHOWN: usize = 60;
     let text = match (&step.name, &step.kind) {
@@ -147,6 +131,6 @@ fn label(step: &Step) -> String {
 }
 
 /// `file:line`
-fn place(step: &Step) -> String {
+pub(crate) fn place(step: &Step) -> String {
     format!("{}:{}", step.span.document.name, step.span.document.position(step.span.range.start).0)
 }

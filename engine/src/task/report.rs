@@ -34,7 +34,7 @@ pub struct TaskReport {
 impl TaskReport {
     pub const MAX_LISTED: usize = 1_000;
 
-    pub(super) fn add(&mut self, flow: Report) {
+    pub(crate) fn add(&mut self, flow: Report) {
         if flow.status == Status::Succeeded {
             self.flows_succeeded += 1;
             self.rows_read += flow.rows_read;

@@ -7,9 +7,9 @@ use thalweg_dsl::flow::{Entries, Variable};
 use thalweg_dsl::task::{self as syntax, Call};
 use thalweg_dsl::{Code, Diagnostic, Name, Text, Type, fold, same_name};
 
-use super::WINDOW;
-use crate::compile::{Caller, Checked, Compiler, Learned, Mistakes, Purpose, Value, all};
-use crate::typing::typed_constant;
+use crate::compile::{Checked, Compiler, Learned, Mistakes, Purpose, all};
+use crate::flow::{Caller, WINDOW};
+use crate::typing::{Value, typed_constant};
 use crate::{Flow, Mask, Options, Project};
 
 type Declared = [(Name, Option<Variable>)];

@@ -13,7 +13,7 @@ mod view;
 use thalweg_dsl::{Code, Diagnostic, Text};
 
 pub use merge::Keep;
-pub(crate) use package::{MANIFEST, Package, manifest};
+pub(crate) use package::{Package, manifest};
 pub use plan::{TemplateOutcome, TemplatePlan, TouchedFile};
 pub use repair::{Fate, TemplateRepair};
 pub use view::{TakenTemplate, TemplateObject, TemplateView, View};

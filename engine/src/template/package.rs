@@ -11,10 +11,8 @@ use thalweg_dsl::{Document, Severity, same_name};
 use super::lock::{self, Lock, Taken};
 use super::refusal;
 use crate::deploy::ComponentKind;
-use crate::project::{read_document, tidy};
+use crate::project::{MANIFEST, read_document, tidy};
 use crate::{Error, Result};
-
-pub const MANIFEST: &str = "template.yaml";
 
 macro_rules! built_in {
     ($name:literal: $($file:literal),+) => {

@@ -1,18 +1,18 @@
 //! Users' tests of their flows. They run the real plan on the real readers, and write to no target.
 
 mod difference;
-mod fixture;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use thalweg_dsl::test::{Case, Rows, parse_test};
 use thalweg_dsl::{Code, Column, Diagnostic, Name, Severity, Text, Type, same_name};
 
 pub use difference::{Difference, Verdict};
-pub use fixture::Fixture;
 
+use crate::assemble::fixture;
+use crate::execute::Sample;
+use crate::flow::Fixture;
 use crate::project::read_document;
-use crate::run::Sample;
 use crate::typing::typed_constant;
 use crate::{Error, Flow, Options, Project, RefusedRow, Result};
 use difference::Row;
@@ -82,7 +82,7 @@ impl Test {
         let scratch =
             tempfile::tempdir().map_err(|cause| Error::io("make a folder in", &std::env::temp_dir(), cause))?;
         let root = std::path::absolute(Path::new(".").join(&self.flow.project.root)).unwrap_or_default();
-        let place = |rows: &Rows, name: &str| fixture::place(rows, name, &root, scratch.path());
+        let place = |rows: &Rows, name: &str| file_of(rows, name, &root, scratch.path());
         let mut flow = self.flow.clone();
         for (number, (source, rows)) in case.sources.iter().enumerate() {
             let path = place(rows, &format!("{number} {}", source.value))?;
@@ -164,4 +164,12 @@ fn compare_rejects(
     });
     let found = found.collect();
     Ok(Difference::new("the rejects".to_owned(), header, expected, found, false))
+}
+
+/// The file that holds the rows. Those written in the test go into `scratch`.
+fn file_of(rows: &Rows, name: &str, root: &Path, scratch: &Path) -> Result<PathBuf> {
+    let Some(text) = &rows.text else { return Ok(root.join(rows.file.as_ref().map_or("", |file| &file.value))) };
+    let path = scratch.join(name.replace(|c: char| !c.is_alphanumeric(), "_"));
+    std::fs::write(&path, &text.value).map_err(|cause| Error::io("write", &path, cause))?;
+    Ok(path)
 }

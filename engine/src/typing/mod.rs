@@ -3,12 +3,14 @@
 pub mod literal;
 mod operand;
 mod operators;
+mod value;
 
 use thalweg_dsl::{Code, Diagnostic, Span};
 
 pub use literal::type_named;
 pub use operand::{Operand, cast_advice, comparable, typed_constant, unify};
 pub use operators::{arithmetic, cast, compare, concat, field_at, field_of, like};
+pub use value::Value;
 
 use crate::mistakes::Mistakes;
 

@@ -14,7 +14,7 @@ use crate::compile::{Checked, Mistakes, all};
 use crate::expression::Expression;
 use crate::operators::sort::SortKey;
 use crate::plan::Field;
-use crate::plan::trace::{Form, Note};
+use crate::slot::trace::{Form, Note};
 
 pub struct Output {
     pub name: String,

@@ -2,7 +2,7 @@
 
 mod advance;
 mod deletes;
-pub(super) mod files;
+pub mod files;
 mod gather;
 mod keys;
 mod marks;
@@ -19,7 +19,7 @@ use thalweg_connectors::datastore::Activity;
 use thalweg_connectors::{Error as ConnectorError, Load, crash_point};
 use thalweg_dsl::flow::Capture as By;
 
-pub(super) use advance::counted;
+pub use advance::counted;
 pub use deletes::Offer;
 
 use super::capture::{Capture, Method};

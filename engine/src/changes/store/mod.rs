@@ -17,12 +17,13 @@ use arrow::ipc::writer::StreamWriter;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use record::{Attachment, Endpoint, FeedPlace, Next, Owner, Record, Rejected, State, Wish};
+pub use record::{Attachment, FeedPlace, Next, Owner, Record, Rejected, State, Wish};
 pub use requests::{Request, RequestKind};
 pub use terms::{Renames, Terms};
 pub use witness::Witness;
 
 use super::kept::Batches;
+use crate::datastore::{Endpoint, short_hash};
 use crate::plan::{self, Slot, weight};
 use crate::{Error, Result};
 
@@ -192,8 +193,4 @@ impl Folder {
     fn failed(&self, action: &'static str, cause: io::Error) -> Error {
         Error::io(action, &self.0, cause)
     }
-}
-
-pub fn short_hash(parts: &[&str]) -> String {
-    blake3::hash(parts.join("\0").as_bytes()).to_hex()[..16].to_owned()
 }

@@ -1,18 +1,16 @@
 //! A subscription in its stored form.
 
-use std::path::Path;
-
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use thalweg_connectors::changes::Position;
-use thalweg_connectors::datastore::{Object, ObjectKind};
+use thalweg_connectors::datastore::Object;
 use thalweg_connectors::file;
 use thalweg_dsl::flow::{self as syntax, Source};
 use thalweg_dsl::{Name, fold};
 
-use super::{Renames, Request, Terms, short_hash};
+use super::{Renames, Request, Terms};
 use crate::changes::watermark::Window;
-use crate::datastore::Connection;
+use crate::datastore::{Endpoint, short_hash};
 use crate::{Flow, Options};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -161,35 +159,6 @@ impl State {
         let fits = |terms: &Terms| terms.capture == now.capture && terms.change_to(now).is_none();
         let followed = stages.iter().rposition(fits).unwrap_or(stages.len() - 1);
         Self { terms: stages.swap_remove(followed), renames: self.renames + followed, ..self }
-    }
-}
-
-/// A source or a target as it resolves.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Endpoint {
-    /// A hash, since a URL's settings are nobody's business.
-    pub address: String,
-    /// Each that means its object there, and at least one.
-    pub names: Vec<String>,
-    pub shown: String,
-}
-
-impl Endpoint {
-    pub fn at(address: &str, shown: String) -> Self {
-        Self { address: short_hash(&[address]), names: vec![String::new()], shown }
-    }
-
-    pub fn of_object(root: &Path, connection: &Connection, object: &Object, shown: String) -> Self {
-        let address = connection.planner.as_ref().map(|store| store.address()).unwrap_or_default();
-        let address = if file::is_local(&address) { file::resolved(root, &address) } else { address };
-        // A query that was edited is the same source with other filters.
-        let name = if object.kind == ObjectKind::Query { "a query" } else { &object.name };
-        let names = [name.to_owned()].into_iter().chain(object.aliases.iter().cloned()).collect();
-        Self { names, ..Self::at(&address, shown) }
-    }
-
-    pub fn is(&self, other: &Self) -> bool {
-        self.address == other.address && self.names.iter().any(|name| other.names.contains(name))
     }
 }
 

@@ -23,9 +23,8 @@ use tonic::transport::Channel;
 
 use super::node::{Codec, OrderExec};
 use super::{MESSAGE_BYTES, failed};
-use crate::cluster::Cluster;
 use crate::cluster::reply::Message;
-use crate::{Error, Result};
+use crate::{Cluster, Error, Result};
 
 /// For a scheduler's answer, and for a cluster that is without executors.
 const PATIENCE: Duration = Duration::from_secs(10);

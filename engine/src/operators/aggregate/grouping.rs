@@ -53,7 +53,7 @@ struct Part {
 
 impl Grouping {
     pub fn new(shape: Shape, step: StepId, run: &Arc<Run>) -> Arc<Self> {
-        let memory = run.reserve(&format!("the groups of `{}`", run.name(step)));
+        let memory = run.memory.claim(&format!("the groups of `{}`", run.name(step)));
         Arc::new(Self { shape: Arc::new(shape), memory, disk: Disk::default(), run: run.clone() })
     }
 

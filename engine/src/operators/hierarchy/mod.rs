@@ -70,7 +70,7 @@ impl Operator for Flatten {
         Ok(order::after_all("Hierarchy", &inputs[0], schema.clone(), move |input, _| {
             let (flatten, read, schema, run) = (flatten.clone(), read.clone(), schema.clone(), run.clone());
             async move {
-                let memory = run.reserve(&format!("the nodes of `{}`", run.name(flatten.step)));
+                let memory = run.memory.claim(&format!("the nodes of `{}`", run.name(flatten.step)));
                 let links = flatten.links(&input, &read, &run, &memory).await?;
                 let (nodes, graph) = Nodes::new(flatten, links, schema, &run, memory)?;
                 let nodes = Arc::new(nodes);

@@ -86,7 +86,7 @@ impl Held {
         run: Arc<Run>,
         step: StepId,
     ) -> Result<Self> {
-        let memory = run.reserve(&format!("the join in `{}`", run.name(step)));
+        let memory = run.memory.claim(&format!("the join in `{}`", run.name(step)));
         let evaluator = Evaluator::new(&keys, &schema)?;
         let mut rows = Vec::new();
         let mut key_parts: Vec<Vec<ArrayRef>> =

@@ -89,7 +89,7 @@ impl Latest {
 
     async fn contest(self, depth: Depth, input: Exec, wanted: Slots, run: Arc<Run>) -> Result<Exec> {
         let (schema, kept) = (input.schema(), self.reads(&wanted));
-        let memory = Arc::new(run.reserve(&format!("the keys of `{}`", run.name(self.step))));
+        let memory = Arc::new(run.memory.claim(&format!("the keys of `{}`", run.name(self.step))));
         let (key, by) = (Slot::positions(&self.key, &schema)?, Slot::positions(&self.by, &schema)?);
         let winners = Arc::new(Winners::new(&schema, &key, &by, self.ties, &memory)?);
         let (columns, held) = (Slot::positions(&kept, &schema)?, plan::schema(&kept));

@@ -19,7 +19,7 @@ use crate::expression::Expression;
 use crate::plan::lanes::{self, Exec, Once};
 use crate::plan::order::Turn;
 use crate::plan::{self, Demand, Operator, Plan, Slot, Slots};
-use crate::run::{self, Run, StepId};
+use crate::run::{Run, StepId};
 use crate::{Error, Result};
 use sieve::Sieve;
 
@@ -81,7 +81,7 @@ impl Operator for Scan {
             let reading = reading.get(|| {
                 let Size { rows: rows_expected, bytes: bytes_expected } = scan.source.size();
                 *run.tally(scan.step).extraction.lock() =
-                    run::Extraction { started: Some(Utc::now()), ended: None, bytes_expected, rows_expected };
+                    crate::Extraction { started: Some(Utc::now()), ended: None, bytes_expected, rows_expected };
                 let sieve = Sieve::new(scan.clone(), schema.clone(), lane.inputs.to_vec(), run.clone());
                 let (scan, request, run) = (scan.clone(), request.clone(), run.clone());
                 let early = (!scan.source.wants_entries()).then(|| Cutter::start(&scan, request.clone(), None, &run));

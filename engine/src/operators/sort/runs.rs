@@ -36,7 +36,7 @@ pub fn sorted_on_disk(input: &Exec, keys: Vec<(usize, SortOptions)>, run: &Arc<R
 }
 
 fn sort(input: &Exec, keys: Keys, may_hold: bool, run: &Arc<Run>) -> Exec {
-    let (memory, disk) = (run.reserve("a sort"), Disk::default());
+    let (memory, disk) = (run.memory.claim("a sort"), Disk::default());
     let setup = Arc::new(Setup { keys, schema: input.schema(), may_hold, memory, disk, run: run.clone() });
     order::after_all("Sort", input, input.schema(), move |input, context| {
         let setup = setup.clone();

@@ -118,7 +118,7 @@ impl Solved {
     async fn new(setup: Arc<Setup>, input: Exec) -> Result<Self> {
         let run = &setup.run;
         let holder = format!("the window functions in `{}`", run.name(setup.windowing.step));
-        let (memory, mut rows) = (run.reserve(&holder), Store::new(run.memory.clone()));
+        let (memory, mut rows) = (run.memory.claim(&holder), Store::new(run.memory.clone()));
         let (mut places, mut sizes, mut shares) = (Vec::new(), [0; BUCKETS], vec![Vec::new(); BUCKETS]);
         let dealer = || Ok(Dealer { setup: setup.clone(), rows: Vec::new(), read: Vec::new() });
         let mut units = order::collect(&input, &run.context, dealer);

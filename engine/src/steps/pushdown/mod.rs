@@ -10,9 +10,8 @@ use thalweg_connectors::datastore::extraction::{Selection, Unable};
 use thalweg_dsl::flow::Abap;
 use thalweg_dsl::{Code, Diagnostic, Span, fold, same_name};
 
-use super::source::Opened;
 use crate::Result;
-use crate::compile::{Checked, Compiler, Purpose};
+use crate::compile::{Checked, Compiler, Opened, Purpose};
 use crate::operators::scan::{Extraction, Scan};
 use crate::plan::lanes::Exec;
 use crate::plan::{Demand, Operator, Plan, Relation, Slot, Slots};

@@ -9,7 +9,7 @@ use crate::compile::{Checked, Mistakes};
 use crate::expression::logic::holds;
 use crate::expression::{Expression, Faults, Kernel};
 use crate::plan::Slot;
-use crate::plan::trace::{Note, Seen};
+use crate::slot::trace::{Note, Seen};
 use crate::typing::{Operand, cast_advice};
 use crate::{Filling, MappedColumn};
 

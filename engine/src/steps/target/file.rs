@@ -12,8 +12,8 @@ use thalweg_dsl::{Code, Column, Spanned, Text, Type, same_name};
 use super::Place;
 use super::columns::{Given, Layout, declared};
 use crate::SourceColumn;
-use crate::changes::Endpoint;
 use crate::compile::{Checked, Compiler, Purpose, all};
+use crate::datastore::Endpoint;
 use crate::plan::Slot;
 
 pub struct File<'a> {

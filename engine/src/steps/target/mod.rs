@@ -4,6 +4,7 @@ pub mod automap;
 mod columns;
 mod file;
 mod merge;
+mod outlet;
 mod output;
 mod rehearsal;
 mod table;
@@ -20,9 +21,8 @@ use thalweg_dsl::{Code, Column, Diagnostic, Text};
 pub use merge::{Merge, Versions};
 
 use crate::MappedColumn;
-use crate::changes::{Endpoint, Replication};
 use crate::compile::{Checked, Compiler, both};
-use crate::datastore::Connection;
+use crate::datastore::{Connection, Endpoint};
 use crate::plan::{Relation, Slot};
 use crate::run::{RejectSettings, StepId};
 use columns::{Given, Layout};
@@ -39,8 +39,6 @@ pub struct Loading {
     pub mode: Mode,
     /// For a keyed mode or a `scope`.
     pub merge: Option<Arc<Merge>>,
-    /// For a source with `changes`. `rows` are still those of a full load.
-    pub replication: Option<Arc<Replication>>,
     /// While changes are loaded: a hidden column by which a refused row is known.
     pub tag: Option<Slot>,
     pub mapping: Vec<MappedColumn>,
@@ -116,7 +114,6 @@ fn load(
         place,
         mode: target.mode(),
         merge: merge.map(Arc::new),
-        replication: None,
         tag: None,
         mapping: filled.mapping,
         unused: filled.unused,

@@ -6,7 +6,6 @@ use thalweg_dsl::flow::{self as syntax};
 use super::Loading;
 use super::columns::{Given, Layout, declared};
 use crate::compile::{Checked, Compiler, Mistakes};
-use crate::embed::open_output;
 use crate::plan::Relation;
 
 pub fn plan(compiler: &mut Compiler, target: &syntax::Target, input: Relation) -> Checked<Loading> {
@@ -16,7 +15,7 @@ pub fn plan(compiler: &mut Compiler, target: &syntax::Target, input: Relation) -
     let layout = Layout { columns, ..Layout::default() };
     super::load(compiler, target, given, &layout, |compiler, written, _| {
         let columns: Vec<Column> = written.iter().map(|(position, _)| layout.columns[*position].plain()).collect();
-        let place = open_output(compiler, name, &columns);
+        let place = super::outlet::open(compiler, name, &columns);
         Ok(if compiler.flow.rehearsal.is_some() { place.untouched() } else { place })
     })
 }

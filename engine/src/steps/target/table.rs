@@ -7,9 +7,8 @@ use thalweg_dsl::{Code, Diagnostic, Name, Spanned, same_name};
 
 use super::columns::{Given, Layout};
 use super::{Place, automap};
-use crate::changes::Endpoint;
-use crate::compile::{Checked, Compiler, all};
-use crate::datastore::{Connection, Found, Wanted};
+use crate::compile::{Checked, Compiler, Wanted, all};
+use crate::datastore::{Connection, Endpoint, Found};
 use crate::plan::Slot;
 
 pub struct Table<'a> {

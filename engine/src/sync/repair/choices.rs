@@ -8,12 +8,12 @@ use thalweg_dsl::{Code, Diagnostic, Text, same_name};
 
 use super::SyncChoices;
 use super::renames::Subject;
-use crate::Result;
 use crate::sync::entry::Entry;
 use crate::sync::impact::Impacts;
 use crate::sync::outline::Place;
 use crate::sync::survey::{Store, Survey};
-use crate::sync::{Change, Proposal, SyncStatus, proposal};
+use crate::sync::{Change, Proposal, proposal};
+use crate::{Result, SyncStatus};
 
 const FORMS: &str = "write DATASTORE.OBJECT.OLD=NEW for a column, DATASTORE.OLD=NEW for an object, \
                      or FLOW.SOURCE.OLD=NEW for a file's header";

@@ -15,7 +15,7 @@ use super::meaning::{Undoing, meaning};
 use super::renames::Subject;
 use crate::bind::Term;
 use crate::compile::{Checked, Mistakes};
-use crate::plan::trace::{Form, Note, Seen};
+use crate::slot::trace::{Form, Note, Seen};
 use crate::steps::target::automap::loose;
 use crate::sync::outline::{Outline, Place, Step, is_written};
 use crate::{Options, Project, SourceColumn};

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use thalweg_dsl::Type;
 
 use crate::SourceColumn;
-use crate::plan::trace::{Choice, Form, Note, Seen};
+use crate::slot::trace::{Choice, Form, Note, Seen};
 use crate::sync::outline::{Outline, Step};
 
 #[derive(Debug, PartialEq)]

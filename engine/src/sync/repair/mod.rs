@@ -17,10 +17,10 @@ use thalweg_dsl::{Code, Diagnostic, Editor, Text};
 use super::entry::Entry;
 use super::outline::{Outline, Place};
 use super::survey::Survey;
-use super::{Comparison, Proposal, SyncStatus, TypeSuggestion, types};
-use crate::changes::{self, Renamed};
+use super::{Comparison, Proposal, TypeSuggestion, types};
 use crate::datastore::Catalog;
-use crate::{Error, FileChange, Flow, Project, Result, write_all};
+use crate::subscriptions::Renamed;
+use crate::{Error, FileChange, Flow, Project, Result, SyncStatus, write_all};
 use choices::Decisions;
 pub(super) use review::mistakes_made;
 
@@ -126,7 +126,7 @@ impl Repair {
         if !mistakes.is_empty() {
             return Err(Error::Mistakes(mistakes));
         }
-        changes::renamed(&self.project, &self.subscribed)?;
+        crate::subscriptions::renamed(&self.project, &self.subscribed)?;
         write_all(&self.project.root, &[&self.edits[..], &self.catalog].concat())
     }
 }

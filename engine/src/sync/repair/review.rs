@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use thalweg_dsl::{Code, Diagnostic, Severity};
 
-use crate::plan::trace::Note;
+use crate::slot::trace::Note;
 use crate::sync::outline::{Outline, is_written};
 use crate::sync::survey::Survey;
 use crate::{Error, Project, Result};

@@ -2,7 +2,7 @@
 
 use super::renames::Subject;
 use crate::Flow;
-use crate::changes::Renamed;
+use crate::subscriptions::Renamed;
 use crate::sync::outline::Outline;
 
 /// `None` if it has no subscription, or nothing was renamed.

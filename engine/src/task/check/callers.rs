@@ -10,7 +10,8 @@ use thalweg_dsl::{Code, Diagnostic, Name, Severity, file_kind, same_name};
 use super::Checker;
 use super::script::words;
 use crate::bind::with_deep_stack;
-use crate::compile::{Caller, Value};
+use crate::flow::Caller;
+use crate::typing::Value;
 use crate::{Error, Flow, Options, Project, Result, Task};
 
 type Verdict = Result<Vec<Diagnostic>>;

@@ -7,7 +7,9 @@ use thalweg_dsl::{Code, Column, Diagnostic, Severity};
 
 use super::Checker;
 use super::script::words;
-use crate::compile::{Compiler, Learned, Made, MadePlace, Purpose, compile, deferred};
+use crate::assemble::compile;
+use crate::compile::{Compiler, Learned, Purpose, deferred};
+use crate::flow::{Made, MadePlace};
 use crate::task::scope::Scope;
 use crate::{Error, Flow, Options};
 
@@ -33,7 +35,7 @@ impl Checker<'_> {
         flow.caller.iter_mut().for_each(|caller| caller.made = self.made.clone());
         let columns = match compile(&flow, &options, &Learned::default(), Purpose::Check) {
             Ok(compiled) => {
-                self.places.iter_mut().for_each(|places| places.extend(crate::embed::places(&compiled)));
+                self.places.iter_mut().for_each(|places| places.extend(crate::assemble::handed::places(&compiled)));
                 self.diagnostics
                     .extend(compiled.warnings.into_iter().filter(|warning| warning.code != Code::CheckedLater));
                 Some(compiled.load.rows.slots().map(|slot| Column::new(slot.name(), slot.ty().clone())).collect())

@@ -15,7 +15,9 @@ use super::Task;
 use super::library::Library;
 use super::scope::{Caught, Scope, declared};
 use super::store::Store;
-use crate::compile::{Checked, Made, Mistakes, Purpose, Value};
+use crate::compile::{Checked, Mistakes, Purpose};
+use crate::flow::Made;
+use crate::typing::Value;
 use crate::{Error, Flow, Options, Result};
 use script::Assignment;
 pub(super) use script::words;
@@ -84,7 +86,7 @@ impl<'a> Checker<'a> {
         // A file that could not be read may declare it.
         if is_sound(&found) {
             found.extend(self.options.variables.iter().filter_map(|(name, value)| self.unknown(name, value)));
-            found.extend(self.places.iter().flat_map(|places| crate::embed::unused(places, self.options)));
+            found.extend(self.places.iter().flat_map(|places| crate::assemble::handed::unused(places, self.options)));
         }
         found.sort_by_cached_key(|found| {
             (found.span.document.name.clone(), found.span.range.start, found.message.clone())
@@ -123,7 +125,7 @@ impl<'a> Checker<'a> {
         self.diagnostics.extend(mistakes);
         if self.open.is_empty() {
             let webhook = syntax.schedule.as_ref().and_then(|schedule| schedule.on_failure.as_ref());
-            let opened = webhook.map(|webhook| crate::schedule::open_webhook(webhook, &inner));
+            let opened = webhook.map(|webhook| crate::task::webhook::open_webhook(webhook, &inner));
             self.report(opened.transpose());
         }
         self.open.push((task.project.identity(Path::new(&task.file)), task.file.clone()));

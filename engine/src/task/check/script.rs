@@ -8,9 +8,9 @@ use thalweg_dsl::{Code, Diagnostic, Name, Text, fold, same_name};
 
 use super::{Checker, forget};
 use crate::Error;
-use crate::compile::Value;
 use crate::task::scope::Scope;
 use crate::task::script::{Host, Interpreter, fitted};
+use crate::typing::Value;
 
 pub struct Assignment {
     pub variable: Name,

@@ -11,11 +11,11 @@ use super::host::{Host, text};
 use super::list::series;
 use super::statement::Role;
 use super::template::{Piece, pieces};
-use crate::bind::{Binder, Sql};
-use crate::compile::{Checked, Mistakes, Value, all, both};
+use crate::bind::{Binder, Dialect, Sql};
+use crate::compile::{Checked, Mistakes, all, both};
 use crate::expression::Expression;
 use crate::functions;
-use crate::typing::Operand;
+use crate::typing::{Operand, Value};
 
 const SQL: &str = "sql";
 
@@ -52,41 +52,57 @@ pub fn literal(expression: &Expr) -> Option<&str> {
     }
 }
 
+impl Dialect for Host {
+    fn form(
+        self: Arc<Self>,
+        binder: &mut Binder,
+        sql: &Rc<Sql>,
+        expression: &Expr,
+        span: &Span,
+    ) -> Option<Checked<Expression>> {
+        binder.script_form(&self, sql, expression, span)
+    }
+}
+
 impl Binder<'_, '_> {
-    /// `None` outside a script, and for what means the same everywhere.
-    pub fn script_form(&mut self, sql: &Rc<Sql>, expression: &Expr, span: &Span) -> Option<Checked<Expression>> {
-        let host = self.compiler.script.clone()?;
+    fn script_form(
+        &mut self,
+        host: &Arc<Host>,
+        sql: &Rc<Sql>,
+        expression: &Expr,
+        span: &Span,
+    ) -> Option<Checked<Expression>> {
         if let Some(text) = literal(expression) {
-            return Some(self.filled(&host, text, span, false));
+            return Some(self.filled(host, text, span, false));
         }
         if let Expr::IsNull(subject) | Expr::IsNotNull(subject) = expression {
             let negated = matches!(expression, Expr::IsNotNull(_));
-            return Some(self.possibly_absent(sql, subject).map(|subject| subject.value.is_null().not_if(negated)));
+            return Some(
+                self.possibly_absent(host, sql, subject).map(|subject| subject.value.is_null().not_if(negated)),
+            );
         }
         let call = Call::of(expression)?;
         Some(match (call.name.as_str(), &call.arguments[..]) {
-            (SQL, _) => self.sql_call(&host, sql, &call, span, false),
+            (SQL, _) => self.sql_call(host, sql, &call, span, false),
             ("generate_series", [first, last]) => {
                 let ends = self.bind_all(sql, [*first, *last]);
                 ends.and_then(|ends| all(ends.iter().map(|end| end.expect(&Type::BigInt))))
-                    .map(|ends| series(&host, ends))
+                    .map(|ends| series(host, ends))
             }
             ("nvl" | "ifnull" | "coalesce", [first, rest @ ..]) => {
-                both(self.possibly_absent(sql, first), self.bind_in_script(sql, rest))
+                both(self.possibly_absent(host, sql, first), self.bind_in_script(sql, rest))
                     .and_then(|(first, rest)| self.call(&call.name, [vec![first], rest].concat(), span))
             }
             ("ifthenelse" | "decode", arguments) => {
                 self.bind_in_script(sql, arguments).and_then(|arguments| self.call(&call.name, arguments, span))
             }
-            (GET_DATA, _) => {
-                self.own_call(&host, sql, &call, span)?.map(|saved| saved.or_else(&[Expression::text("")]))
-            }
-            _ => return self.own_call(&host, sql, &call, span),
+            (GET_DATA, _) => self.own_call(host, sql, &call, span)?.map(|saved| saved.or_else(&[Expression::text("")])),
+            _ => return self.own_call(host, sql, &call, span),
         })
     }
 
     /// For a test of whether there is a value: a variable without one, and a name that was never saved, are NULL.
-    pub fn possibly_absent(&mut self, sql: &Rc<Sql>, expression: &Expr) -> Checked<Operand> {
+    fn possibly_absent(&mut self, host: &Arc<Host>, sql: &Rc<Sql>, expression: &Expr) -> Checked<Operand> {
         let span = sql.span(expression);
         if let Expr::Value(ast::ValueWithSpan { value: ast::Value::Placeholder(written), .. }) = expression
             && let Some((_, Value::Unset(ty))) =
@@ -94,9 +110,9 @@ impl Binder<'_, '_> {
         {
             return Ok(Operand::typed(Expression::null(ty), &span));
         }
-        if let Some((host, call)) = self.compiler.script.clone().zip(Call::of(expression))
+        if let Some(call) = Call::of(expression)
             && call.name == GET_DATA
-            && let Some(saved) = self.own_call(&host, sql, &call, &span)
+            && let Some(saved) = self.own_call(host, sql, &call, &span)
         {
             return Ok(Operand::typed(saved?, &span));
         }
@@ -104,9 +120,9 @@ impl Binder<'_, '_> {
     }
 
     /// For `for_each`: a call of `sql` gives all of its rows.
-    pub fn list(&mut self, sql: &Rc<Sql>, expression: &Expr) -> Checked<Expression> {
-        match self.compiler.script.clone().zip(Call::of(expression)) {
-            Some((host, call)) if call.name == SQL => self.sql_call(&host, sql, &call, &sql.span(expression), true),
+    pub(super) fn list(&mut self, host: &Arc<Host>, sql: &Rc<Sql>, expression: &Expr) -> Checked<Expression> {
+        match Call::of(expression) {
+            Some(call) if call.name == SQL => self.sql_call(host, sql, &call, &sql.span(expression), true),
             _ => Ok(self.bind(sql, expression)?.value),
         }
     }

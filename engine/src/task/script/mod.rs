@@ -12,7 +12,6 @@ mod template;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray};
-use chrono::Utc;
 use thalweg_connectors::datastore::without_secrets;
 use thalweg_connectors::value::{Fit, Rounding, convert, fit, text_at};
 use thalweg_dsl::task::script::{Statement, parse_expression};
@@ -23,10 +22,11 @@ pub use progress::Progress;
 
 use super::scope::Scope;
 use crate::bind::{Binder, Term, with_deep_stack};
-use crate::compile::{Caller, Checked, Compiler, Learned, Mistakes, Value, both};
+use crate::compile::{Checked, Compiler, Learned, Mistakes, both};
 use crate::expression::Expression;
 use crate::expression::convert::common_type;
-use crate::typing::{Operand, typed_constant};
+use crate::flow::Caller;
+use crate::typing::{Operand, Value, typed_constant};
 use crate::{Error, Flow, Options, Result};
 
 /// Binds the expressions of one step, and computes them if it is asked to.
@@ -43,8 +43,12 @@ impl Interpreter<'_> {
             Flow { project: Arc::unwrap_or_clone(self.scope.project.clone()), caller: Some(caller), ..Flow::default() };
         let (options, learned) = (Options { variables: Vec::new(), ..self.host.options.clone() }, Learned::default());
         let mut compiler = Compiler::new(&flow, &options, &learned, self.scope.purpose);
-        (compiler.variables, compiler.script, compiler.now) = (variables, Some(self.host.clone()), Utc::now());
-        let bound = with_deep_stack(|| work(&mut Binder::new(&mut compiler, &[])));
+        compiler.variables = variables;
+        let bound = with_deep_stack(|| {
+            let mut binder = Binder::new(&mut compiler, &[]);
+            binder.dialect = Some(self.host.clone());
+            work(&mut binder)
+        });
         *self.host.failure.lock() = compiler.failure;
         let found = if compiler.diagnostics.is_empty() { Ok(()) } else { Err(Mistakes(compiler.diagnostics)) };
         both(bound, found).map(|(bound, ())| bound)
@@ -68,7 +72,7 @@ impl Interpreter<'_> {
     pub fn list(&self, text: &Text) -> Checked<(Expression, Type)> {
         let list = self.bind(|binder| {
             let term = Term::parse(&in_sql(text)?)?;
-            binder.row_wise_term(&term).and_then(|_| binder.list(&term.sql, &term.ast))
+            binder.row_wise_term(&term).and_then(|_| binder.list(&self.host, &term.sql, &term.ast))
         })?;
         if let Type::List(item) = list.ty.clone()
             && !item.is_nested()
