@@ -67,6 +67,7 @@ impl Compiler<'_> {
             self.report_unread();
         }
         let mut load = load?;
+        load.rows.plan = steps::share_scans(&load.rows.plan, load.written.iter().cloned().collect(), &mut self.sources);
         let replication =
             if self.outer.is_empty() { changes::replicate(self, syntax, target, &mut load) } else { Ok(None) };
         let replication = self.report(replication).flatten();

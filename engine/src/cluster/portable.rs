@@ -65,6 +65,7 @@ fn whole_flow(flow: &Flow, compiled: &Compiled) -> Option<&'static str> {
 fn of_source(source: &Source, step: StepId, compiled: &Compiled) -> Option<&'static str> {
     let opened = compiled.sources.iter().find(|opened| opened.step == step);
     match source {
+        _ if opened.is_some_and(|opened| opened.is_shared) => Some("several steps share its one scan"),
         Source::Rows(_) | Source::Dates(_) => None,
         Source::File(files) if spells_secret(&files.file.value, &compiled.surroundings.variables) => {
             Some("its URL holds a secret that does not come from `${env:...}`")

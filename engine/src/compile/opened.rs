@@ -27,11 +27,23 @@ pub struct Opened {
     pub table: Option<Found>,
     /// Whether it may empty the target by having no rows.
     pub may_be_empty: bool,
+    /// Whether the scans that several steps had of it were made one.
+    pub is_shared: bool,
 }
 
 impl Opened {
     pub fn new(step: StepId, shown: String, source: Arc<dyn Source>) -> Self {
-        Self { step, shown, source, settings: None, files: None, change_key: None, table: None, may_be_empty: false }
+        Self {
+            step,
+            shown,
+            source,
+            settings: None,
+            files: None,
+            change_key: None,
+            table: None,
+            may_be_empty: false,
+            is_shared: false,
+        }
     }
 }
 

@@ -10,6 +10,7 @@ use thalweg_dsl::Column;
 use crate::compile::Learned;
 use crate::plan::{Slot, lanes, order};
 use crate::run::{OnRefusal, Rejects, Run};
+use crate::steps::share_scans;
 use crate::{Flow, Options, RefusedRow, Report, Result};
 
 #[derive(Debug, Clone)]
@@ -76,7 +77,8 @@ impl Flow {
         };
         let wanted = if let Sample::First(rows) = sample { rows } else { usize::MAX };
         let run = Run::new(&compiled.steps, on_refusal, options)?;
-        let exec = relation.plan.build(relation.slots().cloned().collect(), &run)?;
+        let plan = share_scans(&relation.plan, relation.slots().cloned().collect(), &mut compiled.sources.clone());
+        let exec = plan.build(relation.slots().cloned().collect(), &run)?;
         let positions = Slot::positions(relation.slots(), &exec.schema())?;
         let columns: Vec<Column> = relation.slots().map(|slot| Column::new(slot.name(), slot.ty().clone())).collect();
         let schema = types::schema(&columns);

@@ -14,6 +14,7 @@ pub mod pushdown;
 mod query;
 mod ranges;
 pub mod rename;
+mod shared_scan;
 pub mod source;
 pub mod table;
 pub mod target;
@@ -23,6 +24,8 @@ mod unpivot;
 mod validate;
 
 use thalweg_dsl::flow::{Step, StepKind};
+
+pub use shared_scan::share_scans;
 
 use crate::compile::{Checked, Compiler, Mistakes};
 use crate::plan::Relation;
