@@ -204,7 +204,8 @@ impl Expression {
     /// A quotient of exact numbers once more, rounded only at `scale`. `None` for any other value.
     pub fn quotient_at(&self, scale: u8, direction: Direction) -> Option<Self> {
         let [left, right] = self.ratio.as_deref()?;
-        Some(divide(left, right, scale, direction))
+        let coarse = Some(Arc::new(divide(self, &Self::integer(1), scale, direction)));
+        Some(Self { coarse, ..divide(left, right, scale, direction) })
     }
 
     /// A quotient of exact numbers once more, with the digits that a number of this type keeps.
@@ -212,7 +213,10 @@ impl Expression {
         let [left, right] = self.ratio.as_deref().filter(|_| ty.is_number())?;
         match ty.digits() {
             Some((_, scale)) => self.quotient_at(scale, Direction::Nearest),
-            None => Some(Arithmetic::Divide.on_floats(left, right)),
+            None => {
+                let coarse = Some(Arc::new(Self { ratio: None, ..self.clone() }.rounded_to(&Type::Double)));
+                Some(Self { coarse, ..Arithmetic::Divide.on_floats(left, right) })
+            }
         }
     }
 }

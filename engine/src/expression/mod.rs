@@ -34,6 +34,8 @@ pub struct Expression {
     form: Arc<Form>,
     /// The dividend and divisor of a quotient as it was written, which can be computed again at another scale.
     ratio: Option<Arc<[Expression; 2]>>,
+    /// For a quotient that was computed again: the same from its written value, for where only that is left.
+    coarse: Option<Arc<Expression>>,
 }
 
 impl PartialEq for Expression {
@@ -71,7 +73,7 @@ impl Expression {
     pub const VOLATILE: &str = " (volatile)";
 
     fn new(ty: Type, form: impl Into<Arc<Form>>) -> Self {
-        Self { ty, form: form.into(), ratio: None }
+        Self { ty, form: form.into(), ratio: None, coarse: None }
     }
 
     pub fn column(slot: &Slot) -> Self {
@@ -139,7 +141,7 @@ impl Expression {
 
     /// The same values, known by another type with the same form in Arrow.
     pub fn typed(&self, ty: Type) -> Self {
-        Self::new(ty, self.form.clone())
+        Self { coarse: self.coarse.clone(), ..Self::new(ty, self.form.clone()) }
     }
 
     /// A new column for its values.
@@ -185,6 +187,16 @@ impl Expression {
                 Self::new(self.ty.clone(), Form::Apply(operation.clone(), arguments))
             }
             _ => self.clone(),
+        })
+    }
+
+    /// As [`Self::replace`], for rows that have only what `swap` gives and the `available` columns, as after grouping.
+    pub fn in_terms_of(&self, swap: &impl Fn(&Expression) -> Option<Expression>, available: &Slots) -> Self {
+        self.replace(&|part: &Self| {
+            swap(part).or_else(|| {
+                let coarse = part.coarse.as_ref().filter(|_| !part.replace(swap).slots().is_subset(available))?;
+                Some(coarse.in_terms_of(swap, available).convert(&part.ty))
+            })
         })
     }
 

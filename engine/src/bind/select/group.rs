@@ -64,7 +64,7 @@ impl Binder<'_, '_> {
         };
         let mut ungrouped = Slots::new();
         for value in bound.after_grouping().chain(self.preludes.inputs()) {
-            *value = value.replace(&as_key);
+            *value = value.in_terms_of(&as_key, &available);
             ungrouped.extend(value.slots().difference(&available).cloned());
         }
         if !select.flawed {

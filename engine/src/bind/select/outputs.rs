@@ -13,7 +13,7 @@ use crate::bind::{Binder, Operand, Sql, Term};
 use crate::compile::{Checked, Mistakes, all};
 use crate::expression::Expression;
 use crate::operators::sort::SortKey;
-use crate::plan::Field;
+use crate::plan::{Field, Slots};
 use crate::slot::trace::{Form, Note};
 
 pub struct Output {
@@ -153,7 +153,7 @@ impl Binder<'_, '_> {
             let mut selected = outputs.iter().filter_map(|output| output.operand.as_ref());
             selected.any(|output| output.value == *part).then(|| Expression::null(&part.ty))
         };
-        if distinct && !value.replace(&is_selected).slots().is_empty() {
+        if distinct && !value.in_terms_of(&is_selected, &Slots::new()).slots().is_empty() {
             let message = "distinct rows can be sorted only by what is selected";
             return Err(Diagnostic::error(Code::NotGrouped, &term.sql.span(&term.ast.expr), message).into());
         }
