@@ -63,6 +63,8 @@ pub struct Binder<'a, 'c> {
     pub fields: &'a [Field],
     pub dialect: Option<Arc<dyn Dialect>>,
     preludes: Preludes,
+    /// The expressions bound so far that are no part of another.
+    wholes: Vec<Expression>,
     /// The calls that have preludes, so that one written twice is computed once and can be a group's key.
     repeatable: Vec<(Expr, Expression)>,
     windows: &'a [ast::NamedWindowDefinition],
@@ -87,6 +89,7 @@ impl<'a, 'c> Binder<'a, 'c> {
             fields,
             dialect: None,
             preludes: Preludes::default(),
+            wholes: Vec::new(),
             repeatable: Vec::new(),
             windows: &[],
             measures: None,
@@ -146,7 +149,8 @@ impl<'a, 'c> Binder<'a, 'c> {
 
     /// The plan with what the expressions bound so far need.
     pub fn prepare(&mut self, plan: &Plan) -> Plan {
-        std::mem::take(&mut self.preludes).attach(plan)
+        self.wholes.extend(self.preludes.inputs().map(|input| input.clone()));
+        std::mem::take(&mut self.preludes).attach(plan, &self.wholes)
     }
 
     pub fn bind(&mut self, sql: &Rc<Sql>, expression: &Expr) -> Checked<Operand> {
@@ -174,6 +178,7 @@ impl<'a, 'c> Binder<'a, 'c> {
         if repeatable && self.preludes.0.len() > preludes {
             self.repeatable.push((expression.clone(), value.clone()));
         }
+        self.wholes.extend((self.depth == 0).then(|| value.clone()));
         Ok(Operand { value, span, untyped: is_untyped(expression) })
     }
 

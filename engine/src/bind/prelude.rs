@@ -22,6 +22,8 @@ pub struct Prelude {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Reach {
     OtherTable,
+    /// The same, for only the rows that use its values. It gets a last input that is true for those.
+    OtherTableIfUsed,
     RowsBefore,
     Window,
 }
@@ -52,7 +54,7 @@ impl Preludes {
 
     /// The first whose values depend on which other rows there are.
     pub fn across_rows(&self) -> Option<&Prelude> {
-        self.0.iter().find(|prelude| prelude.reach != Reach::OtherTable)
+        self.0.iter().find(|prelude| !matches!(prelude.reach, Reach::OtherTable | Reach::OtherTableIfUsed))
     }
 
     pub fn outputs(&self) -> Slots {
@@ -63,7 +65,15 @@ impl Preludes {
         self.0.iter_mut().flat_map(|prelude| &mut prelude.inputs)
     }
 
-    pub fn attach(self, plan: &Plan) -> Plan {
-        self.0.into_iter().fold(plan.clone(), |plan, prelude| (prelude.attach)(&plan, prelude.inputs))
+    /// `users` must hold every expression that reads their columns, the preludes' own inputs too.
+    pub fn attach(self, plan: &Plan, users: &[Expression]) -> Plan {
+        self.0.into_iter().fold(plan.clone(), |plan, Prelude { reach, outputs, mut inputs, attach, .. }| {
+            if reach == Reach::OtherTableIfUsed {
+                let outputs = Slots::from_iter(outputs);
+                let ways = Vec::from_iter(users.iter().filter_map(|user| user.reaching(&outputs, &plan.slots)));
+                inputs.push(Expression::any(&ways));
+            }
+            attach(&plan, inputs)
+        })
     }
 }

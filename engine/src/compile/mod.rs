@@ -128,6 +128,12 @@ impl<'a> Compiler<'a> {
         !self.flow.fixtures.is_empty() || !self.outer.is_empty()
     }
 
+    /// Whether the flow has a source with `changes`.
+    pub fn reads_changes(&self) -> bool {
+        let mut own = self.flow.syntax.iter().flat_map(|syntax| &syntax.sources).flat_map(|(_, source)| source);
+        own.any(|source| source.changes().is_some()) || self.sources.iter().any(|opened| opened.change_key.is_some())
+    }
+
     /// Keeps the mistakes for the end, so that checking can go on.
     pub fn report<T>(&mut self, result: Checked<T>) -> Option<T> {
         result.map_err(|mistakes| self.diagnostics.extend(mistakes.0)).ok()

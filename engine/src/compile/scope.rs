@@ -15,6 +15,8 @@ pub struct Scope {
     outer: Option<Rc<Outer>>,
     /// Set where the outer columns are known only in order to say that they cannot be used.
     sealed: bool,
+    /// Whether it lies in a subquery that only some rows reach.
+    pub in_branch: bool,
 }
 
 struct Table {
@@ -46,9 +48,9 @@ impl Scope {
     }
 
     /// For a subquery of the query that has these columns.
-    pub fn below(&self, fields: &[Field]) -> Self {
+    pub fn below(&self, fields: &[Field], in_branch: bool) -> Self {
         let outer = Outer { fields: fields.to_vec(), scope: self.clone(), parameters: RefCell::default() };
-        Self { tables: self.tables.clone(), outer: Some(Rc::new(outer)), sealed: false }
+        Self { tables: self.tables.clone(), outer: Some(Rc::new(outer)), sealed: false, in_branch }
     }
 
     pub fn sealed(&self) -> Self {

@@ -8,6 +8,7 @@ mod evaluate;
 mod kernel;
 pub mod logic;
 pub mod nan;
+mod reach;
 
 use std::fmt;
 use std::sync::Arc;

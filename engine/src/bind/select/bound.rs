@@ -81,17 +81,38 @@ impl Bound {
         conditions.chain(selected).chain(&mut self.first_of).chain(self.order.iter_mut().map(|key| &mut key.value))
     }
 
+    /// All that it computes, with the parts of each condition as one.
+    fn expressions(&mut self) -> Vec<Expression> {
+        let mut all = Vec::new();
+        for condition in [&mut self.filter, &mut self.having, &mut self.qualify] {
+            all.push(Expression::all(&condition.parts));
+            all.extend(condition.preludes.inputs().map(|input| input.clone()));
+        }
+        all.extend(self.grouping.iter_mut().flat_map(Grouping::inputs).map(|input| input.clone()));
+        let selected = self.columns.iter().filter_map(|column| Some(&column.value.as_ref()?.value));
+        all.extend(selected.chain(&self.first_of).chain(self.order.iter().map(|key| &key.value)).cloned());
+        all
+    }
+
+    /// Whether its own clauses can, or a subquery in them.
+    pub fn can_fail(&mut self) -> bool {
+        let is_gated = |preludes: &Preludes| preludes.reaching(Reach::OtherTableIfUsed).next().is_some();
+        self.expressions().iter().any(Expression::can_fail)
+            || [&self.filter, &self.having, &self.qualify].iter().any(|condition| is_gated(&condition.preludes))
+            || self.grouping.iter().any(|grouping| is_gated(&grouping.preludes))
+    }
+
     /// Groups, `distinct` and `limit` apply among the rows that are equal in `per`.
     pub fn plan(mut self, per: &[Slot]) -> Plan {
-        let step = self.step;
+        let (step, users) = (self.step, self.expressions());
         let mut plan = self.filter.combine(step, std::mem::take(&mut self.inputs));
-        plan = std::mem::take(&mut self.filter).apply(step, &plan);
+        plan = std::mem::take(&mut self.filter).apply(step, &plan, &users);
         if let Some(grouping) = self.grouping.take() {
-            plan = grouping.plan(step, &plan, per);
+            plan = grouping.plan(step, &plan, per, &users);
         }
-        plan = std::mem::take(&mut self.having).apply(step, &plan);
-        let sorted = self.sort_for_row_order(&mut plan);
-        plan = std::mem::take(&mut self.qualify).apply(step, &plan);
+        plan = std::mem::take(&mut self.having).apply(step, &plan, &users);
+        let sorted = self.sort_for_row_order(&mut plan, &users);
+        plan = std::mem::take(&mut self.qualify).apply(step, &plan, &users);
 
         let computed = self.columns.into_iter().filter_map(|column| Some((column.slot, column.value?.value)));
         let mut computed: Vec<(Slot, Expression)> = computed.collect();
@@ -127,7 +148,7 @@ impl Bound {
     }
 
     /// Row-order functions see the rows in the order in which they leave, unless that order depends on them.
-    fn sort_for_row_order(&mut self, plan: &mut Plan) -> bool {
+    fn sort_for_row_order(&mut self, plan: &mut Plan, users: &[Expression]) -> bool {
         let preludes = &mut self.qualify.preludes;
         let mut before = Expression::slots_of(self.order.iter().map(|key| &key.value));
         before.extend(preludes.reaching(Reach::Window).flat_map(|window| &window.outputs).cloned());
@@ -135,7 +156,7 @@ impl Bound {
             && preludes.reaching(Reach::RowsBefore).next().is_some()
             && preludes.behind(before.clone()).all(|prelude| prelude.reach != Reach::RowsBefore);
         if sorts {
-            *plan = preludes.split_off(before).attach(plan).sort(self.step, self.order.clone(), None);
+            *plan = preludes.split_off(before).attach(plan, users).sort(self.step, self.order.clone(), None);
         }
         sorts
     }
@@ -173,7 +194,7 @@ impl Condition {
     }
 
     /// What needs no prelude and cannot fail comes first, so that the preludes see fewer rows.
-    fn apply(self, step: StepId, plan: &Plan) -> Plan {
+    fn apply(self, step: StepId, plan: &Plan, users: &[Expression]) -> Plan {
         let filter = |plan: &Plan, parts: &[Expression]| match parts {
             [] => plan.clone(),
             _ => plan.filter(step, &Expression::all(parts)),
@@ -181,6 +202,6 @@ impl Condition {
         let by_row = self.preludes.across_rows().is_none();
         let (early, late): (Vec<_>, Vec<_>) =
             self.parts.into_iter().partition(|part| by_row && !part.can_fail() && plan.has(part));
-        filter(&self.preludes.attach(&filter(plan, &early)), &late)
+        filter(&self.preludes.attach(&filter(plan, &early), users), &late)
     }
 }

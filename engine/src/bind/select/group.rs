@@ -140,9 +140,9 @@ impl Grouping {
         self.keys.iter_mut().map(|(_, key)| key).chain(of_measures).chain(self.preludes.inputs())
     }
 
-    /// Groups by `per` too.
-    pub fn plan(mut self, step: StepId, input: &Plan, per: &[Slot]) -> Plan {
-        let input = std::mem::take(&mut self.preludes).attach(input);
+    /// Groups by `per` too. `users` are as for [`Preludes::attach`].
+    pub fn plan(mut self, step: StepId, input: &Plan, per: &[Slot], users: &[Expression]) -> Plan {
+        let input = std::mem::take(&mut self.preludes).attach(input, users);
         // Once for all sets, so that a row is refused only once.
         let mut input = input.materialize(step, self.inputs().filter(|input| input.as_constant().is_none()));
         let Self { mut keys, mut measures, sets, markers, .. } = self;

@@ -104,7 +104,7 @@ impl Binder<'_, '_> {
         let parts = operators::chain(ast, &ast::BinaryOperator::And).into_iter().enumerate();
         let parts = all(parts.map(|(position, part)| match part {
             Expr::InSubquery { expr, subquery, negated: false } => {
-                self.is_in(sql, expr, subquery, &sql.span(part), false)
+                self.branch_if(position > 0, |binder| binder.is_in(sql, expr, subquery, &sql.span(part), false))
             }
             _ => self.branch_if(position > 0, |binder| binder.bind(sql, part))?.condition(),
         }));

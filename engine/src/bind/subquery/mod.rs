@@ -1,4 +1,6 @@
 //! Subqueries in expressions. Each becomes a join that adds columns to the outer rows, and never rows.
+//!
+//! One that can fail in a branch is computed only for the outer rows that take the branch.
 
 mod table;
 
@@ -24,16 +26,20 @@ struct Subquery {
     /// The outer values that it reads, under its own names for them.
     parameters: Vec<(Slot, Expression)>,
     span: Span,
+    /// Whether it can fail, and must not unless a row reaches it.
+    is_deferred: bool,
 }
 
 impl Binder<'_, '_> {
     fn subquery(&mut self, sql: &Rc<Sql>, query: &ast::Query, span: &Span) -> Checked<Subquery> {
-        let scope = self.compiler.scope.below(self.fields);
-        let bound = self.compiler.within(scope.clone(), |compiler| Reader { compiler, sql }.query(query, true))?;
+        let in_branch = self.in_branch || self.compiler.scope.in_branch;
+        let scope = self.compiler.scope.below(self.fields, in_branch);
+        let mut bound = self.compiler.within(scope.clone(), |compiler| Reader { compiler, sql }.query(query, true))?;
         let used = scope.parameters();
         self.uses.extend(used.iter().map(|used| (used.outer.clone(), used.span.clone())));
         let parameters = used.into_iter().map(|used| (used.slot, Expression::column(&used.outer))).collect();
-        let subquery = Subquery { bound, parameters, span: span.clone() };
+        let is_deferred = in_branch && bound.can_fail() && bound.can_wait();
+        let subquery = Subquery { bound, parameters, span: span.clone(), is_deferred };
         subquery.check_correlation()?;
         Ok(subquery)
     }
@@ -47,18 +53,22 @@ impl Binder<'_, '_> {
         wants: table::Wants,
         fetch: impl FnOnce(&Plan, Table) -> Plan + 'static,
     ) {
-        let Subquery { bound, parameters, span } = subquery;
+        let Subquery { mut bound, parameters, span, is_deferred } = subquery;
+        // It takes a second reading of the outer rows, which changes do not allow.
+        let is_gated = is_deferred && bound.can_fail() && !self.compiler.reads_changes();
+        let reach = if is_gated { Reach::OtherTableIfUsed } else { Reach::OtherTable };
         let own = parameters.len();
         let (slots, inputs): (Vec<Slot>, _) = parameters.into_iter().chain(extra).unzip();
-        let attach = Box::new(move |rows: &Plan, values: Vec<Expression>| {
+        let attach = Box::new(move |rows: &Plan, mut values: Vec<Expression>| {
+            let is_used = values.pop_if(|_| is_gated);
             let outer: Vec<_> = slots.into_iter().zip(values).collect();
-            let table = Table::of(bound, rows, &outer[..own], wants);
+            let table = Table::of(bound, rows, &outer[..own], is_used, wants);
             fetch(rows, Table { outer, ..table })
         });
-        self.preludes.0.push(Prelude { reach: Reach::OtherTable, span, outputs, inputs, attach });
+        self.preludes.0.push(Prelude { reach, span, outputs, inputs, attach });
     }
 
-    /// For a correlated aggregate without groups: whether its one row stays, and that row's values. They are computed
+    /// For a correlated or deferred aggregate without groups: whether its one row stays, and that row's values. They are computed
     /// among the outer rows, since an outer row that matches nothing has a total too.
     fn totals(&mut self, mut subquery: Subquery) -> Checked<(Expression, Vec<Operand>)> {
         let (bound, mut operands) = (&mut subquery.bound, Vec::new());
@@ -192,7 +202,7 @@ impl Subquery {
     }
 
     fn is_total(&self) -> bool {
-        !self.parameters.is_empty() && self.bound.is_total()
+        (self.is_deferred || !self.parameters.is_empty()) && self.bound.is_total()
     }
 
     fn check_correlation(&self) -> Checked<()> {
@@ -222,6 +232,15 @@ impl Subquery {
 }
 
 impl Bound {
+    /// A total has a row even for no input, so what follows it must be fit to be computed among the outer rows.
+    fn can_wait(&mut self) -> bool {
+        let has_sets = self.grouping.as_ref().is_some_and(|grouping| grouping.sets.len() > 1);
+        let is_plain = self.having.preludes.0.is_empty()
+            && self.qualify.preludes.0.is_empty()
+            && !self.after_grouping().any(|value| value.is_volatile());
+        !has_sets && (is_plain || !self.is_total())
+    }
+
     fn is_total(&self) -> bool {
         self.grouping.as_ref().is_some_and(|grouping| grouping.keys.is_empty() && grouping.sets.len() == 1)
     }

@@ -38,10 +38,29 @@ pub struct Table {
 impl Table {
     /// In the cheapest of three ways. If the subquery reads the outer row only to filter, that filter is the link, and
     /// equalities in it can be further group keys. Anything else is computed for each distinct set of outer values.
-    pub(super) fn of(mut bound: Bound, rows: &Plan, outer: &[(Slot, Expression)], wants: Wants) -> Self {
+    ///
+    /// With `is_used`, only for the rows in which that is true. If there are none, it sees no rows of its own.
+    pub(super) fn of(
+        mut bound: Bound,
+        rows: &Plan,
+        outer: &[(Slot, Expression)],
+        is_used: Option<Expression>,
+        wants: Wants,
+    ) -> Self {
         let step = bound.step;
         let table =
             |plan, link, per| Self { step, plan, link, outer: Vec::new(), per, in_order: wants == Wants::First };
+        let asking = is_used.map(|is_used| {
+            let used = is_used.slot("");
+            let values = rows.project(step, [outer, &[(used.clone(), is_used)]].concat());
+            values.distinct(step, values.slots.clone()).filter(step, &Expression::column(&used))
+        });
+        if let Some(gate) = asking.clone().map(|asking| table(asking, Vec::new(), Vec::new())) {
+            for input in &mut bound.inputs {
+                let open = super::mark();
+                *input = gate.mark(input, &[], open.clone()).filter(step, &Expression::column(&open).is_true());
+            }
+        }
         if outer.is_empty() {
             return table(bound.plan(&[]), Vec::new(), Vec::new());
         }
@@ -52,7 +71,8 @@ impl Table {
         link.sort_by_key(Expression::can_fail);
         // Rows that no outer row asks for are computed too, so nothing may fail on them.
         let harmless = |value: &mut Expression| is_local(value) && !value.can_fail();
-        let separable = Expression::slots_of(&link).is_disjoint(&added)
+        let separable = asking.is_none()
+            && Expression::slots_of(&link).is_disjoint(&added)
             && bound.filter.inputs().all(harmless)
             && bound.grouping.iter_mut().all(|grouping| grouping.inputs().all(harmless))
             && bound.after_grouping().all(harmless);
@@ -83,7 +103,9 @@ impl Table {
         }
 
         bound.filter.parts = all_parts;
-        bound.inputs.push(rows.project(step, outer.to_vec()).distinct(step, parameters.clone()));
+        bound
+            .inputs
+            .push(asking.unwrap_or_else(|| rows.project(step, outer.to_vec()).distinct(step, parameters.clone())));
         let plan = bound.plan(&Vec::from_iter(parameters.iter().cloned()));
         let copies = Vec::from_iter(parameters.iter().map(Expression::column).map(|value| (value.slot(""), value)));
         let same = |(copy, value): &(Slot, _)| Expression::column(copy).compare(Operator::IsNotDistinctFrom, value);
