@@ -42,6 +42,12 @@ pub trait Load: Send {
         Ok(None)
     }
 
+    /// Whether a commit may have carried this number, although [`Self::checkpoint`] does not give it, because the target
+    /// was changed by other hands.
+    fn may_have_lost(&mut self, _name: &str, _number: u64) -> Result<bool> {
+        Ok(false)
+    }
+
     /// If it [can](Self::can_carry): makes the commit carry this number, atomically with the rows, and even if no row
     /// changes.
     fn carry(&mut self, _name: &str, _number: u64) -> Result<()> {

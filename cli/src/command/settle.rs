@@ -6,9 +6,9 @@ use crate::terminal::{self, GOOD};
 
 #[derive(Debug, clap::Args)]
 pub struct Settle {
-    /// The call of `sql`, as the task's error names it
+    /// The call of `sql` or the commit, as the task's error names it
     call: String,
-    /// What the database shows
+    /// What the database or the file shows
     #[arg(ignore_case = true)]
     outcome: Outcome,
     #[command(flatten)]

@@ -1,5 +1,7 @@
 //! The steps that hold other steps.
 
+use std::sync::Arc;
+
 use futures::StreamExt;
 use thalweg_connectors::datastore::without_secrets;
 use thalweg_dsl::task::{Call, Items, Step, StepKind};
@@ -9,9 +11,9 @@ use super::{At, Runner};
 use crate::compile::all;
 use crate::expression::Expression;
 use crate::task::TaskReport;
-use crate::task::journal::{Stage, digest};
+use crate::task::journal::{Spot, Stage, digest, of_calls};
 use crate::task::scope::{Caught, Scope};
-use crate::task::script::fitted;
+use crate::task::script::{Progress, fitted};
 use crate::typing::Value;
 use crate::{Error, Result};
 
@@ -70,14 +72,22 @@ impl Runner {
         if let Some(Stage::Chose(holds)) = stage {
             return Ok(holds);
         }
-        let holds = self.holds(condition, at, scope).await?;
+        let holds = self.holds(step, condition, at, scope).await?;
         self.journal.note(at.path, step, Stage::Chose(holds), scope)?;
         Ok(holds)
     }
 
-    async fn holds(&self, condition: &Text, at: &At<'_>, scope: &mut Scope) -> Result<bool> {
-        let condition = condition.clone();
-        self.interpret(at, scope, None, move |interpreter| interpreter.holds(&condition)).await
+    async fn holds(&self, step: &Step, condition: &Text, at: &At<'_>, scope: &mut Scope) -> Result<bool> {
+        let (condition, progress) = (condition.clone(), self.progress_of_calls(step, at, scope));
+        self.interpret(at, scope, progress, move |interpreter| interpreter.holds(&condition)).await
+    }
+
+    /// A condition or a list may call `sql`, as a script does.
+    fn progress_of_calls(&self, step: &Step, at: &At<'_>, scope: &Scope) -> Option<Arc<Progress>> {
+        let path = of_calls(at.path);
+        let stage = self.journal.earlier(&path).map(|note| note.stage);
+        let earlier = if let Some(Stage::Script(spot)) = stage { spot } else { Spot::default() };
+        self.journal.is_kept().then(|| Arc::new(Progress::new(self.journal.clone(), &path, step, scope, earlier)))
     }
 
     pub(super) async fn repeat(
@@ -92,7 +102,7 @@ impl Runner {
         let open = if let Some(Stage::Turn(turn)) = stage { Some(turn) } else { None };
         for turn in open.unwrap_or(0).. {
             if Some(turn) != open {
-                if !self.holds(condition, at, scope).await? {
+                if !self.holds(step, condition, at, scope).await? {
                     break;
                 }
                 self.journal.note(at.path, step, Stage::Turn(turn), scope)?;
@@ -120,7 +130,7 @@ impl Runner {
         let (items, ty) = match kept {
             Some(earlier) => earlier,
             None => {
-                let (items, ty) = self.items(items, declared.clone(), at, scope).await?;
+                let (items, ty) = self.items(step, items, declared.clone(), at, scope).await?;
                 if withheld.as_ref().is_some_and(|earlier| *earlier != digest(&items)) {
                     return Err(Error::Declined {
                         cause: "its items held a secret, so they were not kept, and now they are different".to_owned(),
@@ -159,6 +169,7 @@ impl Runner {
 
     async fn items(
         &self,
+        step: &Step,
         items: &Items,
         declared: Option<Type>,
         at: &At<'_>,
@@ -166,7 +177,8 @@ impl Runner {
     ) -> Result<(Vec<Option<String>>, Type)> {
         match items.clone() {
             Items::Expression(list) => {
-                self.interpret(at, scope, None, move |interpreter| interpreter.items(&list)).await
+                let progress = self.progress_of_calls(step, at, scope);
+                self.interpret(at, scope, progress, move |interpreter| interpreter.items(&list)).await
             }
             Items::Values(values) => {
                 let ty = declared.unwrap_or(Type::Text);

@@ -9,6 +9,7 @@ use thalweg_dsl::task::Step;
 
 use crate::compile::Learned;
 use crate::flow::Receipt;
+use crate::steps::target::Place;
 use crate::task::journal::Journal;
 use crate::{Flow, Options, Result};
 
@@ -31,21 +32,29 @@ impl Receipt for StepReceipt {
     }
 }
 
-impl Flow {
-    pub(super) async fn has_committed(&self, name: Option<String>, number: u64, options: &Options) -> Result<bool> {
+impl StepReceipt {
+    /// Whether the commit that an earlier attempt noted has happened.
+    pub(super) async fn has_committed(
+        &self,
+        flow: &Flow,
+        name: Option<String>,
+        number: u64,
+        options: &Options,
+    ) -> Result<bool> {
         let learned = Learned::default();
-        let destination = self.compile_to_run(options, &learned).await?.load.place.destination;
-        let ask = move || {
+        let Place { destination, shown, .. } = flow.compile_to_run(options, &learned).await?.load.place;
+        let ask = move || -> thalweg_connectors::Result<Option<bool>> {
             let mut load: Box<dyn Load> = match destination {
                 Some(Destination::Table(table)) => table.begin(&|| ())?,
                 Some(Destination::Stream(target)) => target.begin(&|| ())?,
-                None => return Ok(false),
+                None => return Ok(Some(false)),
             };
             match name {
-                Some(name) => load.checkpoint(&name).map(|carried| carried == Some(number)),
-                None => load.was_committed(number),
+                Some(name) if load.may_have_lost(&name, number)? => Ok(None),
+                Some(name) => Ok(Some(load.checkpoint(&name)? == Some(number))),
+                None => load.was_committed(number).map(Some),
             }
         };
-        Ok(options.cancel.guard_blocking(ask).await??)
+        options.cancel.guard_blocking(ask).await??.ok_or_else(|| self.journal.commit_in_doubt(&self.path, &shown))
     }
 }

@@ -39,8 +39,9 @@ impl Runner {
         let Some(flow) = self.library.flows.get(&call.file.value) else { return Ok(()) };
         let (mut flow, options) = scope.call(flow, call, &self.options_at(at).shared_by(scope.flows_at_once))?;
         flow.project = self.project_in(scope);
+        let receipt = StepReceipt { journal: self.journal.clone(), path: at.path.to_owned(), step: step.clone() };
         if let Some(Stage::Committing { name, number }) = stage
-            && flow.has_committed(name, number, &options).await?
+            && receipt.has_committed(&flow, name, number, &options).await?
         {
             let note = format!("{} had committed when the last attempt ended, and was not run again", call.file.value);
             let mut report = self.report.lock();
@@ -49,11 +50,7 @@ impl Runner {
             return Ok(());
         }
         if let Some(caller) = flow.caller.as_mut().filter(|_| self.journal.is_kept()) {
-            caller.receipt = Some(Arc::new(StepReceipt {
-                journal: self.journal.clone(),
-                path: at.path.to_owned(),
-                step: step.clone(),
-            }));
+            caller.receipt = Some(Arc::new(receipt));
         }
         let (report, outcome) = match flow.run(&options).await {
             Ok(report) => (report, Ok(())),

@@ -17,6 +17,8 @@ use crate::file::store::{Object, Store, Upload};
 const FORMAT: u32 = 1;
 /// The new version and the old, and those of rivals that a store without locks may yet publish.
 const VERSIONS: usize = 4;
+/// Before a name, it marks a number that the file may have had before other hands changed it.
+const LOST: char = '?';
 /// A file up to this size is known by its content too, so that it may be copied.
 const HASHED_BYTES: u64 = 16 << 20;
 
@@ -70,6 +72,8 @@ struct Found {
     list: List,
     /// The target's old file, in the list.
     current: Option<usize>,
+    /// The old file, if the list does not know it.
+    stranger: Option<Version>,
     object: Option<Arc<Object>>,
 }
 
@@ -82,6 +86,10 @@ impl Checkpoints {
     pub fn get(&mut self, name: &str) -> io::Result<Option<u64>> {
         let found = self.found()?;
         Ok(found.current.and_then(|at| found.list.versions[at].1.get(name).copied()))
+    }
+
+    pub fn may_have_lost(&mut self, name: &str, number: u64) -> io::Result<bool> {
+        Ok(self.found()?.numbers().get(&format!("{LOST}{name}")) == Some(&number))
     }
 
     pub fn carry(&mut self, name: &str, number: u64) {
@@ -100,10 +108,12 @@ impl Checkpoints {
 
     /// Gives the numbers to the version that is about to be published, or else to the one that is there.
     pub fn write(mut self, new: Option<Version>) -> io::Result<()> {
-        let Found { list: List { mut versions, .. }, current, object } = std::mem::take(self.found()?);
-        let old = current.map(|at| versions.remove(at));
-        let mut numbers =
-            old.iter().filter(|_| self.inherits).flat_map(|old| old.1.clone()).collect::<BTreeMap<_, _>>();
+        let found = std::mem::take(self.found()?);
+        let known = found.numbers();
+        let Found { list: List { mut versions, .. }, current, stranger, object } = found;
+        // A stranger is listed too, so that it is known if the new version is never published.
+        let old = current.map(|at| versions.remove(at)).or(stranger.map(|version| (version, known.clone())));
+        let mut numbers = if self.inherits { known } else { BTreeMap::new() };
         numbers.append(&mut self.carried);
         let (version, old) = match (new, &self.site) {
             (Some(new), _) => (new, old),
@@ -138,6 +148,20 @@ impl Checkpoints {
     }
 }
 
+impl Found {
+    /// Those of the old file. A stranger may stem from any version.
+    fn numbers(&self) -> BTreeMap<String, u64> {
+        let listed =
+            self.list.versions.iter().rev().filter(|_| self.stranger.is_some()).flat_map(|(_, numbers)| numbers);
+        match self.current {
+            Some(at) => self.list.versions[at].1.clone(),
+            None => {
+                listed.map(|(name, number)| (format!("{LOST}{}", name.trim_start_matches(LOST)), *number)).collect()
+            }
+        }
+    }
+}
+
 impl Site {
     fn find(&self) -> io::Result<Found> {
         let (mut text, mut object) = (Vec::new(), None);
@@ -167,7 +191,12 @@ impl Site {
             }
             Self::Store { old, .. } => old.as_ref().map(of_object).transpose()?.and_then(|now| find(&|it| *it == now)),
         };
-        Ok(Found { list, current, object })
+        let stranger = match self {
+            _ if current.is_some() => None,
+            Self::Local(path) => unless_missing(Version::stamp_of(path))?.map(|stamp| Version { stamp, digest: None }),
+            Self::Store { old, .. } => old.as_ref().map(of_object).transpose()?,
+        };
+        Ok(Found { list, current, stranger, object })
     }
 }
 

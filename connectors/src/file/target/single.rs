@@ -66,6 +66,11 @@ impl Load for Single {
         self.checkpoints.as_mut().map_or(Ok(None), |kept| kept.get(name)).map_err(|cause| self.files.failed(cause))
     }
 
+    fn may_have_lost(&mut self, name: &str, number: u64) -> Result<bool> {
+        let lost = self.checkpoints.as_mut().map_or(Ok(false), |kept| kept.may_have_lost(name, number));
+        lost.map_err(|cause| self.files.failed(cause))
+    }
+
     fn carry(&mut self, name: &str, number: u64) -> Result<()> {
         self.checkpoints.iter_mut().for_each(|kept| kept.carry(name, number));
         Ok(())

@@ -100,6 +100,10 @@ impl Load for Rewriting {
         self.file.checkpoint(name)
     }
 
+    fn may_have_lost(&mut self, name: &str, number: u64) -> Result<bool> {
+        self.file.may_have_lost(name, number)
+    }
+
     fn carry(&mut self, name: &str, number: u64) -> Result<()> {
         self.file.carry(name, number)
     }

@@ -20,7 +20,6 @@ use crate::flow::Made;
 use crate::typing::Value;
 use crate::{Error, Flow, Options, Result};
 use script::Assignment;
-pub(super) use script::words;
 
 /// Steps within steps, through all workflows. They run by recursion.
 const MAX_DEPTH: usize = 64;

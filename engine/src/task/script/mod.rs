@@ -1,6 +1,7 @@
 //! Checks and runs scripts. A statement is bound anew each time that it runs, with the variables' values as constants.
 
 mod bind;
+mod effect;
 mod functions;
 mod host;
 mod list;

@@ -10,7 +10,7 @@ use thalweg_connectors::crash_point;
 use thalweg_dsl::task::Step;
 use thalweg_dsl::task::script::Statement;
 
-use super::statement::Effect;
+use super::effect::Effect;
 use crate::Result;
 use crate::task::journal::{Journal, Spot, Stage, statements_of};
 use crate::task::scope::Scope;
@@ -38,7 +38,7 @@ impl Progress {
     /// `earlier` is where the last attempt left it.
     pub fn new(journal: Arc<Journal>, path: &str, step: &Step, scope: &Scope, earlier: Spot) -> Self {
         let noted = (earlier, scope.fork());
-        let state = State { current: noted.clone(), noted, passed: 0, has_changed: false };
+        let state = State { current: noted.clone(), noted, passed: earlier.sent, has_changed: false };
         Self { journal, path: path.to_owned(), step: step.clone(), outer: scope.clone(), state: Mutex::new(state) }
     }
 

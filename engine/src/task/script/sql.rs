@@ -8,9 +8,10 @@ use datafusion::sql::sqlparser::ast::{BinaryOperator, Expr};
 use thalweg_dsl::{Code, Diagnostic, Name, Span, Type};
 
 use super::bind::{Call, literal};
+use super::effect::Effect;
 use super::host::{Host, text};
 use super::list::{MAX_ITEMS, list_of, too_many};
-use super::statement::{Effect, Role, Statement};
+use super::statement::{Role, Statement};
 use crate::Error;
 use crate::bind::{Binder, Sql, chain};
 use crate::compile::{Checked, all, both};

@@ -23,39 +23,6 @@ pub enum Role {
     Bound,
 }
 
-/// What SQL does to a database, as far as its words tell.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Effect {
-    Reads,
-    /// Run again at once, it changes nothing more, or fails.
-    Settles,
-    Changes,
-}
-
-impl Effect {
-    pub fn of(sql: &str) -> Self {
-        let of_one = |statement: &str| {
-            let words: Vec<String> = crate::task::check::words(statement).collect();
-            let has = |wanted: &[&str]| words.iter().any(|word| wanted.contains(&word.as_str()));
-            // Without a table, a query is how a procedure is called.
-            let calls = statement.contains('(') && !has(&["from"]);
-            match words.first().map_or("", String::as_str) {
-                "" | "show" => Self::Reads,
-                "select" | "with" | "values"
-                    if !calls && !has(&["insert", "update", "delete", "merge", "into", "nextval"]) =>
-                {
-                    Self::Reads
-                }
-                "create" | "drop" | "truncate" | "analyze" | "vacuum" | "refresh" | "reindex" | "grant" | "revoke" => {
-                    Self::Settles
-                }
-                _ => Self::Changes,
-            }
-        };
-        sql.split(';').map(of_one).max().unwrap_or(Self::Reads)
-    }
-}
-
 #[derive(Default)]
 pub struct Statement {
     command: Command,
