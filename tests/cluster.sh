@@ -1,5 +1,7 @@
 # Words for a cluster of real processes on loopback. They end with the case.
 
+unset THALWEG_CLUSTER_KEY
+export XDG_CONFIG_HOME=$PWD/.config
 members=()
 trap 'kill -KILL "${members[@]}" "${servers[@]}" 2>/dev/null || true' EXIT
 servers=()

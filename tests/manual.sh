@@ -1,5 +1,5 @@
 # Words for cases/manual.cases. A KEY is any text that only one snippet of the page holds. Write it in single quotes.
-unset THALWEG_TOKEN http_proxy https_proxy all_proxy HTTP_PROXY HTTPS_PROXY ALL_PROXY
+unset THALWEG_TOKEN THALWEG_CLUSTER_KEY XDG_CONFIG_HOME http_proxy https_proxy all_proxy HTTP_PROXY HTTPS_PROXY ALL_PROXY
 export HOME=$PWD
 
 snippets() { python3 "$REPOSITORY/tests/snippets.py" "$@"; }

@@ -49,7 +49,7 @@ pub enum Role {
 
 #[derive(Debug, clap::Args)]
 pub struct Address {
-    /// The address to listen on. Whoever reaches it can read what the executors can
+    /// The address to listen on. Beyond loopback, give clients and executors one THALWEG_CLUSTER_KEY
     #[arg(long, value_name = "IP", default_value = "127.0.0.1")]
     bind: IpAddr,
 
@@ -87,7 +87,9 @@ fn show(event: ClusterEvent) {
             // The process serves all the same if nobody reads this.
             let _ = terminal::data(&format!("Listening on {}", urls.join(" and ")));
             if addresses.iter().any(|address| !address.ip().is_loopback()) {
-                terminal::note("a cluster has no logon and no encryption; let only trusted machines reach these ports");
+                terminal::note(
+                    "let only trusted machines reach these ports, and give clients and executors one THALWEG_CLUSTER_KEY",
+                );
             }
         }
         ClusterEvent::Began { flow, source, share, shares } => {

@@ -20,7 +20,7 @@ const DEFAULT_PORT: u16 = 7878;
 
 #[derive(Debug, clap::Args)]
 pub struct Serve {
-    /// A port, an address, or both. Any address but loopback needs a token
+    /// A port, an address, or both. Any address but loopback needs a token, and so does any other user
     #[arg(long, value_name = "ADDRESS", value_parser = address, default_value = "127.0.0.1:7878")]
     listen: SocketAddr,
 

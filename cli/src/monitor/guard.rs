@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use askama::Template;
 use axum::Json;
-use axum::extract::{Form, Request, State};
+use axum::extract::{ConnectInfo, Form, Request, State};
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use axum::middleware::Next;
@@ -16,6 +16,7 @@ use serde::Deserialize;
 use super::Monitor;
 use super::pages::problem;
 use super::request::{Problem, Result};
+use super::visitor::Visitor;
 
 const HEADERS: [(&str, &str); 6] = [
     (
@@ -55,6 +56,10 @@ impl Guard {
         // A site can point its own name at this machine. With a token that gets it nowhere, so any name will do.
         if self.0.is_none() && !is_loopback(value(headers, "host").unwrap_or_default()) {
             return forbidden("Without a token, the monitor answers only to `localhost` and loopback addresses.");
+        }
+        let visitor = request.extensions().get::<ConnectInfo<Visitor>>();
+        if self.0.is_none() && !visitor.is_some_and(|ConnectInfo(visitor)| visitor.is_own_user()) {
+            return forbidden("Without a token, the monitor answers only the user who started it. See `--token-file`.");
         }
         if is_from_another_site(request.method(), headers) {
             return forbidden("The monitor does not answer the pages of other sites.");

@@ -13,6 +13,7 @@ mod metrics;
 mod pages;
 mod request;
 mod show;
+mod visitor;
 
 use std::io;
 use std::net::TcpListener;
@@ -84,7 +85,8 @@ impl Monitor {
         };
         self.definitions.refresh();
         self.subscriptions.refresh();
-        let serving = axum::serve(listener, routes(Arc::new(self)));
+        let serving =
+            axum::serve(listener, routes(Arc::new(self)).into_make_service_with_connect_info::<visitor::Visitor>());
         std::thread::Builder::new().name("monitor".into()).spawn(move || runtime.block_on(serving.into_future()))?;
         Ok(())
     }

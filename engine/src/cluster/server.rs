@@ -19,7 +19,7 @@ pub enum ClusterEvent {
     Ended { outcome: &'static str, seconds: f64 },
 }
 
-/// Hands the work of clients to executors. Whoever reaches its port can run flows on them.
+/// Hands the work of clients to executors. It needs no key, since it reads neither orders nor results.
 #[derive(Clone)]
 pub struct ClusterScheduler {
     /// With port 0 it takes a free one.

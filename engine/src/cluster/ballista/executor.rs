@@ -11,6 +11,7 @@ use ballista_executor::metrics::ExecutorMetricCollectionPolicy;
 use tokio::runtime::{Builder, Handle};
 
 use super::node::Codec;
+use super::seal::Seal;
 use super::stage::Engine;
 use super::{MESSAGE_BYTES, advertised, failed, host, listen};
 use crate::cluster::worker::Worker;
@@ -27,6 +28,7 @@ pub async fn execute(settings: &ClusterExecutor, options: &Options) -> Result<()
     let [results, control] = bound.map(|(_, address)| address);
     let staging = tempfile::Builder::new().prefix("thalweg-").permissions(Permissions::from_mode(0o700)).tempdir();
     let staging = staging.map_err(|cause| Error::io("stage results in", &std::env::temp_dir(), cause))?;
+    let seal = Seal::of(&settings.scheduler)?;
     let worker = Arc::new(Worker::new(options, settings.on_event.clone()));
     let config = Arc::new(ExecutorProcessConfig {
         bind_host: host(results),
@@ -44,7 +46,7 @@ pub async fn execute(settings: &ClusterExecutor, options: &Options) -> Result<()
         grpc_max_decoding_message_size: MESSAGE_BYTES,
         grpc_max_encoding_message_size: MESSAGE_BYTES,
         override_physical_codec: Some(Arc::new(Codec::default())),
-        override_execution_engine: Some(Arc::new(Engine { worker: worker.clone(), lanes: Handle::current() })),
+        override_execution_engine: Some(Arc::new(Engine { worker: worker.clone(), lanes: Handle::current(), seal })),
         ..ExecutorProcessConfig::default()
     });
     let runtime = Builder::new_multi_thread().worker_threads(2).enable_all().build();

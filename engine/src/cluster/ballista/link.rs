@@ -22,6 +22,7 @@ use tokio::time::{sleep, timeout};
 use tonic::transport::Channel;
 
 use super::node::{Codec, OrderExec};
+use super::seal::Seal;
 use super::{MESSAGE_BYTES, failed};
 use crate::cluster::reply::Message;
 use crate::{Cluster, Error, Result};
@@ -40,6 +41,7 @@ pub struct Link {
     scheduler: Scheduler,
     web: reqwest::Client,
     session: String,
+    seal: Seal,
     executors: usize,
 }
 
@@ -55,6 +57,8 @@ struct Scheduler {
 pub struct Job {
     id: String,
     result: Option<PartitionLocation>,
+    seal: Seal,
+    order: blake3::Hash,
     scheduler: Scheduler,
 }
 
@@ -72,6 +76,7 @@ impl Link {
             scheduler: Scheduler { client, jobs: Arc::default(), runtime: Handle::current() },
             web: web.map_err(|cause| unreachable(cluster, &cause))?,
             session: uuid::Uuid::new_v4().to_string(),
+            seal: Seal::of(cluster)?,
             executors: 0,
         };
         link.executors = link.wait_for_executors().await?;
@@ -130,7 +135,8 @@ impl Link {
     }
 
     async fn submit(&self, order: &[u8]) -> Result<Job> {
-        let plan = physical_plan_to_bytes_with_extension_codec(OrderExec::plan(order), &Codec::default())?;
+        let sealed = self.seal.close(order, &[])?;
+        let plan = physical_plan_to_bytes_with_extension_codec(OrderExec::plan(&sealed), &Codec::default())?;
         // Parts in the target's format are as compressed as it wants them.
         let plain = KeyValuePair { key: BALLISTA_SHUFFLE_COMPRESSION_CODEC.into(), value: Some("none".into()) };
         let mut request = tonic::Request::new(ExecuteQueryParams {
@@ -144,7 +150,13 @@ impl Link {
         match reply.map_err(|cause| unreachable(&self.cluster, &cause))?.into_inner().result {
             Some(execute_query_result::Result::Success(job)) => {
                 self.scheduler.jobs.lock().insert(job.job_id.clone(), false);
-                Ok(Job { id: job.job_id, result: None, scheduler: self.scheduler.clone() })
+                Ok(Job {
+                    id: job.job_id,
+                    result: None,
+                    seal: self.seal.clone(),
+                    order: blake3::hash(&sealed),
+                    scheduler: self.scheduler.clone(),
+                })
             }
             _ => {
                 Err(self
@@ -214,7 +226,8 @@ impl Job {
             let batch = patiently(async { batches.next().await.transpose() }, FETCH_PATIENCE, &what).await?;
             batch.map(|batch| Ok((Message::of(&batch)?, (batches, what)))).transpose()
         });
-        Ok(messages.boxed())
+        let mut replies = self.seal.replies(self.order);
+        Ok(messages.map(move |message: Result<Message>| replies.open(message?)).boxed())
     }
 }
 

@@ -4,6 +4,7 @@ mod executor;
 mod link;
 mod node;
 mod scheduler;
+mod seal;
 mod stage;
 
 use std::net::SocketAddr;

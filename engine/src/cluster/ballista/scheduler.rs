@@ -2,9 +2,13 @@
 
 use std::sync::Arc;
 
+use ballista_core::utils::default_session_builder;
 use ballista_scheduler::cluster::BallistaCluster;
 use ballista_scheduler::config::{SchedulerConfig, TaskDistributionPolicy};
 use ballista_scheduler::scheduler_process::{create_scheduler, start_grpc_service_with_listener};
+use datafusion::execution::SessionState;
+use datafusion::execution::object_store::ObjectStoreUrl;
+use datafusion::prelude::SessionConfig;
 use datafusion_proto::protobuf::{LogicalPlanNode, PhysicalPlanNode};
 
 use super::node::Codec;
@@ -30,6 +34,7 @@ pub async fn schedule(settings: &ClusterScheduler, options: &Options) -> Result<
         grpc_server_max_encoding_message_size: MESSAGE_BYTES,
         grpc_client_max_message_size: MESSAGE_BYTES,
         override_physical_codec: Some(Arc::new(Codec::default())),
+        override_session_builder: Some(Arc::new(without_files)),
         ..SchedulerConfig::default()
     };
     let serve = async {
@@ -43,4 +48,11 @@ pub async fn schedule(settings: &ClusterScheduler, options: &Options) -> Result<
         () = options.cancel.cancelled() => Ok(()),
         served = serve => served.map_err(|cause| failed("the scheduler stopped", cause)),
     }
+}
+
+/// Anybody may send a plan of DataFusion's own. No executor runs it, but planning it would open its files here.
+fn without_files(config: SessionConfig) -> datafusion::error::Result<SessionState> {
+    let state = default_session_builder(config)?;
+    state.runtime_env().deregister_object_store(ObjectStoreUrl::local_filesystem().as_ref())?;
+    Ok(state)
 }

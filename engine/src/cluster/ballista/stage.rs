@@ -19,16 +19,20 @@ use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 
 use super::node::OrderExec;
+use super::seal::Seal;
 use crate::cluster::ClusterEvent;
 use crate::cluster::order::Order;
 use crate::cluster::reply::{Message, SCHEMA};
 use crate::cluster::worker::Worker;
 use crate::plan::lanes::{self, Exec};
 
+const FOREIGN: &str = "this executor runs only Thalweg's flows";
+
 /// Runs orders, and refuses any other plan.
 pub struct Engine {
     pub worker: Arc<Worker>,
     pub lanes: Handle,
+    pub seal: Seal,
 }
 
 impl ExecutionEngine for Engine {
@@ -42,12 +46,16 @@ impl ExecutionEngine for Engine {
         folder: &str,
         config: &SessionConfig,
     ) -> Result<Arc<dyn QueryStageExecutor>> {
-        let order = writer.children().first().and_then(|node| Some(node.downcast_ref::<OrderExec>()?.order.clone()));
+        let sealed = writer.children().first().and_then(|node| Some(node.downcast_ref::<OrderExec>()?.order.clone()));
+        let (seal, hash) = (self.seal.clone(), blake3::hash(sealed.as_deref().unwrap_or_default()));
+        let order = sealed.ok_or(FOREIGN).and_then(|sealed| seal.open(&sealed, &[]).ok_or(Seal::UNLIKE));
         let (sender, receiver) = mpsc::channel::<Message>(2);
         let receiver = Mutex::new(Some(receiver));
         let messages = lanes::operator("ThalwegShare", Vec::new(), SCHEMA.clone(), 1, move |_| {
             let mut receiver = receiver.lock().take().ok_or(crate::Error::Cancelled)?;
-            Ok(stream::poll_fn(move |context| receiver.poll_recv(context)).map(Message::batch).boxed())
+            let (messages, mut replies) =
+                (stream::poll_fn(move |context| receiver.poll_recv(context)), seal.replies(hash));
+            Ok(messages.map(move |message: Message| replies.close(message).and_then(Message::batch)).boxed())
         });
         let writer = replace_children_if_necessary(writer, vec![messages])?;
         let writer = DefaultExecutionEngine::new()
@@ -59,7 +67,7 @@ impl ExecutionEngine for Engine {
 
 /// Ballista's writer goes on when its task is cancelled. So the work is this task's own, and ends with it.
 struct Stage {
-    order: Option<Vec<u8>>,
+    order: Result<Vec<u8>, &'static str>,
     sender: Mutex<Option<mpsc::Sender<Message>>>,
     writer: Arc<dyn QueryStageExecutor>,
     worker: Arc<Worker>,
@@ -69,10 +77,9 @@ struct Stage {
 #[async_trait::async_trait]
 impl QueryStageExecutor for Stage {
     async fn execute_query_stage(&self, task: usize, context: Arc<TaskContext>) -> Result<Vec<ShuffleWritePartition>> {
-        let sender = self.sender.lock().take();
-        let (Some(order), Some(sender)) = (&self.order, sender) else {
-            return Err(DataFusionError::Execution("this executor runs only Thalweg's flows".into()));
-        };
+        let refused = |cause: &str| DataFusionError::Execution(cause.to_owned());
+        let sender = self.sender.lock().take().ok_or_else(|| refused(FOREIGN))?;
+        let order = self.order.as_ref().map_err(|cause| refused(cause))?;
         let order = Order::decode(order).map_err(DataFusionError::Execution)?;
         let mut ending = Ending { worker: self.worker.clone(), started: Instant::now(), outcome: "cancelled" };
         let work = {
