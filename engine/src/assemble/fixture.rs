@@ -19,8 +19,10 @@ fn csv() -> Format {
     Format { kind: Some(FormatType::Csv), delimiter: Some(','), header: Some(true), ..Format::default() }
 }
 
+type Row = Vec<Option<String>>;
+
 /// A CSV file's header and rows, as text.
-pub fn read(path: &Path) -> Result<(Vec<String>, Vec<Vec<Option<String>>>)> {
+pub fn read(path: &Path) -> Result<(Vec<String>, Vec<Row>)> {
     let source = FileSource::open(SourceSettings {
         root: PathBuf::new(),
         location: path.display().to_string(),
