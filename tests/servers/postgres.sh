@@ -1,11 +1,13 @@
 # Words for the cases that need PostgreSQL. Each case gets a database of its own, at $DATABASE.
 : "${TEST_POSTGRES:?run this through scripts/test, which starts PostgreSQL}"
-export DATABASE=$TEST_POSTGRES/case_$$ HOME=$PWD
+# For names in the whole server. A long run uses a process id twice.
+CASE=$$_$RANDOM
+export DATABASE=$TEST_POSTGRES/case_$CASE HOME=$PWD
 # It sorts text as a dictionary does, and keeps the time of a far zone.
 psql "$TEST_POSTGRES/postgres" --quiet --set ON_ERROR_STOP=1 \
-  --command "create database case_$$ template template0 locale_provider icu icu_locale 'en'" \
-  --command "alter database case_$$ set timezone = 'Pacific/Kiritimati'" \
-  --command "alter database case_$$ set datestyle = 'German'"
+  --command "create database case_$CASE template template0 locale_provider icu icu_locale 'en'" \
+  --command "alter database case_$CASE set timezone = 'Pacific/Kiritimati'" \
+  --command "alter database case_$CASE set datestyle = 'German'"
 
 # pg SQL: prints the rows, with commas between the values.
 pg() { PGDATESTYLE=ISO PGTZ=UTC psql "$DATABASE" --quiet --set ON_ERROR_STOP=1 -At --field-separator , --pset null=NULL --command "$1"; }
