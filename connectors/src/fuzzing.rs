@@ -8,6 +8,7 @@ pub use crate::datastore::odata::page::Page;
 pub use crate::datastore::postgres::log::gather::Gatherer;
 pub use crate::datastore::postgres::log::pgoutput::{Message, Tuple, Value, parse};
 pub use crate::format::json::{Envelope, JsonRows};
+pub use crate::format::parquet::SnappyPage;
 pub use crate::format::text::{Sizes, line_breaks};
 pub use crate::vector::{Kernel, Vectors, WORD, for_each_word, run_on_each};
 

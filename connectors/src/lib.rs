@@ -26,3 +26,4 @@ pub use scope::Scope;
 pub use source::{Block, Hint, Refusal, Request, Size, Source, Unit, Units};
 pub use table::{Editor, Rows, Table, Transaction};
 pub use target::{Encoder, Load, Packer, Part, Sent, Target};
+pub use vector::{extremes, prefetch, widest};

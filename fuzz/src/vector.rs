@@ -1,6 +1,6 @@
-//! Each instruction set that this processor has, against a loop over bytes.
+//! Each instruction set that this processor has, against a loop over bytes and the usual Snappy decoder.
 
-use thalweg_connectors::fuzzing::{Kernel, Vectors, WORD, for_each_word, line_breaks, run_on_each};
+use thalweg_connectors::fuzzing::{Kernel, SnappyPage, Vectors, WORD, for_each_word, line_breaks, run_on_each};
 
 #[derive(Clone, Copy)]
 struct Search<'a> {
@@ -58,6 +58,13 @@ pub fn run(data: &[u8]) {
         expected.within.extend((expected.equal.len() % 2 == 1).then_some(at));
     }
     run_on_each(Search { text, byte: *byte }).iter().for_each(|found| assert_eq!(found, &expected));
+    for packed in [text, &snap::raw::Encoder::new().compress_vec(&text.repeat(2)).unwrap()] {
+        let is_modest = snap::raw::decompress_len(packed).is_ok_and(|length| length < 1 << 20);
+        let expected = is_modest.then(|| snap::raw::Decoder::new().decompress_vec(packed).ok()).flatten();
+        run_on_each(SnappyPage { before: &[], packed })
+            .iter()
+            .for_each(|found| assert!(packed.is_empty() || *found == expected));
+    }
     let ends = text.iter().filter(|byte| matches!(byte, b'\n' | b'\r')).count();
     assert_eq!(line_breaks(text) as usize, ends - text.windows(2).filter(|pair| pair == b"\r\n").count());
 }

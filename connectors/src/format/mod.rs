@@ -6,7 +6,7 @@ mod csv;
 mod fixed;
 pub(crate) mod json;
 mod metadata;
-mod parquet;
+pub(crate) mod parquet;
 mod sap_list;
 mod scan;
 mod stored;

@@ -6,6 +6,7 @@ mod tests;
 mod write;
 
 pub use self::read::ParquetReader;
+pub use self::read::snappy::Page as SnappyPage;
 #[cfg(feature = "delta")]
 pub use self::read::summary::Summary;
 pub use self::write::ParquetWriter;

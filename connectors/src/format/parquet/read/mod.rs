@@ -7,7 +7,7 @@ mod column;
 mod footer;
 mod pages;
 mod prune;
-mod snappy;
+pub mod snappy;
 #[cfg(feature = "delta")]
 pub mod summary;
 

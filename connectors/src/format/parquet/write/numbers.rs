@@ -11,6 +11,7 @@ use super::group::LeafEncoder;
 use super::pages::{Chunk, Compressor, Pages};
 use super::validity::{Validity, extend_valid};
 use super::{bits, dictionary};
+use crate::extremes;
 
 /// Up to this range, a table with a place for every value replaces hashing.
 const NARROW_RANGE: u64 = 1 << 15;
@@ -62,9 +63,7 @@ impl LeafEncoder for Numbers {
             DataType::Float64 => self.extend::<types::Float64Type>(array, |value| value.to_bits() as i64),
             other => return Err(ParquetError::General(format!("{other} is not a number"))),
         }
-        (self.min, self.max) = self.values[start..]
-            .iter()
-            .fold((self.min, self.max), |(min, max), &value| (min.min(value), max.max(value)));
+        (self.min, self.max) = extremes(&self.values[start..], (self.min, self.max), |value| value);
         self.validity.push(array.len(), array.nulls());
         Ok(())
     }
