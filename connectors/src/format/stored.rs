@@ -15,7 +15,10 @@ use crate::{Block, Error, Place, Refusal, Request, Result, Units, types};
 /// How many rows of the wanted columns stay in cache.
 pub fn block_rows(binding: &Binding) -> usize {
     const CELLS: usize = 128 * 1024;
-    (CELLS / binding.fields().len().max(1)).clamp(1024, 4096)
+    match binding.fields().len() {
+        ..=4 => 8192,
+        fields => (CELLS / fields).clamp(1024, 4096),
+    }
 }
 
 /// A column as a file states it.

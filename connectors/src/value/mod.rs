@@ -20,4 +20,4 @@ pub use notation::interval::parse as parse_interval;
 pub use notation::{DatePattern, Notation, PatternError};
 pub use print::Printer;
 pub use read::{Cell, CellBuffer, ColumnReader, Origin, Sample, Typing, Widen, column_readers, read_numbers};
-pub use views::{Views, ascii_in_case, parts_of, texts_ending_at};
+pub use views::{Views, ascii_in_case, parts_of, texts_ending_at, without_views};

@@ -4,8 +4,8 @@
 use std::ops::Range;
 
 use arrow::array::builder::make_view;
-use arrow::array::{Array, ByteView, StringViewArray};
-use arrow::buffer::{Buffer, NullBuffer};
+use arrow::array::{Array, ByteView, StringArray, StringViewArray};
+use arrow::buffer::{Buffer, NullBuffer, OffsetBuffer};
 
 use super::Cell;
 use super::read::cells_of;
@@ -152,6 +152,34 @@ pub fn texts_ending_at(printed: &[u8], ends: &[usize], nulls: Option<NullBuffer>
         views.extend(&text, cells);
     }
     views.finish(nulls)
+}
+
+/// The same texts end to end. `None` if they are too long for that.
+pub fn without_views(texts: &StringViewArray) -> Option<StringArray> {
+    let (mut ends, mut end) = (vec![0; texts.len() + 1], 0);
+    for (own, view) in ends[1..].iter_mut().zip(texts.views()) {
+        end += *view as u32 as usize;
+        *own = end as i32;
+    }
+    let mut bytes = vec![0; i32::try_from(end).ok()? as usize + PIECE];
+    for (view, start) in texts.views().iter().zip(&ends) {
+        let (ByteView { length, buffer_index, offset, .. }, room) = ((*view).into(), &mut bytes[*start as usize..]);
+        if length as usize <= INLINE {
+            room[..16].copy_from_slice(&(view >> 32).to_le_bytes());
+            continue;
+        }
+        let onward = &texts.data_buffers()[buffer_index as usize][offset as usize..];
+        match onward.first_chunk::<PIECE>().filter(|_| length as usize <= PIECE) {
+            Some(piece) => room[..PIECE].copy_from_slice(piece),
+            None => room[..length as usize].copy_from_slice(&onward[..length as usize]),
+        }
+    }
+    bytes.truncate(end);
+    // SAFETY: the ends rise from 0 to the last byte, and between two of them stands what one view holds, which is UTF-8
+    // under a NULL too.
+    Some(unsafe {
+        StringArray::new_unchecked(OffsetBuffer::new_unchecked(ends.into()), bytes.into(), texts.nulls().cloned())
+    })
 }
 
 /// A part of each text, which shares its bytes. `part` gets the row, and must cut between characters.

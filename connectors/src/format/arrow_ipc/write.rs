@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::{io, mem};
 
-use arrow::array::RecordBatch;
+use arrow::array::{AsArray, RecordBatch};
 use arrow::compute::{cast, concat_batches};
 use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use arrow::error::ArrowError;
@@ -16,6 +16,7 @@ use super::read::{self, ArrowReader};
 use crate::format::metadata::inherited;
 use crate::format::stored::{self, Arrangement};
 use crate::format::{BinaryWriter, Input, Layout, Output, Reader};
+use crate::value;
 use crate::{Encoder, Error, Load, Part, Refusal, Result};
 
 /// Batches are joined until they have this many rows or bytes.
@@ -118,8 +119,10 @@ struct Plan {
 
 impl Plan {
     fn stored(&self, batch: &RecordBatch, sources: impl Iterator<Item = usize>) -> Result<RecordBatch> {
-        let arrays =
-            sources.zip(self.schema.fields()).map(|(source, field)| cast(batch.column(source), field.data_type()));
+        let arrays = sources.zip(self.schema.fields()).map(|(source, field)| {
+            let text = batch.column(source).as_string_view_opt().and_then(value::without_views);
+            text.map_or_else(|| cast(batch.column(source), field.data_type()), |text| Ok(Arc::new(text) as _))
+        });
         let stored =
             arrays.collect::<Result<_, _>>().and_then(|arrays| RecordBatch::try_new(self.schema.clone(), arrays));
         stored.map_err(|cause| self.failed(cause))

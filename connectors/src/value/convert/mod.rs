@@ -15,6 +15,7 @@ use thalweg_dsl::Type;
 use super::fault::{Gaps, primitive};
 use super::{Converted, Fault, Fit, Printer, Reason, Rounding, fit};
 use crate::types::{from_arrow, to_arrow};
+use crate::widest;
 
 /// Converts an array of any Arrow type that [`from_arrow`] accepts into the Arrow type of `to`.
 ///
@@ -90,7 +91,11 @@ fn check_values<T: ArrowPrimitiveType>(
     reason: impl Fn(T::Native) -> Reason,
 ) -> Converted {
     let values = values.as_primitive::<T>();
-    if values.values().iter().fold(true, |all, value| all & fits(*value)) {
+    let all_fit = widest(
+        #[inline(always)]
+        || values.values().iter().fold(true, |all, value| all & fits(*value)),
+    );
+    if all_fit {
         return Converted::exact(Arc::new(values.clone().with_data_type(to_arrow(to))));
     }
     map_values::<T, T>(values, to, |value| if fits(value) { Ok(value) } else { Err(reason(value)) })

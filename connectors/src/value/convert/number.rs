@@ -32,6 +32,9 @@ pub fn convert(values: &ArrayRef, from: &Type, to: &Type, rounding: Rounding) ->
         (Type::Double, Type::Real) => {
             map_values::<Float64Type, Float32Type>(values.as_primitive(), to, |double| to_real(double, rounding))
         }
+        (Type::Int, Type::Double) => {
+            map_values::<Int32Type, Float64Type>(values.as_primitive(), to, |int| Ok(int.into()))
+        }
         (Type::Real, _) => from_float::<Float32Type>(values.as_primitive(), to, rounding),
         (Type::Double, _) => from_float::<Float64Type>(values.as_primitive(), to, rounding),
         (_, Type::Real) => to_float::<Float32Type>(values, from, rounding),
@@ -90,17 +93,19 @@ fn from_float<F: ArrowPrimitiveType<Native: Float>>(
 
 fn to_float<T: ArrowPrimitiveType<Native: Float>>(values: &ArrayRef, from: &Type, rounding: Rounding) -> Converted {
     let scale = Exact::of(from).scale;
-    let float = |units: i256| {
-        let short = units.to_i128().and_then(|units| T::Native::from_short(units.try_into().ok()?, scale.into()));
-        short.map_or_else(
-            || Number::split(&format!("{units}e-{scale}"), b'.').ok_or(Reason::NotNumber)?.float(rounding),
-            Ok,
-        )
-    };
+    let spelled =
+        |units: i256| Number::split(&format!("{units}e-{scale}"), b'.').ok_or(Reason::NotNumber)?.float(rounding);
+    let short = |units: i64| T::Native::from_short(units, scale.into()).map_or_else(|| spelled(units.into()), Ok);
+    let long = |units: i128| units.try_into().map_or_else(|_| spelled(i256::from_i128(units)), short);
+    if let Some(units) = values.as_primitive_opt::<Int64Type>() {
+        return map_values::<_, T>(units, &T::Native::TYPE, short);
+    }
     let units = store(values, &decimal(from, is_wide(values)));
     match units.values.as_primitive_opt::<Decimal128Type>() {
-        Some(units) => map_values::<_, T>(units, &T::Native::TYPE, |units| float(i256::from_i128(units))),
-        None => map_values::<Decimal256Type, T>(units.values.as_primitive(), &T::Native::TYPE, float),
+        Some(units) => map_values::<_, T>(units, &T::Native::TYPE, long),
+        None => map_values::<Decimal256Type, T>(units.values.as_primitive(), &T::Native::TYPE, |units| {
+            units.to_i128().map_or_else(|| spelled(units), long)
+        }),
     }
 }
 

@@ -289,6 +289,14 @@ proptest! {
     }
 
     #[test]
+    fn text_without_its_views_is_the_same_text(rows in vec(proptest::option::of("[aä]{0,9}|[b€]{0,70}"), 1..20)) {
+        let texts = rows.iter().map(Option::as_deref).collect::<StringViewArray>().slice(1, rows.len() - 1);
+        let plain = without_views(&texts).unwrap();
+        plain.to_data().validate_full().unwrap();
+        prop_assert!(plain.iter().eq(&texts));
+    }
+
+    #[test]
     fn ascii_changes_case_as_plain_text_does(
         rows in vec(proptest::option::of("[\\x00-\\x7f]{0,130}|[@-{]{0,14}|a{0,14}ä"), 1..5),
         upper: bool,
