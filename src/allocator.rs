@@ -10,6 +10,17 @@ use rusqlite::ffi;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+/// Rust allocates before `main`, and the first huge page alone can take longer to clear than a small flow to run.
+#[cfg(target_os = "linux")]
+#[used]
+#[unsafe(link_section = ".init_array")]
+static BEFORE_MAIN: extern "C" fn() = {
+    extern "C" fn small_pages() {
+        thalweg_cli::pages::use_huge(false);
+    }
+    small_pages
+};
+
 /// Before each block stands its size, which SQLite does not pass when it frees one.
 const HEADER: usize = 8;
 

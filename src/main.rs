@@ -2,11 +2,11 @@
 
 mod allocator;
 
-use std::process::ExitCode;
-
 #[allow(unsafe_code)]
-fn main() -> ExitCode {
+fn main() {
     // SAFETY: there is no other thread yet.
     unsafe { allocator::serve_sqlite() };
-    thalweg_cli::main(std::env::args_os()).into()
+    let status = thalweg_cli::main(std::env::args_os());
+    // SAFETY: all output is flushed. A usual exit would first have the allocator give back its pages one by one.
+    unsafe { libc::_exit(status.into()) }
 }

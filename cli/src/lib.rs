@@ -7,7 +7,7 @@ mod command;
 mod drift;
 mod error;
 mod monitor;
-mod pages;
+pub mod pages;
 mod progress;
 mod runtime;
 mod summary;
