@@ -1,29 +1,22 @@
-//! Aggregate functions. `sum`, `avg` and `median` of exact numbers are exact; the accumulators are DataFusion's.
+//! Aggregate functions: which there are, where they may stand, and what they take.
 
 use std::rc::Rc;
 use std::sync::Arc;
 
-use arrow::array::{Array, AsArray, PrimitiveArray};
-use arrow::buffer::{Buffer, ScalarBuffer};
-use arrow::datatypes::{ArrowPrimitiveType, Float64Type, Int64Type};
-use datafusion::common::utils::normalize_float_zero;
-use datafusion::functions_aggregate::{all_default_aggregate_functions, count::count_udaf, sum::sum_udaf};
+use datafusion::functions_aggregate::all_default_aggregate_functions;
 use datafusion::logical_expr::AggregateUDF;
-use datafusion::sql::sqlparser::ast::{self, Expr, FunctionArg, FunctionArgExpr, FunctionArgumentClause};
-use thalweg_connectors::value::Rounding;
-use thalweg_dsl::{Code, Diagnostic, Span, Type};
+use datafusion::sql::sqlparser::ast::{FunctionArg, FunctionArgExpr};
+use thalweg_dsl::{Code, Diagnostic, Type};
 
+use super::clauses::Clauses;
+use super::exact::exactly;
 use super::select::Marker;
-use super::{Binder, Operand, Sql, percentile, unsupported};
+use super::{Binder, Operand, Sql, percentile};
 use crate::compile::{Checked, all};
-use crate::expression::arithmetic::{Arithmetic, decimal_for};
+use crate::expression::floats::plain_zeros;
 use crate::expression::{Expression, Kernel};
-use crate::functions::builtin;
 use crate::operators::aggregate::Measure;
 use crate::plan::Slot;
-
-/// The digits that a sum has beyond those of its values. It would take ten trillion rows to use them up.
-const SUM_ROOM: u8 = 13;
 
 /// Each with its number of arguments. DataFusion's approximations are left out: they change with the number of lanes.
 const AGGREGATES: [(&str, usize); 32] = [
@@ -75,61 +68,6 @@ fn accumulator(name: &str) -> Option<Arc<AggregateUDF>> {
     let named =
         |function: &Arc<AggregateUDF>| function.name() == name || function.aliases().iter().any(|alias| alias == name);
     all_default_aggregate_functions().into_iter().find(named)
-}
-
-/// A call, with all that may stand in and after its brackets but `over`.
-pub struct Clauses<'e> {
-    /// In lower case.
-    pub name: &'e str,
-    pub span: &'e Span,
-    list: &'e [FunctionArg],
-    pub distinct: bool,
-    pub skips_nulls: bool,
-    pub order: &'e [ast::OrderByExpr],
-    pub within_group: &'e [ast::OrderByExpr],
-    pub filter: Option<&'e Expr>,
-}
-
-impl<'e> Clauses<'e> {
-    pub fn of(name: &'e str, call: &'e ast::Function, span: &'e Span) -> Checked<Self> {
-        let (ast::FunctionArguments::List(list), ast::FunctionArguments::None) = (&call.args, &call.parameters) else {
-            return Err(unsupported(span));
-        };
-        let (mut order, mut nulls) = (&[][..], call.null_treatment);
-        for clause in &list.clauses {
-            match clause {
-                FunctionArgumentClause::OrderBy(keys) => order = keys,
-                FunctionArgumentClause::IgnoreOrRespectNulls(treatment) => nulls = Some(*treatment),
-                _ => return Err(unsupported(span)),
-            }
-        }
-        Ok(Self {
-            name,
-            span,
-            list: &list.args,
-            distinct: list.duplicate_treatment == Some(ast::DuplicateTreatment::Distinct),
-            skips_nulls: nulls == Some(ast::NullTreatment::IgnoreNulls),
-            order,
-            within_group: &call.within_group,
-            filter: call.filter.as_deref(),
-        })
-    }
-
-    pub fn arguments(&self) -> Checked<Vec<&'e Expr>> {
-        let plain = |argument: &'e FunctionArg| match argument {
-            FunctionArg::Unnamed(FunctionArgExpr::Expr(value)) => Ok(value),
-            _ => Err(unsupported(self.span)),
-        };
-        self.list.iter().map(plain).collect()
-    }
-
-    pub fn has_only_arguments(&self) -> bool {
-        !self.distinct && !self.skips_nulls && self.filter.is_none() && self.order.len() + self.within_group.len() == 0
-    }
-
-    pub fn error(&self, message: &str) -> Diagnostic {
-        Diagnostic::error(Code::BadArgument, self.span, format!("`{}` {message}", self.name))
-    }
 }
 
 impl Binder<'_, '_> {
@@ -217,7 +155,7 @@ impl Binder<'_, '_> {
             let value = arguments[0].key()?;
             if value.ty.is_float() {
                 // DataFusion would count 0 and -0 as two.
-                let kernel = Kernel::new("plain_zero", |arguments| Ok(normalize_float_zero(&arguments.array(0)?)));
+                let kernel = Kernel::new("plain_zero", |arguments| Ok(plain_zeros(&arguments.array(0)?)));
                 arguments[0].value = kernel.apply([value.clone()], value.ty);
             }
         }
@@ -246,86 +184,4 @@ impl Binder<'_, '_> {
         }
         Ok(Some(Expression::all(&Vec::from_iter([filter].into_iter().chain(further)))))
     }
-}
-
-/// Has a measure computed, and gives its value.
-pub type Add<'a> = dyn FnMut(Measure, Type) -> Expression + 'a;
-
-/// The call with another function and these arguments.
-pub fn measured(
-    call: &Measure,
-    function: Arc<AggregateUDF>,
-    arguments: &[Operand],
-    span: &Span,
-    add: &mut Add,
-) -> Checked<Expression> {
-    let (arguments, fields) = builtin::coerce(function.name(), &*function, arguments, span)?;
-    let ty = match (function.name(), &arguments[0].0.ty) {
-        ("min" | "max" | "first_value" | "last_value", own) => own.clone(),
-        (name, _) => builtin::result_type(name, function.return_field(&fields), span)?,
-    };
-    Ok(add(Measure { function, arguments, ..call.clone() }, ty))
-}
-
-/// Spells a call out in measures that cannot wrap or truncate.
-pub fn exactly(call: Measure, arguments: &[Operand], span: &Span, add: &mut Add) -> Checked<Expression> {
-    let mut measure = |function, arguments: &[Operand]| measured(&call, function, arguments, span, add);
-    let name = call.function.name();
-    if let ([only], "min" | "max") = (arguments, name)
-        && only.value.ty.is_float()
-    {
-        // DataFusion's groups start from the greatest finite number, and so miss infinity and NaN.
-        let ordered = reinterpret::<Float64Type, Int64Type>(only.value.widen(&Type::Double), Type::BigInt);
-        let best = measure(call.function.clone(), &[Operand::typed(ordered, &only.span)])?;
-        return Ok(reinterpret::<Int64Type, Float64Type>(best, Type::Double).widen(&only.value.ty));
-    }
-    let ([only], "sum" | "avg" | "median") = (arguments, name) else {
-        return measure(call.function.clone(), arguments);
-    };
-    let value = only.number()?;
-    let as_type = |ty: Type| [Operand::typed(value.widen(&ty), &only.span)];
-    let Some((precision, scale)) = value.ty.digits() else {
-        if name != "avg" {
-            return measure(call.function.clone(), &as_type(Type::Double));
-        }
-        let (sum, count) = (measure(sum_udaf(), &as_type(Type::Double))?, measure(count_udaf(), arguments)?);
-        return Arithmetic::Divide.apply(&sum, &count).ok_or_else(|| unsupported(span));
-    };
-    if name == "median" {
-        // One more place holds the mean of the two middle values, and one more digit their sum.
-        let scale = (scale + 1).min(Type::MAX_PRECISION);
-        let precision = (precision + 2).min(Type::MAX_PRECISION);
-        let ty = Type::Decimal { precision, scale };
-        // A double holds these and their halves exactly, in half the memory.
-        let work = if matches!(value.ty, Type::SmallInt | Type::Int) { Type::Double } else { ty.clone() };
-        return Ok(measure(call.function.clone(), &as_type(work))?.cast(&ty, Rounding::HalfAwayFromZero));
-    }
-    // The accumulator does not check for overflow, so it gets a type in which there can be none.
-    let roomy = Type::Decimal { precision: (precision + SUM_ROOM).min(Type::MAX_PRECISION), scale };
-    let most = (Type::MAX_PRECISION - SUM_ROOM).max(scale);
-    let bounded =
-        if precision > most { value.convert(&Type::Decimal { precision: most, scale }) } else { value.clone() };
-    let sum = measure(sum_udaf(), &[Operand::typed(bounded.convert(&roomy), &only.span)])?;
-    if name == "avg" {
-        let count = measure(count_udaf(), arguments)?;
-        let mean = Arithmetic::Divide.apply(&sum, &count).ok_or_else(|| unsupported(span))?;
-        let places = mean.ty.digits().map_or(scale, |(_, places)| places);
-        return Ok(mean.convert(&decimal_for(precision - scale, places, precision)).as_quotient_like(&mean));
-    }
-    Ok(sum.convert(&if value.ty.is_integer() {
-        Type::BigInt
-    } else {
-        decimal_for(precision - scale + SUM_ROOM, scale, precision)
-    }))
-}
-
-/// Turns doubles into integers that compare as they do, and back.
-fn reinterpret<From: ArrowPrimitiveType, To: ArrowPrimitiveType>(value: Expression, to: Type) -> Expression {
-    let kernel = Kernel::new("reinterpret", |arguments| {
-        let values = arguments.array(0)?;
-        let bits = ScalarBuffer::<i64>::from(values.as_primitive::<From>().values().inner().clone());
-        let flipped: Buffer = bits.iter().map(|bits| if *bits < 0 { bits ^ i64::MAX } else { *bits }).collect();
-        Ok(Arc::new(PrimitiveArray::<To>::new(flipped.into(), values.nulls().cloned())))
-    });
-    kernel.apply([value], to)
 }

@@ -5,7 +5,8 @@ use std::rc::Rc;
 use datafusion::sql::sqlparser::ast::{self, Expr, FunctionArguments};
 use thalweg_dsl::{Code, Diagnostic, Span, fold, same_name};
 
-use super::aggregate::{self, Clauses};
+use super::aggregate;
+use super::clauses::Clauses;
 use super::{Binder, Operand, Sql, branch, field_of, lookup, row_order, unsupported, window};
 use crate::compile::{Checked, both};
 use crate::expression::Expression;

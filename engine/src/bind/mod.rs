@@ -3,6 +3,8 @@
 mod aggregate;
 mod branch;
 mod call;
+mod clauses;
+mod exact;
 mod join;
 mod lookup;
 mod operators;

@@ -9,14 +9,15 @@ use datafusion::functions_aggregate::{array_agg::array_agg_udaf, count::count_ud
 use datafusion::logical_expr::Operator;
 use thalweg_dsl::Type;
 
-use super::aggregate::{Add, Clauses, measured};
+use super::clauses::Clauses;
+use super::exact::{Add, measured};
 use super::operators::arithmetic;
 use super::{Binder, Operand, Sql, unify};
 use crate::compile::{Checked, both};
 use crate::expression::arithmetic::Arithmetic::{Add as Plus, Multiply, Remainder, Subtract};
 use crate::expression::{Expression, Kernel};
 use crate::operators::aggregate::Measure;
-use crate::operators::window::Codes;
+use crate::operators::sort::Codes;
 
 pub fn bind(binder: &mut Binder, sql: &Rc<Sql>, call: &Clauses, add: &mut Add) -> Checked<Expression> {
     let (arguments, span) = (call.arguments()?, call.span);

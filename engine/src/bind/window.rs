@@ -5,7 +5,8 @@ use std::rc::Rc;
 use datafusion::sql::sqlparser::ast::{self, Expr, WindowFrameBound, WindowFrameUnits};
 use thalweg_dsl::{Code, Diagnostic, Span, Type, same_name};
 
-use super::aggregate::{self, Clauses};
+use super::clauses::Clauses;
+use super::exact::exactly;
 use super::prelude::{Prelude, Reach};
 use super::{Binder, Operand, Sql, unify};
 use crate::compile::{Checked, all, both};
@@ -42,7 +43,7 @@ impl Binder<'_, '_> {
             if !slides && frame.first != Edge::Unbounded && frame.last == Edge::Unbounded {
                 return wrong(format!("`{name}` cannot run up to `unbounded following`; reverse the window's order"));
             }
-            return aggregate::exactly(measure, &arguments, span, &mut |measure, ty| {
+            return exactly(measure, &arguments, span, &mut |measure, ty| {
                 self.add_window(&window, Function::Measure(measure, frame.clone()), ty, span)
             });
         }

@@ -158,7 +158,7 @@ impl PhysicalExpr for KernelExpr {
         if batch.num_rows() == 0 {
             return Ok(arrow::array::new_empty_array(&self.returns).into());
         }
-        Ok(super::nan::plain((self.kernel.body)(&Arguments { expressions: &self.arguments, batch })?).into())
+        Ok(super::floats::plain_nans((self.kernel.body)(&Arguments { expressions: &self.arguments, batch })?).into())
     }
 
     fn children(&self) -> Vec<&Arc<dyn PhysicalExpr>> {

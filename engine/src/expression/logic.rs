@@ -6,6 +6,7 @@ use arrow::array::{Array, AsArray, BooleanArray};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::{and_kleene, interleave, is_null, or_kleene};
 use datafusion::logical_expr::{ColumnarValue, Operator};
+use datafusion::physical_expr_common::datum::apply_cmp;
 use thalweg_dsl::Type;
 
 use super::{Expression, Form, Kernel, Operation};
@@ -15,6 +16,19 @@ use crate::slot::Slots;
 pub fn holds(condition: &dyn Array) -> BooleanBuffer {
     let condition = condition.as_boolean();
     condition.nulls().map_or_else(|| condition.values().clone(), |known| known.inner() & condition.values())
+}
+
+/// Whether the first argument equals any of the others.
+pub(super) fn one_of() -> Kernel {
+    Kernel::new("one_of", |arguments| {
+        let (values, mut any) =
+            (ColumnarValue::Array(arguments.array(0)?), BooleanBuffer::new_unset(arguments.rows()).into());
+        for other in 1..arguments.count() {
+            let equal = apply_cmp(Operator::Eq, &values, &arguments.value(other)?)?.into_array(arguments.rows())?;
+            any = or_kleene(&any, equal.as_boolean())?;
+        }
+        Ok(Arc::new(any))
+    })
 }
 
 impl Expression {

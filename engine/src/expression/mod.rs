@@ -5,16 +5,16 @@ pub mod calendar;
 mod choice;
 pub mod convert;
 mod evaluate;
+pub mod floats;
 mod kernel;
 pub mod logic;
-pub mod nan;
 mod reach;
 
 use std::fmt;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, new_null_array};
-use arrow::datatypes::Schema;
+use arrow::datatypes::{DataType, Schema};
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::Operator;
 use datafusion::physical_expr::PhysicalExpr;
@@ -28,6 +28,9 @@ pub use kernel::{Arguments, Faults, Kernel};
 
 use crate::Result;
 use crate::slot::{Slot, Slots};
+
+/// Comparing with so many is quicker than hashing.
+const FEW_CONSTANTS: usize = 6;
 
 #[derive(Clone)]
 pub struct Expression {
@@ -223,6 +226,9 @@ impl Expression {
             Operation::Not => physical::not(nth(0)?)?,
             Operation::IsNull => physical::is_null(nth(0)?)?,
             Operation::Case => choice::physical(arguments, schema)?,
+            Operation::In if arguments.len() <= 1 + FEW_CONSTANTS => {
+                logic::one_of().physical(from(0)?, DataType::Boolean)
+            }
             Operation::In => physical::in_list(nth(0)?, from(1)?, &false, schema)?,
             Operation::Like { ignore_case } => Arc::new(LikeExpr::new(false, *ignore_case, nth(0)?, nth(1)?)),
             Operation::Kernel(kernel) => kernel.physical(from(0)?, to_arrow(&self.ty)),

@@ -5,10 +5,10 @@ use std::ops::Range;
 use arrow::array::{ArrayRef, RecordBatch, UInt32Array};
 use arrow::compute::take_record_batch;
 use datafusion::common::hash_utils::{RandomState, create_hashes};
-use datafusion::common::utils::normalize_float_zero;
 
 use super::groups::Lists;
 use crate::Result;
+use crate::expression::floats::plain_zeros;
 use crate::plan::disk::{Disk, Stored};
 use crate::plan::weight;
 
@@ -34,7 +34,7 @@ impl Depth {
 
     /// The share of each of these keys.
     pub fn shares_of(self, keys: &[ArrayRef], rows: usize) -> Result<impl Iterator<Item = u32> + use<>> {
-        let (keys, mut hashes): (Vec<_>, _) = (keys.iter().map(normalize_float_zero).collect(), vec![0; rows]);
+        let (keys, mut hashes): (Vec<_>, _) = (keys.iter().map(plain_zeros).collect(), vec![0; rows]);
         create_hashes(&keys, &RandomState::default(), &mut hashes)?;
         let (used, wanted) = (Self::BITS[..self.0].iter().sum::<u32>(), Self::BITS[self.0]);
         let share = move |hash: u64| (hash.wrapping_mul(0xD6E8_FEB8_6659_FD93) << used >> (u64::BITS - wanted)) as u32;

@@ -20,6 +20,8 @@ pub mod previous;
 pub mod scan;
 pub mod shares;
 pub mod sort;
+#[cfg(test)]
+mod testing;
 mod union;
 mod unnest;
 mod unpivot;

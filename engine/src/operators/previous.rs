@@ -6,10 +6,10 @@ use arrow::array::{ArrayRef, Int64Array, RecordBatch, new_null_array};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::concat;
 use arrow::compute::kernels::cmp::distinct;
-use datafusion::common::utils::normalize_float_zero;
 
 use crate::Result;
 use crate::expression::Expression;
+use crate::expression::floats::plain_zeros;
 use crate::plan::lanes::{self, Exec};
 use crate::plan::{self, Demand, Operator, Plan, Slot, Slots, order, weight};
 use crate::run::{Run, StepId};
@@ -79,7 +79,7 @@ impl Operator for Previous {
 fn count_runs(values: &RecordBatch, before: &[ArrayRef], number: &mut i64) -> Result<ArrayRef> {
     let mut changed = BooleanBuffer::new_unset(values.num_rows());
     for (values, before) in values.columns().iter().zip(before) {
-        changed = &changed | distinct(&normalize_float_zero(values), &normalize_float_zero(before))?.values();
+        changed = &changed | distinct(&plain_zeros(values), &plain_zeros(before))?.values();
     }
     Ok(Arc::new(Int64Array::from_iter_values(changed.iter().map(|changed| {
         *number = if changed { 1 } else { *number + 1 };

@@ -236,6 +236,11 @@ pub fn pieces(rows: Range<usize>, size: usize) -> impl Iterator<Item = Range<usi
     rows.step_by(size).map(move |start| start..end.min(start.saturating_add(size)))
 }
 
+/// The same rows, in batches of the usual size.
+pub fn cut(rows: RecordBatch) -> impl Iterator<Item = Result<RecordBatch>> {
+    pieces(0..rows.num_rows(), BATCH_ROWS).map(move |at| Ok(rows.slice(at.start, at.len())))
+}
+
 /// Gathers pieces, in order, into runs of about `enough` rows.
 pub fn gathered<T, R: Fn(&T) -> usize>(
     pieces: Vec<T>,

@@ -5,16 +5,16 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use thalweg_connectors::{Block, Refusal, Request, Size, Source, Unit, Units};
+use thalweg_connectors::{Block, Hint, Refusal, Request, Size, Source, Unit, Units};
 use thalweg_dsl::Column;
 use thalweg_dsl::flow::JoinKind;
 
 use crate::compile::Opened;
 use crate::expression::logic::holds;
-use crate::expression::{Evaluator, Expression, nan};
+use crate::expression::{Evaluator, Expression, floats};
 use crate::operators::count::Count;
 use crate::operators::join::Join;
-use crate::operators::scan::{Extraction, Scan};
+use crate::operators::scan::{Extraction, Scan, hints};
 use crate::plan::{self, Node, Plan, Slot, Slots, lanes};
 use crate::run::StepId;
 
@@ -71,11 +71,10 @@ fn one_scan(scans: &[(&Scan, Slots)]) -> Option<Plan> {
         }
     };
     let (step, slots) = (widest.step, widest.slots.clone());
-    let source = Arc::new(Shared {
-        source: widest.source.clone(),
-        slots: slots.clone(),
-        readers: scans.iter().map(reader).collect(),
-    });
+    let readers: Arc<[Reader]> = scans.iter().map(reader).collect();
+    let of_any = |slot| Expression::any(&Vec::from_iter(readers.iter().map(|reader| reader.condition_on(slot))));
+    let hints = slots.iter().filter_map(|slot| hints::of(&of_any(slot), &slots)).collect();
+    let source = Arc::new(Shared { source: widest.source.clone(), slots: slots.clone(), readers, hints });
     Some(Scan { step, source, slots, extractions: Vec::new() }.plan().compute(step, aliases))
 }
 
@@ -99,7 +98,7 @@ impl Branches {
             plan = self.take(&plan, extraction, extraction.entries.as_ref().and_then(|_| entries.next()));
             step = extraction.step;
         }
-        plan.project(step, scan.slots.iter().map(|slot| (slot.clone(), Expression::column(slot))).collect())
+        only(&plan, step, &scan.slots)
     }
 
     fn take(&mut self, input: &Plan, extraction: &Extraction, entries: Option<Plan>) -> Plan {
@@ -115,11 +114,16 @@ impl Branches {
         let mut plan = extraction.conditions.iter().fold(entering, |plan, condition| plan.filter(step, condition));
         if let Some((entries, (_, pairing))) = entries.zip(extraction.entries.as_ref()) {
             let join = Join { pairing: pairing.clone(), ..Join::new(step, JoinKind::Semi) };
-            plan = join.of(&plan, &entries, &Expression::boolean(true));
+            // A later step with the same entries must not take this one's partners for its own.
+            plan = only(&join.of(&plan, &entries, &Expression::boolean(true)), step, &input.slots);
         }
         self.taken.push((input.address(), extraction.clone(), plan.clone()));
         plan
     }
+}
+
+fn only<'a>(plan: &Plan, step: StepId, slots: impl IntoIterator<Item = &'a Slot>) -> Plan {
+    plan.project(step, slots.into_iter().map(|slot| (slot.clone(), Expression::column(slot))).collect())
 }
 
 /// Passes a bad value on as NULL where each reader drops its row or does without its column.
@@ -128,12 +132,21 @@ struct Shared {
     source: Arc<dyn Source>,
     slots: Vec<Slot>,
     readers: Arc<[Reader]>,
+    /// What holds for every row that any of them wants.
+    hints: Vec<Hint>,
 }
 
 #[derive(Debug)]
 struct Reader {
     reads: Slots,
     conditions: Vec<Expression>,
+}
+
+impl Reader {
+    fn condition_on(&self, slot: &Slot) -> Expression {
+        let own = self.conditions.iter().filter(|condition| condition.slots().iter().eq([slot]));
+        Expression::all(&Vec::from_iter(own.cloned()))
+    }
 }
 
 impl Source for Shared {
@@ -152,7 +165,8 @@ impl Source for Shared {
             let (slots, readers) = (slots.clone(), readers.clone());
             Box::new(blocks.map(move |block| block.map(|block| excused(block, &slots, &readers)))) as Unit
         };
-        Ok(Box::new(self.source.read(request)?.map(move |unit| unit.map(&excusing))))
+        let request = Request { hints: [&request.hints[..], &self.hints].concat(), columns: request.columns.clone() };
+        Ok(Box::new(self.source.read(&request)?.map(move |unit| unit.map(&excusing))))
     }
 }
 
@@ -161,7 +175,7 @@ fn excused(block: Block, slots: &[Slot], readers: &[Reader]) -> Block {
     if block.refused.is_empty() {
         return block;
     }
-    let (schema, columns) = (plan::schema(slots), block.batch.columns().iter().cloned().map(nan::plain));
+    let (schema, columns) = (plan::schema(slots), block.batch.columns().iter().cloned().map(floats::plain_nans));
     let Ok(batch) = lanes::batch(&schema, columns.collect(), block.batch.num_rows()) else { return block };
     let verdict = |condition: &Expression| {
         let passes = Evaluator::new([condition], &schema).ok()?.attempt(&batch).ok()?;

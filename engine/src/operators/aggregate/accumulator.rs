@@ -8,6 +8,7 @@ use datafusion::physical_expr::GroupsAccumulatorAdapter;
 use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
 
 use super::distinct::DistinctCount;
+use super::moments::Pairs;
 use super::picked::Picked;
 use crate::Result;
 
@@ -19,7 +20,7 @@ pub trait Accumulator: Send {
     /// Goes on with another's [`Self::states`], whose rows came later.
     fn merge(&mut self, states: &[ArrayRef], groups: &[usize], count: usize) -> Result<()>;
 
-    /// As many columns as DataFusion's function has fields of state.
+    /// What another needs to go on, with a row for each group.
     fn states(self: Box<Self>, count: usize) -> Result<Vec<ArrayRef>>;
 
     fn results(self: Box<Self>, count: usize) -> Result<ArrayRef>;
@@ -28,6 +29,9 @@ pub trait Accumulator: Send {
 }
 
 pub fn of(function: &Arc<AggregateFunctionExpr>) -> Result<Box<dyn Accumulator>> {
+    if let Some(pairs) = Pairs::named(function.fun().name()) {
+        return Ok(Box::new(pairs));
+    }
     Ok(match function.fun().name() {
         "count" if function.is_distinct() => Box::new(DistinctCount::default()),
         name @ ("first_value" | "last_value") => {

@@ -18,7 +18,7 @@ use crate::Result;
 use crate::operators::dealt::{Dealt, Depth};
 use crate::plan::disk::Disk;
 use crate::plan::lanes::{self, Exec};
-use crate::plan::order::{self, BATCH_ROWS, Collector, pieces};
+use crate::plan::order::{self, Collector, pieces};
 use crate::plan::weight;
 use crate::run::{Run, StepId};
 
@@ -78,9 +78,9 @@ impl Grouping {
         if parts.is_empty() && tables.iter().rev().skip(1).map(Table::bytes).sum::<usize>() <= MERGED_BYTES {
             let mut largest = tables.pop().map_or_else(|| self.table(), Ok)?;
             for table in tables {
-                batches(table.states()?).try_for_each(|states| largest.add(&states?, Content::States))?;
+                order::cut(table.states()?).try_for_each(|states| largest.add(&states?, Content::States))?;
             }
-            let results = stream::iter(batches(largest.results()?)).boxed();
+            let results = stream::iter(order::cut(largest.results()?)).boxed();
             return Ok(order::replay(results, self.shape.results.clone(), self.run.lanes));
         }
         let deal = |mut table: Table| {
@@ -141,15 +141,11 @@ impl Grouping {
             }
         }
         if surplus.is_empty() {
-            return Ok(Box::new(batches(table.results()?)));
+            return Ok(Box::new(order::cut(table.results()?)));
         }
         surplus.push(self.deal_table(&mut table, deeper)?);
         Ok(Box::new(self.by_shares(surplus, deeper).flatten()))
     }
-}
-
-fn batches(rows: RecordBatch) -> impl Iterator<Item = Result<RecordBatch>> {
-    pieces(0..rows.num_rows(), BATCH_ROWS).map(move |at| Ok(rows.slice(at.start, at.len())))
 }
 
 struct Filler {

@@ -4,6 +4,7 @@ mod accumulator;
 mod distinct;
 mod grouping;
 mod measure;
+mod moments;
 mod picked;
 mod table;
 
@@ -25,7 +26,7 @@ use super::latest::Latest;
 use super::sort;
 use super::window::Window;
 use crate::Result;
-use crate::expression::{Expression, nan};
+use crate::expression::{Expression, floats};
 use crate::plan::lanes::{self, Exec};
 use crate::plan::{self, Demand, Operator, Plan, Slot, Slots, Spread, order};
 use crate::run::{Run, StepId};
@@ -151,7 +152,8 @@ fn total(input: Exec, Calls { functions, filters }: Calls, way: Way) -> Result<E
 fn adopt(input: Exec, slots: Vec<Slot>, step: StepId, run: &Arc<Run>) -> Exec {
     let (schema, run) = (plan::schema(&slots), run.clone());
     lanes::map("Adopt", input, schema.clone(), move |batch| {
-        let (mut columns, mut refusals) = (Vec::from_iter(batch.columns().iter().cloned().map(nan::plain)), Vec::new());
+        let (mut columns, mut refusals) =
+            (Vec::from_iter(batch.columns().iter().cloned().map(floats::plain_nans)), Vec::new());
         for (column, slot) in slots.iter().enumerate() {
             if columns[column].data_type() != schema.field(column).data_type() {
                 let converted = convert(&columns[column], slot.ty(), Rounding::Refuse);

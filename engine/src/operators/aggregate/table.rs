@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, RecordBatch};
+use arrow::array::{ArrayRef, AsArray, RecordBatch, StructArray};
 use arrow::datatypes::{Schema, SchemaRef};
 use datafusion::execution::memory_pool::MemoryReservation;
 use datafusion::physical_expr::PhysicalExpr;
@@ -36,8 +36,6 @@ pub struct Shape {
     slots: Vec<Slot>,
     keys: Vec<Arc<dyn PhysicalExpr>>,
     calls: Calls,
-    /// How many columns of [`Table::states`] each accumulator has.
-    state_widths: Vec<usize>,
     pub results: SchemaRef,
 }
 
@@ -47,10 +45,8 @@ impl Shape {
         let results =
             calls.functions.iter().map(|function| Arc::new(function.field().as_ref().clone().with_nullable(true)));
         let results = Schema::new(Vec::from_iter(plan::schema(&slots).fields().iter().cloned().chain(results)));
-        let state_widths = calls.functions.iter().map(|function| Ok(function.state_fields()?.len()));
         Ok(Self {
             keys: keys.iter().map(|(_, key)| key.physical(input)).collect::<Result<_>>()?,
-            state_widths: state_widths.collect::<Result<_>>()?,
             results: Arc::new(results),
             calls,
             slots,
@@ -106,10 +102,9 @@ impl Table {
     }
 
     pub fn add(&mut self, batch: &RecordBatch, content: Content) -> Result<()> {
-        let (Shape { calls, state_widths, slots, .. }, mut numbers) = (&*self.shape, Vec::new());
+        let (Shape { calls, slots, .. }, mut numbers) = (&*self.shape, Vec::new());
         self.groups.number(&self.shape.keys_of(batch, content)?, batch.num_rows(), &mut numbers)?;
         let (groups, count) = (Vec::from_iter(numbers.iter().map(|number| *number as usize)), self.groups.count());
-        let mut state = slots.len();
         for (nth, accumulator) in self.accumulators.iter_mut().enumerate() {
             match content {
                 Content::Rows => {
@@ -118,21 +113,20 @@ impl Table {
                     accumulator.add(&arguments, &groups, filter.first().map(AsArray::as_boolean), count)?;
                 }
                 Content::States => {
-                    accumulator.merge(&batch.columns()[state..][..state_widths[nth]], &groups, count)?;
-                    state += state_widths[nth];
+                    accumulator.merge(batch.column(slots.len() + nth).as_struct().columns(), &groups, count)?;
                 }
             }
         }
         Ok(self.memory.try_resize(self.accumulators.iter().map(|accumulator| accumulator.bytes()).sum())?)
     }
 
-    /// The keys, and then what each accumulator needs to go on in another table. There must be a group.
+    /// The keys, and then a struct for each accumulator, by which it goes on in another table. There must be a group.
     pub fn states(self) -> Result<RecordBatch> {
         let (count, mut columns) = (self.groups(), self.groups.keys(&self.memory)?);
         for accumulator in self.accumulators {
-            columns.extend(accumulator.states(count)?);
+            columns.push(Arc::new(StructArray::from(unnamed(accumulator.states(count)?)?)));
         }
-        Ok(RecordBatch::try_from_iter_with_nullable(columns.into_iter().map(|column| ("", column, true)))?)
+        unnamed(columns)
     }
 
     pub fn results(self) -> Result<RecordBatch> {
@@ -145,6 +139,10 @@ impl Table {
         }
         lanes::batch(&self.shape.results, columns, count)
     }
+}
+
+fn unnamed(columns: Vec<ArrayRef>) -> Result<RecordBatch> {
+    Ok(RecordBatch::try_from_iter_with_nullable(columns.into_iter().map(|column| ("", column, true)))?)
 }
 
 fn evaluate(values: &[Arc<dyn PhysicalExpr>], batch: &RecordBatch) -> Result<Vec<ArrayRef>> {

@@ -73,8 +73,9 @@ impl KeyIndex {
         self.next.get(row as usize).copied().unwrap_or(NONE)
     }
 
-    pub fn has_repeated_keys(&self) -> bool {
-        !self.next.is_empty()
+    /// Whether any of these rows has a later one with its key. It looks at all, and so brings their links into the cache.
+    pub fn repeats_any(&self, rows: &[u32]) -> bool {
+        !self.next.is_empty() && rows.iter().fold(NONE, |all, row| all & self.after(*row)) != NONE
     }
 
     pub fn bytes(&self) -> usize {

@@ -1,9 +1,10 @@
 //! Pairs passing rows with the rows of an input that is held in memory.
 
+use std::cell::LazyCell;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, RecordBatch, UInt32Array};
+use arrow::array::{ArrayRef, AsArray, RecordBatch, UInt32Array, new_null_array};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::{concat, concat_batches, take};
 use arrow::datatypes::{Schema, SchemaRef};
@@ -11,8 +12,8 @@ use datafusion::common::ScalarValue;
 use datafusion::execution::memory_pool::MemoryReservation;
 use datafusion::logical_expr::Operator;
 use futures::TryStreamExt;
-use thalweg_connectors::Refusal;
 use thalweg_connectors::types::to_arrow;
+use thalweg_connectors::{Refusal, widest};
 
 use super::index::KeyIndex;
 use crate::expression::logic::holds;
@@ -139,13 +140,16 @@ impl Layout {
         let rows = pairs.passing.len();
         let start = pairs.passing.first().map_or(0, |row| *row as usize);
         // Where each passing row has one partner, its columns are not copied.
-        let unbroken =
-            pairs.passing.iter().zip(start..).fold(true, |all, (row, wanted)| all & (*row as usize == wanted));
+        let counted = (0..rows as u32).map(|nth| nth.wrapping_add(start as u32));
+        let unbroken = pairs.passing.iter().zip(counted).fold(0, |odd, (row, wanted)| odd | (row ^ wanted)) == 0;
         let passing_rows = (!unbroken || start == NONE as usize).then(|| indices(&pairs.passing));
-        let held_rows = indices(&pairs.held);
+        let held_rows = LazyCell::new(|| indices(&pairs.held));
         let column = |side: &Side| match (*side, &passing_rows) {
             (Side::Passing(column), None) => Ok(passing.column(column).slice(start, rows)),
             (Side::Passing(column), Some(rows)) => pick(passing.column(column), rows),
+            (Side::Held(column), _) if held.num_rows() == 0 => {
+                Ok(new_null_array(held.column(column).data_type(), rows))
+            }
             (Side::Held(column), _) => pick(held.column(column), &held_rows),
         };
         lanes::batch(&self.schema, self.columns.iter().map(column).collect::<Result<_>>()?, rows)
@@ -157,13 +161,26 @@ pub fn indices(rows: &[u32]) -> UInt32Array {
     if !rows.contains(&NONE) {
         return rows.to_vec().into();
     }
-    let known = BooleanBuffer::collect_bool(rows.len(), |at| rows[at] != NONE);
-    UInt32Array::new(rows.iter().map(|row| if *row == NONE { 0 } else { *row }).collect(), Some(known.into()))
+    UInt32Array::new(rows.iter().map(|row| if *row == NONE { 0 } else { *row }).collect(), Some(known(rows).into()))
+}
+
+/// Which of these are not [`NONE`].
+pub fn known(rows: &[u32]) -> BooleanBuffer {
+    let mut words = vec![0u64; rows.len().div_ceil(64)];
+    widest(
+        #[inline(always)]
+        || {
+            for (word, rows) in words.iter_mut().zip(rows.chunks(64)) {
+                *word = rows.iter().enumerate().fold(0, |word, (at, row)| word | u64::from(*row != NONE) << at).to_le();
+            }
+        },
+    );
+    BooleanBuffer::new(words.into(), 0, rows.len())
 }
 
 pub fn pick(values: &ArrayRef, rows: &UInt32Array) -> Result<ArrayRef> {
     if values.is_empty() {
-        return Ok(arrow::array::new_null_array(values.data_type(), rows.len()));
+        return Ok(new_null_array(values.data_type(), rows.len()));
     }
     Ok(take(values, rows, None)?)
 }
@@ -221,9 +238,9 @@ impl Matcher {
         Ok(Self { keys, rest: Some((layout, evaluator)), enough: usize::MAX })
     }
 
-    /// Whether the first held row with a row's key is the only partner that counts.
-    pub fn takes_firsts(&self, held: &Held) -> bool {
-        self.rest.is_none() && (self.enough == 1 || !held.index.has_repeated_keys())
+    /// Whether the first held row with each row's key is the only partner that counts.
+    pub fn takes_firsts(&self, held: &Held, firsts: &[u32]) -> bool {
+        self.rest.is_none() && (self.enough == 1 || !held.index.repeats_any(firsts))
     }
 
     /// Matches the rows from `start` on, until there is about a batch of pairs. `firsts` is from [`KeyIndex::find`].

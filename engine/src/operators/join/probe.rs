@@ -10,7 +10,7 @@ use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 use thalweg_connectors::Refusal;
 
 use super::bands::Bands;
-use super::matcher::{Held, Layout, Matcher, Matches, Pairs};
+use super::matcher::{Held, Layout, Matcher, Matches, Pairs, known};
 use super::{Join, Partners, Turned};
 use crate::Result;
 use crate::operators::NONE;
@@ -90,7 +90,7 @@ impl Probe {
                 Some((bands, found)) => matcher
                     .matches_among(&batch, &self.held, start, |row, rows| bands.rows(found[row].clone(), rows))
                     .and_then(settle),
-                None if matcher.takes_firsts(&self.held) => Ok(self.settle_firsts(&firsts)),
+                None if start == 0 && matcher.takes_firsts(&self.held, &firsts) => Ok(self.settle_firsts(&firsts)),
                 None => matcher.matches(&batch, &self.held, &firsts, start).and_then(settle),
             };
             Some(given.and_then(|given| Ok(turn.mark(layout.gather(&batch, &self.held.rows, &given)?))))
@@ -100,8 +100,12 @@ impl Probe {
     /// The rows that the join gives where each row has one partner or [`NONE`].
     fn settle_firsts(&self, firsts: &[u32]) -> Pairs {
         let Join { partners, outer, .. } = &self.setup.join;
-        let stays = [outer[0], *partners != Partners::None];
-        let staying = BooleanBuffer::collect_bool(firsts.len(), |row| stays[usize::from(firsts[row] != NONE)]);
+        let staying = match (outer[0], partners) {
+            (false, Partners::None) => BooleanBuffer::new_unset(firsts.len()),
+            (true, Partners::None) => !&known(firsts),
+            (false, _) => known(firsts),
+            (true, _) => BooleanBuffer::new_set(firsts.len()),
+        };
         let given = if staying.count_set_bits() == firsts.len() {
             Pairs { passing: (0..firsts.len() as u32).collect(), held: firsts.to_vec() }
         } else {

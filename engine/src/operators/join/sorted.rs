@@ -6,13 +6,14 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, UInt32Array, make_comparator};
 use arrow::compute::{SortOptions, take};
-use datafusion::common::utils::normalize_float_zero;
 use datafusion::execution::memory_pool::MemoryReservation;
 
 use super::matcher::Held;
 use crate::Result;
+use crate::expression::floats::plain_zeros;
 use crate::operators::NONE;
 use crate::operators::keys::whole_numbers;
+use crate::operators::sort::Codes;
 
 pub struct Sorted {
     /// Those whose value is NULL are left out, and equal ones keep their order.
@@ -25,9 +26,8 @@ pub struct Sorted {
 
 impl Sorted {
     pub fn new(held: &Held, values: &ArrayRef, order: SortOptions) -> Result<Self> {
-        let (values, memory) = (normalize_float_zero(values), held.memory.new_empty());
+        let (codes, memory) = (Codes::new(values, Some(order))?.values, held.memory.new_empty());
         memory.grow(values.get_array_memory_size() + values.len() * size_of::<(u32, Range<u32>)>());
-        let compare = make_comparator(&values, &values, order)?;
         let (mut rows, mut runs, mut met) = (Vec::new(), vec![0..0; values.len()], vec![false; values.len()]);
         for first in 0..values.len() {
             if met[first] {
@@ -35,7 +35,7 @@ impl Sorted {
             }
             let (start, chain) = (rows.len(), held.index.chain(first as u32));
             rows.extend(chain.inspect(|row| met[*row as usize] = true).filter(|row| values.is_valid(*row as usize)));
-            rows[start..].sort_by(|a, b| compare(*a as usize, *b as usize));
+            rows[start..].sort_by_key(|row| codes[*row as usize]);
             runs[first] = start as u32..rows.len() as u32;
         }
         Ok(Self { rows, runs, order, _memory: memory })
@@ -55,7 +55,7 @@ impl Sorted {
                 self.search(firsts, |at, row| (bounds[at] ^ flip).cmp(&(values[row] ^ flip)) <= utmost)
             }
             None => {
-                let compare = make_comparator(bounds, &normalize_float_zero(values), self.order)?;
+                let compare = make_comparator(bounds, &plain_zeros(values), self.order)?;
                 self.search(firsts, |at, row| compare(at, row) <= utmost)
             }
         })
@@ -77,7 +77,7 @@ impl Sorted {
 
 /// The values of these rows, in the form that is searched fastest.
 pub fn bounds(values: &ArrayRef, rows: &[u32]) -> Result<ArrayRef> {
-    let values = normalize_float_zero(&take(values, &UInt32Array::from(rows.to_vec()), None)?);
+    let values = plain_zeros(&take(values, &UInt32Array::from(rows.to_vec()), None)?);
     Ok(whole_numbers(&values)?.map_or(values, |numbers| Arc::new(numbers)))
 }
 

@@ -5,9 +5,9 @@ use arrow::buffer::{NullBuffer, ScalarBuffer};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int64Type};
 use arrow::row::{RowConverter, SortField};
-use datafusion::common::utils::normalize_float_zero;
 
 use crate::Result;
+use crate::expression::floats::plain_zeros;
 
 /// A view holds up to so many bytes itself.
 pub const INLINE: usize = 12;
@@ -30,27 +30,18 @@ impl Column {
         columns.iter().map(|column| Ok(Self { values: Values::new(column)?, known: known(column) })).collect()
     }
 
-    pub fn is_known(&self, row: usize) -> bool {
-        self.known.as_ref().is_none_or(|known| known.is_valid(row))
-    }
-
-    /// The values, if any of them may lie outside its view.
-    pub fn with_long_values(&self) -> Option<&BinaryViewArray> {
-        match &self.values {
-            Values::Bytes(values) if !values.data_buffers().is_empty() => Some(values),
-            _ => None,
-        }
-    }
-
     /// The row's value, if it lies outside its view.
+    #[inline]
     pub fn long_value(&self, row: usize) -> Option<&[u8]> {
-        let values = self.with_long_values()?;
-        (length(values.views()[row]) > INLINE && self.is_known(row)).then(|| values.value(row))
+        let Values::Bytes(values) = &self.values else { return None };
+        let is_known = self.known.as_ref().is_none_or(|known| known.is_valid(row));
+        (length(values.views()[row] as u64) > INLINE && is_known).then(|| values.value(row))
     }
 }
 
-pub fn length(view: u128) -> usize {
-    view as u32 as usize
+/// From the first word of a view.
+pub fn length(word: u64) -> usize {
+    word as u32 as usize
 }
 
 impl Values {
@@ -61,7 +52,7 @@ impl Values {
         Ok(match column.data_type() {
             DataType::Boolean => Self::Narrow(column.as_boolean().values().iter().map(i64::from).collect()),
             DataType::Float32 | DataType::Float64 => {
-                let floats = normalize_float_zero(&cast(column, &DataType::Float64)?);
+                let floats = plain_zeros(&cast(column, &DataType::Float64)?);
                 Self::Narrow(floats.as_primitive::<Float64Type>().values().inner().clone().into())
             }
             DataType::Decimal128(..) => Self::Wide(column.as_primitive::<Decimal128Type>().values().clone()),
@@ -69,9 +60,7 @@ impl Values {
             DataType::BinaryView => Self::Bytes(column.as_binary_view().clone()),
             other => {
                 let converter = RowConverter::new(vec![SortField::new(other.clone())])?;
-                Self::Bytes(BinaryViewArray::from_iter_values(
-                    &converter.convert_columns(std::slice::from_ref(column))?,
-                ))
+                Self::Bytes(BinaryViewArray::from_iter_values(&converter.convert_columns(&[plain_zeros(column)])?))
             }
         })
     }

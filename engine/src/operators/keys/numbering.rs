@@ -1,82 +1,75 @@
 //! Numbers keys from 0, in the order in which they first appear.
 //!
-//! Each pass over some rows does one thing, so that its loads do not depend on each other and their cache misses overlap.
+//! Each pass over some rows does one thing and asks for what the next will need, so that their cache misses overlap.
 
-use std::ops::BitXor;
+use std::ops::Range;
 
 use arrow::array::{ArrayRef, UInt32Array};
+use thalweg_connectors::prefetch;
 
-use super::column::{Column, Values};
-use super::words::{self, Words, hash};
+use super::column::Column;
+use super::lookup::{AT_ONCE, Extent, Lookup};
+use super::packing::Packing;
+use super::words::{self, Strip, Words};
 use crate::operators::NONE;
-use crate::plan::order::pieces;
+use crate::plan::order::{BATCH_ROWS, pieces};
 use crate::{Error, Result};
 
-/// So many rows' words, slots and keys stay in the cache from one pass to the next.
-const AT_ONCE: usize = 1024;
-/// A table with fewer slots is in the cache anyway, and can afford to be emptier.
-const FEW_SLOTS: usize = 1 << 16;
-const VACANT: u64 = u64::MAX;
-/// A slot has these bits of its key's hash, and the key's number in the others.
-const TAG: u64 = !(NONE as u64);
-
 pub struct Numbering {
-    /// Each key as `width` of [`Words`].
-    words: Vec<u64>,
+    keys: Keys,
+    /// The words of a key that is not packed.
     width: usize,
-    count: usize,
-    /// The keys' long values end to end, and where those of each key start.
-    long: (Vec<u8>, Vec<usize>),
+    packing: Option<Packing>,
     lookup: Lookup,
-    /// The least and the greatest key, while each is one word.
-    extremes: (i64, i64),
+    /// Of the keys' prints.
+    extent: Extent,
 }
 
-enum Lookup {
-    /// For whole numbers that lie close together.
-    Direct {
-        least: i64,
-        numbers: Vec<u32>,
-    },
-    Hashed(Vec<u64>),
+/// All keys so far, by number.
+#[derive(Default)]
+struct Keys {
+    count: usize,
+    words: Vec<u64>,
+    /// Their long values end to end, and where those of each key start.
+    long: Vec<u8>,
+    starts: Vec<usize>,
 }
 
 impl Default for Numbering {
     fn default() -> Self {
-        let (lookup, extremes) = (Lookup::Direct { least: 0, numbers: Vec::new() }, (i64::MAX, i64::MIN));
-        Self { words: Vec::new(), width: 1, count: 0, long: Default::default(), lookup, extremes }
+        Self { keys: Keys::default(), width: 1, packing: None, lookup: Lookup::default(), extent: Extent::EMPTY }
     }
 }
 
 impl Numbering {
     pub fn count(&self) -> usize {
-        self.count
+        self.keys.count
     }
 
     pub fn bytes(&self) -> usize {
-        let lookup = match &self.lookup {
-            Lookup::Direct { numbers, .. } => size_of_val(&numbers[..]),
-            Lookup::Hashed(slots) => size_of_val(&slots[..]),
-        };
-        lookup + size_of_val(&self.words[..]) + self.long.0.len() + size_of_val(&self.long.1[..])
+        let Keys { words, long, starts, .. } = &self.keys;
+        self.lookup.bytes() + size_of_val(&words[..]) + long.len() + size_of_val(&starts[..])
     }
 
     /// Appends the number of each row's key. With no columns, all rows have the same key.
     pub fn number(&mut self, keys: &[ArrayRef], rows: usize, numbers: &mut Vec<u32>) -> Result<()> {
-        if self.count + rows >= i32::MAX as usize {
+        if self.count() + rows >= i32::MAX as usize {
             return Err(Error::OutOfMemory(format!("a step holds at most {} keys", i32::MAX)));
         }
-        let columns = Column::all(keys)?;
-        self.prepare(&columns, rows);
-        numbers.reserve(rows);
-        for rows in pieces(0..rows, AT_ONCE) {
-            if self.is_crowded(rows.len()) {
-                self.hash_all(rows.len());
-            }
-            let (keys, start) = (Words::new(&columns, rows, self.width), numbers.len());
-            self.look_up(&keys, numbers);
-            for (row, number) in numbers[start..].iter_mut().enumerate().filter(|(_, number)| **number == NONE) {
-                *number = self.enter(&keys, row);
+        let (columns, start) = (Column::all(keys)?, numbers.len());
+        numbers.resize(start + rows, NONE);
+        for piece in pieces(0..rows, BATCH_ROWS) {
+            let mut words = Words::new(&columns, piece.clone(), self.width);
+            self.admit(&mut words);
+            let prints = words::prints(&words.strips);
+            self.extent = if words.strips.len() == 1 { self.extent.with(&prints) } else { Extent::ALL };
+            let (expected, numbers) = (self.count() + rows - piece.start, &mut numbers[start..][piece]);
+            for (first, numbers) in (0..).step_by(AT_ONCE).zip(numbers.chunks_mut(AT_ONCE)) {
+                self.make_room(expected, self.count() + numbers.len());
+                self.look_up(&words, &prints, first, numbers);
+                if numbers.contains(&NONE) {
+                    self.enter(&words, &prints, first, numbers);
+                }
             }
         }
         Ok(())
@@ -84,188 +77,134 @@ impl Numbering {
 
     /// The number of each row's key, or [`NONE`] if it has none or holds a NULL.
     pub fn find(&self, keys: &[ArrayRef], rows: usize) -> Result<Vec<u32>> {
-        if self.words.is_empty() {
-            return Ok(vec![NONE; rows]);
+        let (columns, mut numbers) = (Column::all(keys)?, vec![NONE; rows]);
+        for piece in pieces(0..if self.count() == 0 { 0 } else { rows }, BATCH_ROWS) {
+            let (mut words, numbers) = (Words::new(&columns, piece.clone(), self.width), &mut numbers[piece]);
+            words.strips.truncate(self.width);
+            let unpacked = self.pack(&mut words);
+            let prints = words::prints(&words.strips);
+            for (first, numbers) in (0..).step_by(AT_ONCE).zip(numbers.chunks_mut(AT_ONCE)) {
+                self.look_up(&words, &prints, first, numbers);
+            }
+            self.packing.iter().flat_map(|packing| packing.strays(&unpacked)).for_each(|row| numbers[row] = NONE);
         }
-        let (columns, mut numbers) = (Column::all(keys)?, Vec::with_capacity(rows));
-        pieces(0..rows, AT_ONCE).for_each(|rows| self.look_up(&Words::new(&columns, rows, self.width), &mut numbers));
         for known in columns.iter().filter_map(|column| column.known.as_ref()) {
             (!known.inner()).set_indices().for_each(|row| numbers[row] = NONE);
         }
         Ok(numbers)
     }
 
-    /// Chooses a lookup that can take these keys.
-    fn prepare(&mut self, columns: &[Column], rows: usize) {
-        let width = words::width(columns);
-        if width > self.width {
-            let padding = std::iter::repeat_n(&0, width - self.width);
-            let padded = self.words.chunks(self.width).flat_map(|key| key.iter().chain(padding.clone()));
-            (self.words, self.width) = (padded.copied().collect(), width);
-            self.hash_all(0);
+    /// Gives the strips that the packed one replaces.
+    fn pack(&self, words: &mut Words) -> Vec<Strip> {
+        let Some(packed) = self.packing.as_ref().map(|packing| packing.pack(&words.strips)) else { return Vec::new() };
+        std::mem::replace(&mut words.strips, vec![packed])
+    }
+
+    /// Brings these keys and the old ones into one form.
+    fn admit(&mut self, words: &mut Words) {
+        let is_short = !words.has_long_values() && self.keys.long.is_empty();
+        let is_covered = self.packing.as_ref().is_none_or(|packing| is_short && packing.covers(&words.strips));
+        if words.strips.len() > self.width || !is_covered {
+            let packed = |packing: &Packing| packing.unpack(&self.keys.words);
+            let mut old = self.packing.as_ref().map_or_else(|| self.keys.strips(self.width, 0..self.count()), packed);
+            (self.width, self.lookup) = (words.strips.len(), Lookup::default());
+            words::widen(&mut old, self.width, self.count());
+            self.packing = is_short.then(|| Packing::of(&old, &words.strips)).flatten();
+            self.keys.words = match &self.packing {
+                Some(packing) => packing.pack(&old).into(),
+                None => (0..self.count()).flat_map(|key| old.iter().map(move |strip| strip[key])).collect(),
+            };
+            self.extent = Extent::EMPTY.with(&self.keys.words);
         }
-        if self.width > 1 || rows == 0 {
+        self.pack(words);
+    }
+
+    fn make_room(&mut self, expected: usize, room: usize) {
+        if self.lookup.takes(self.extent, room) {
             return;
         }
-        let values = if let [Column { values: Values::Narrow(values), .. }] = columns { &values[..] } else { &[0] };
-        self.extremes = values.iter().fold(self.extremes, |(least, most), n| (least.min(*n), most.max(*n)));
-        let ((least, most), keys) = (self.extremes, self.count + rows);
-        let fits = match &self.lookup {
-            Lookup::Direct { least: first, numbers } => least >= *first && most.abs_diff(*first) < numbers.len() as u64,
-            Lookup::Hashed(_) => !self.is_crowded(rows),
-        };
-        if fits {
-            return;
-        }
-        let range = most.abs_diff(least);
-        if range >= (8 * keys).max((32 * keys).min(1 << 20)) as u64 {
-            return self.hash_all(0);
-        }
-        // Keys that outgrew their range once are likely to again.
-        let margin = if self.words.is_empty() { 0 } else { range / 4 };
-        let (least, most) = (least.saturating_sub_unsigned(margin), most.saturating_add_unsigned(margin));
-        let mut numbers = vec![NONE; most.abs_diff(least) as usize + 1];
-        (0..).zip(&self.words).for_each(|(number, word)| numbers[distance(*word, least)] = number);
-        self.lookup = Lookup::Direct { least, numbers };
-    }
-
-    fn slots_for(&self, more: usize) -> usize {
-        let keys = self.count + more;
-        (2 * keys).max((4 * keys).min(FEW_SLOTS)).max(2).next_power_of_two()
-    }
-
-    fn is_crowded(&self, more: usize) -> bool {
-        matches!(&self.lookup, Lookup::Hashed(slots) if slots.len() < self.slots_for(more))
-    }
-
-    fn hash_all(&mut self, more: usize) {
-        self.lookup = Lookup::Hashed(Vec::new());
-        let mut slots = vec![VACANT; self.slots_for(more)];
-        for (number, hash) in (0..).zip(self.words.chunks_exact(self.width).map(hash)) {
-            let at = probe(&slots, hash, |_| false);
-            slots[at] = hash & TAG | number;
-        }
-        self.lookup = Lookup::Hashed(slots);
-    }
-
-    fn look_up(&self, keys: &Words, found: &mut Vec<u32>) {
-        match (&self.lookup, self.width) {
-            (Lookup::Direct { least, numbers }, _) => {
-                found.extend(keys.words.iter().map(|word| *numbers.get(distance(*word, *least)).unwrap_or(&NONE)));
+        self.lookup = Lookup::default();
+        if self.keys.words.len() == self.count() {
+            self.lookup = Lookup::new(&self.keys.words, self.extent, expected, room);
+        } else {
+            let mut prints = Vec::with_capacity(self.count());
+            for keys in pieces(0..self.count(), BATCH_ROWS) {
+                prints.extend_from_slice(&words::prints(&self.keys.strips(self.width, keys)));
             }
-            // A width that the compiler knows unrolls the loops over a key's words.
-            (Lookup::Hashed(slots), 1) => self.look_up_hashed(slots, keys, 1, found),
-            (Lookup::Hashed(slots), 2) => self.look_up_hashed(slots, keys, 2, found),
-            (Lookup::Hashed(slots), 3) => self.look_up_hashed(slots, keys, 3, found),
-            (Lookup::Hashed(slots), 4) => self.look_up_hashed(slots, keys, 4, found),
-            (Lookup::Hashed(slots), width) => self.look_up_hashed(slots, keys, width, found),
+            self.lookup = Lookup::new(&prints, self.extent, expected, room);
         }
+    }
+
+    /// For the rows from `first` on.
+    fn look_up(&self, words: &Words, prints: &[u64], first: usize, found: &mut [u32]) {
+        let (keys, prints) = (&self.keys, &prints[first..][..found.len()]);
+        let (false, Lookup::Hashed(slots)) = (self.lookup.guess(prints, self.extent, found), &self.lookup) else {
+            return;
+        };
+        found.iter().for_each(|number| prefetch(&keys.words, *number as usize * words.strips.len()));
+        if words.has_long_values() {
+            found.iter().for_each(|number| prefetch(&keys.starts, *number as usize));
+            for ends in found.iter().filter_map(|number| keys.starts.get(*number as usize..)?.first_chunk::<2>()) {
+                prefetch(&keys.long, ends[0]);
+                prefetch(&keys.long, ends[1].wrapping_sub(1));
+            }
+        }
+        for ((row, number), print) in (first..).zip(found).zip(prints) {
+            if *number != NONE && !keys.is(*number, words, row) {
+                *number = slots.find(*print, |number| keys.is(number, words, row));
+            }
+        }
+    }
+
+    /// Numbers the rows for which [`Self::look_up`] found none.
+    fn enter(&mut self, words: &Words, prints: &[u64], first: usize, numbers: &mut [u32]) {
+        let (mut new, mut count, keys) = ([0; AT_ONCE], 0, &mut self.keys);
+        for (at, number) in numbers.iter().enumerate() {
+            new[count % AT_ONCE] = at;
+            count += usize::from(*number == NONE);
+        }
+        for &at in &new[..count] {
+            let (row, next) = (first + at, keys.count as u32);
+            numbers[at] = self.lookup.enter(prints[row], next, |number| keys.is(number, words, row));
+            if numbers[at] == next {
+                keys.push(words, row);
+            }
+        }
+    }
+}
+
+impl Keys {
+    fn strips(&self, width: usize, keys: Range<usize>) -> Vec<Strip> {
+        (0..width).map(|word| keys.clone().map(|key| self.words[key * width + word]).collect()).collect()
     }
 
     #[inline(always)]
-    fn look_up_hashed(&self, slots: &[u64], keys: &Words, width: usize, found: &mut Vec<u32>) {
-        let (hashes, start) = (Vec::from_iter(keys.words.chunks_exact(width).map(hash)), found.len());
-        found.extend(hashes.iter().map(|hash| likeliest(slots, *hash)));
-        let found = &mut found[start..];
-        if slots.len() > FEW_SLOTS {
-            fetch(found, |number| self.words.get(number * width));
-            if keys.has_long_values() {
-                let (bytes, starts) = &self.long;
-                fetch(found, |number| starts.get(number));
-                fetch(found, |number| bytes.get(*starts.get(number)?));
-                fetch(found, |number| bytes.get(starts.get(number + 1)?.saturating_sub(1)));
-            }
-        }
-        for (row, number) in found.iter_mut().enumerate() {
-            if *number != NONE && !self.is_key(*number, keys, row, width) {
-                *number = slots[probe(slots, hashes[row], |number| self.is_key(number, keys, row, width))] as u32;
-            }
-        }
+    fn is(&self, number: u32, words: &Words, row: usize) -> bool {
+        let own = &self.words[number as usize * words.strips.len()..];
+        // Keys with equal words have long values of equal lengths.
+        let long = || self.starts.get(number as usize).map_or(&[][..], |start| &self.long[*start..]);
+        words.strips.iter().zip(own).all(|(strip, own)| strip[row] == *own)
+            && (!words.has_long_values() || words.long_values(row).try_fold(long(), <[u8]>::strip_prefix).is_some())
     }
 
     #[inline(always)]
-    fn is_key(&self, number: u32, keys: &Words, row: usize, width: usize) -> bool {
-        let (own, other) = (&self.words[number as usize * width..][..width], &keys.words[row * width..][..width]);
-        own.iter().zip(other).fold(0, |bits, (a, b)| bits | (a ^ b)) == 0
-            && (!keys.has_long_values() || self.has_long_values_of(number, keys, row))
-    }
-
-    /// The two have equal words, and so values of equal lengths.
-    fn has_long_values_of(&self, number: u32, keys: &Words, row: usize) -> bool {
-        let (bytes, starts) = &self.long;
-        let own = starts.get(number as usize).map_or(&[][..], |start| &bytes[*start..]);
-        keys.long_values(row).try_fold(own, |own, value| own.strip_prefix(value)).is_some()
-    }
-
-    /// The number of a key that had none before its run of rows.
-    fn enter(&mut self, keys: &Words, row: usize) -> u32 {
-        let (key, next) = (&keys.words[row * self.width..][..self.width], self.count as u32);
-        let (at, hash) = match &self.lookup {
-            Lookup::Direct { least, .. } => (distance(key[0], *least), 0),
-            Lookup::Hashed(slots) => {
-                let hash = hash(key);
-                (probe(slots, hash, |number| self.is_key(number, keys, row, self.width)), hash)
-            }
-        };
-        match &mut self.lookup {
-            Lookup::Direct { numbers, .. } if numbers[at] != NONE => return numbers[at],
-            Lookup::Hashed(slots) if slots[at] != VACANT => return slots[at] as u32,
-            Lookup::Direct { numbers, .. } => numbers[at] = next,
-            Lookup::Hashed(slots) => slots[at] = hash & TAG | u64::from(next),
-        }
-        key.iter().for_each(|word| self.words.push(*word));
+    fn push(&mut self, words: &Words, row: usize) {
+        words.strips.iter().for_each(|strip| self.words.push(strip[row]));
         self.count += 1;
-        if keys.has_long_values() {
-            let (bytes, starts) = &mut self.long;
-            starts.resize(next as usize + 1, bytes.len());
-            keys.long_values(row).for_each(|value| bytes.extend_from_slice(value));
+        if words.has_long_values() {
+            self.starts.resize(self.count, self.long.len());
+            words.long_values(row).for_each(|value| self.long.extend_from_slice(value));
         }
-        next
     }
 }
 
 /// The rows in which the numbers from `next` on first appear.
 pub fn first_rows(numbers: &[u32], mut next: u32) -> UInt32Array {
-    let mut rows = Vec::new();
+    let (mut rows, first) = (vec![0; numbers.len() + 1], next);
     for (row, number) in (0..).zip(numbers) {
-        if *number == next {
-            rows.push(row);
-            next += 1;
-        }
+        rows[(next - first) as usize] = row;
+        next = next.max(number + 1);
     }
+    rows.truncate((next - first) as usize);
     rows.into()
-}
-
-fn distance(word: u64, least: i64) -> usize {
-    word.wrapping_sub(least.cast_unsigned()) as usize
-}
-
-#[inline(always)]
-fn home(slots: &[u64], hash: u64) -> usize {
-    (hash >> (u64::BITS - slots.len().trailing_zeros())) as usize
-}
-
-/// The number in a key's own slot, or else in the next. It is [`NONE`] only for a key that has none.
-#[inline(always)]
-fn likeliest(slots: &[u64], hash: u64) -> u32 {
-    let at = home(slots, hash);
-    let (own, next) = (slots[at], slots[(at + 1) & (slots.len() - 1)]);
-    std::hint::select_unpredictable((own == VACANT) | ((own ^ hash) & TAG == 0), own, next) as u32
-}
-
-/// Brings what belongs to these numbers into the cache.
-#[inline(always)]
-fn fetch<'a, T: Copy + Default + BitXor<Output = T> + 'a>(numbers: &[u32], place: impl Fn(usize) -> Option<&'a T>) {
-    let value = |number: &u32| place(*number as usize).copied().unwrap_or_default();
-    std::hint::black_box(numbers.iter().map(value).fold(T::default(), T::bitxor));
-}
-
-/// The slot whose number is the one sought, or else the vacant one where it belongs.
-#[inline(always)]
-fn probe(slots: &[u64], hash: u64, is_sought: impl Fn(u32) -> bool) -> usize {
-    let mut at = home(slots, hash);
-    while slots[at] != VACANT && !((slots[at] ^ hash) & TAG == 0 && is_sought(slots[at] as u32)) {
-        at = (at + 1) & (slots.len() - 1);
-    }
-    at
 }

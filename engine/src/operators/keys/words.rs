@@ -1,68 +1,66 @@
-//! Keys as rows of 64-bit words, which hash and compare without regard to types.
+//! Keys as 64-bit words, which hash and compare without regard to types.
 //!
 //! A number is one word or two, and a short text is its view. A long one is its length, its start and its hash, so equal
 //! words only suggest that two such keys are equal. Further words may follow, with a bit for each column that is NULL.
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hasher};
 use std::ops::Range;
 
+use arrow::buffer::ScalarBuffer;
 use foldhash::fast::FixedState;
+use thalweg_connectors::widest;
 
 use super::column::{Column, INLINE, Values, length};
 
+/// One word of each of some keys.
+pub type Strip = ScalarBuffer<u64>;
+
 /// Some rows of a key's columns.
 pub struct Words<'a> {
-    pub words: Vec<u64>,
+    pub strips: Vec<Strip>,
     /// The columns in which these rows have long values.
     long: Vec<&'a Column>,
     first: usize,
 }
 
-/// The words that these keys need.
-pub fn width(columns: &[Column]) -> usize {
-    let marks = if columns.iter().any(|column| column.known.is_some()) { columns.len().div_ceil(64) } else { 0 };
-    (columns.iter().map(width_of).sum::<usize>() + marks).max(1)
-}
-
-fn width_of(column: &Column) -> usize {
-    if matches!(column.values, Values::Narrow(_)) { 1 } else { 2 }
-}
-
 impl<'a> Words<'a> {
-    /// Where `width` leaves no room to mark a NULL, it looks like 0 or an empty text.
+    /// There are at least `width` strips.
     pub fn new(columns: &'a [Column], rows: Range<usize>, width: usize) -> Self {
-        let (mut words, mut long) = (vec![0; rows.len() * width], Vec::new());
-        let (mut at, marks) = (0, columns.iter().map(width_of).sum::<usize>());
+        let (mut strips, mut long, mut marks) = (Vec::new(), Vec::new(), Vec::new());
         for (number, column) in columns.iter().enumerate() {
-            let keys = words.chunks_exact_mut(width);
-            let set = |(key, value): (&mut [u64], u128)| key[at..at + 2].copy_from_slice(&halves(value));
+            let first = strips.len();
             match &column.values {
-                Values::Narrow(values) => {
-                    keys.zip(&values[rows.clone()]).for_each(|(key, value)| key[at] = value.cast_unsigned());
+                Values::Narrow(values) => strips.push(values.slice(rows.start, rows.len()).into_inner().into()),
+                Values::Wide(values) => {
+                    strips.extend(halves(&values[rows.clone()], i128::cast_unsigned).map(Strip::from));
                 }
-                Values::Wide(values) => keys.zip(values[rows.clone()].iter().map(|n| n.cast_unsigned())).for_each(set),
-                Values::Bytes(values) => keys.zip(values.views()[rows.clone()].iter().copied()).for_each(set),
-            }
-            if let Some(values) = column.with_long_values()
-                && values.views()[rows.clone()].iter().any(|view| length(*view) > INLINE)
-            {
-                long.push(column);
-                for (key, row) in words.chunks_exact_mut(width).zip(rows.clone()) {
-                    if let Some(value) = column.long_value(row) {
-                        key[at + 1] = FixedState::default().hash_one(value);
+                Values::Bytes(values) => {
+                    let [low, mut high] = halves(&values.views()[rows.clone()], |view| view);
+                    if !values.data_buffers().is_empty() && low.iter().any(|low| length(*low) > INLINE) {
+                        long.push(column);
+                        for (at, high) in high.iter_mut().enumerate().filter(|(at, _)| length(low[*at]) > INLINE) {
+                            let mut hasher = FixedState::default().build_hasher();
+                            hasher.write(values.value(rows.start + at));
+                            *high = hasher.finish();
+                        }
                     }
+                    strips.extend([low, high].map(Strip::from));
                 }
             }
             if let Some(known) = &column.known {
-                for row in (!&known.inner().slice(rows.start, rows.len())).set_indices() {
-                    let key = &mut words[row * width..][..width];
-                    key[at..at + width_of(column)].fill(0);
-                    key.get_mut(marks + number / 64).into_iter().for_each(|mark| *mark |= 1 << (number % 64));
+                let missing = !&known.inner().slice(rows.start, rows.len());
+                marks.resize(number / 64 + 1, vec![0; rows.len()]);
+                missing.set_indices().for_each(|row| marks[number / 64][row] |= 1 << (number % 64));
+                for strip in &mut strips[first..] {
+                    let mut words = Vec::from(std::mem::take(strip));
+                    missing.set_indices().for_each(|row| words[row] = 0);
+                    *strip = words.into();
                 }
             }
-            at += width_of(column);
         }
-        Self { words, long, first: rows.start }
+        strips.extend(marks.into_iter().map(Strip::from));
+        widen(&mut strips, width, rows.len());
+        Self { strips, long, first: rows.start }
     }
 
     pub fn has_long_values(&self) -> bool {
@@ -70,19 +68,40 @@ impl<'a> Words<'a> {
     }
 
     /// What the words of this row leave out.
+    #[inline]
     pub fn long_values(&self, row: usize) -> impl Iterator<Item = &[u8]> {
         self.long.iter().filter_map(move |column| column.long_value(self.first + row))
     }
 }
 
-fn halves(value: u128) -> [u64; 2] {
-    [value as u64, (value >> 64) as u64]
+/// Adds strips of zeros until there are `width`.
+pub fn widen(strips: &mut Vec<Strip>, width: usize, rows: usize) {
+    strips.resize_with(width.max(strips.len()), || vec![0; rows].into());
 }
 
+fn halves<T: Copy>(values: &[T], bits: impl Fn(T) -> u128) -> [Vec<u64>; 2] {
+    let (mut lows, mut highs) = (vec![0; values.len()], vec![0; values.len()]);
+    widest(
+        #[inline(always)]
+        || {
+            for ((low, high), value) in lows.iter_mut().zip(&mut highs).zip(values) {
+                (*low, *high) = (bits(*value) as u64, (bits(*value) >> 64) as u64);
+            }
+        },
+    );
+    [lows, highs]
+}
+
+/// Takes one more word into a hash.
 #[inline(always)]
-pub fn hash(key: &[u64]) -> u64 {
-    key.iter().fold(0x243F_6A88_85A3_08D3, |hash, word| {
-        let [low, high] = halves(u128::from(hash ^ word) * 0x9E37_79B9_7F4A_7C15);
-        low ^ high
-    })
+pub fn mix(hash: u64, word: u64) -> u64 {
+    let product = u128::from(hash ^ word ^ 0x243F_6A88_85A3_08D3) * 0x9E37_79B9_7F4A_7C15;
+    product as u64 ^ (product >> 64) as u64
+}
+
+/// One word that stands for each key: the key itself if it is no more, and else its hash.
+pub fn prints(strips: &[Strip]) -> Strip {
+    let with =
+        |prints: Strip, strip: &Strip| prints.iter().zip(strip).map(|(print, word)| mix(0, *print) ^ word).collect();
+    strips[1..].iter().fold(strips[0].clone(), with)
 }

@@ -1,17 +1,37 @@
 //! One batch's rows, for as long as they may be the latest of their keys.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, StringViewArray};
 use arrow::buffer::{BooleanBuffer, Buffer};
 use arrow::compute::{FilterBuilder, cast, filter};
-use arrow::datatypes::{DataType, SchemaRef};
+use arrow::datatypes::SchemaRef;
 use datafusion::execution::memory_pool::MemoryReservation;
 use parking_lot::Mutex;
+use thalweg_connectors::value::without_views;
 
 use crate::Result;
 use crate::plan::order::Turn;
 use crate::plan::{lanes, weight};
+
+/// The number of a chunk and of a row in it, in that order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place(pub u64);
+
+impl Place {
+    pub fn new(chunk: usize, row: u32) -> Self {
+        Self((chunk as u64) << u32::BITS | u64::from(row))
+    }
+
+    pub fn chunk(self) -> usize {
+        (self.0 >> u32::BITS) as usize
+    }
+
+    pub fn row(self) -> usize {
+        self.0 as u32 as usize
+    }
+}
 
 pub struct Chunk {
     /// The number alone settles most comparisons.
@@ -40,14 +60,11 @@ impl Held {
 }
 
 /// Long text is copied anyway, and takes 12 bytes less for each value without its views.
-fn snug(column: &ArrayRef) -> Result<ArrayRef> {
-    let is_long = |bytes: usize| (column.len() + 1..i32::MAX as usize / 2).contains(&bytes);
-    Ok(match column.as_string_view_opt() {
-        Some(text) if !text.data_buffers().is_empty() && is_long(text.total_buffer_bytes_used()) => {
-            cast(text, &DataType::Utf8)?
-        }
-        _ => weight::compact(column),
-    })
+fn snug(column: &ArrayRef) -> ArrayRef {
+    let is_long =
+        |text: &&StringViewArray| !text.data_buffers().is_empty() && text.total_buffer_bytes_used() > text.len();
+    let text = column.as_string_view_opt().filter(is_long).and_then(without_views);
+    text.map_or_else(|| weight::compact(column), |text| Arc::new(text))
 }
 
 impl Chunk {
@@ -56,8 +73,15 @@ impl Chunk {
         Self { turn: (turn.roughly(), turn), length, crossed_out, held: Mutex::default(), memory }
     }
 
-    pub fn cross_out(&self, row: u32) {
-        self.crossed_out[row as usize / 64].fetch_or(1 << (row % 64), Relaxed);
+    pub fn cross_out(&self, row: usize) {
+        self.crossed_out[row / 64].fetch_or(1 << (row % 64), Relaxed);
+    }
+
+    /// `rows` has a bit for each.
+    pub fn cross_out_all(&self, rows: &[u64]) {
+        for (own, bits) in self.crossed_out.iter().zip(rows) {
+            own.fetch_or(*bits, Relaxed);
+        }
     }
 
     pub fn survivors(&self) -> usize {
@@ -90,7 +114,7 @@ impl Chunk {
 
     fn keep(&self, held: &mut Held, rows: &Held) -> Result<()> {
         let alive = self.alive();
-        let columns: Vec<ArrayRef> = rows.only(&alive)?.0.iter().map(snug).collect::<Result<_>>()?;
+        let columns: Vec<ArrayRef> = rows.only(&alive)?.0.iter().map(snug).collect();
         self.memory.resize(columns.iter().map(|column| column.get_array_memory_size()).sum());
         *held = Held { columns, present: Some(alive) };
         Ok(())

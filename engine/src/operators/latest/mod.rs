@@ -4,6 +4,7 @@
 //! rewritten once much of it is crossed out, so memory follows the number of keys.
 
 mod chunk;
+mod versions;
 mod winners;
 
 use std::cmp::Ordering;
@@ -22,8 +23,8 @@ use crate::plan::lanes::{self, Exec};
 use crate::plan::order::{self, Collector, Turn, UNIT_ROWS};
 use crate::plan::{self, Demand, Operator, Plan, Slot, Slots, Spread};
 use crate::run::{Run, StepId};
-use chunk::Chunk;
-use winners::{Loser, Winners};
+use chunk::{Chunk, Place};
+use winners::Winners;
 
 #[derive(Debug, Clone)]
 pub struct Latest {
@@ -91,7 +92,7 @@ impl Latest {
         let (schema, kept) = (input.schema(), self.reads(&wanted));
         let memory = Arc::new(run.memory.claim(&format!("the keys of `{}`", run.name(self.step))));
         let (key, by) = (Slot::positions(&self.key, &schema)?, Slot::positions(&self.by, &schema)?);
-        let winners = Arc::new(Winners::new(&schema, &key, &by, self.ties, &memory)?);
+        let winners = Arc::new(Winners::new(&schema, [&key, &by], self.ties, run.lanes, &memory)?);
         let (columns, held) = (Slot::positions(&kept, &schema)?, plan::schema(&kept));
         let holder = || Ok(Holder::new(winners.clone(), columns.clone(), memory.clone()));
         let (mut parts, mut chunks) = (order::collect(&input, &run.context, holder), Vec::new());
@@ -128,7 +129,7 @@ struct Holder {
     memory: Arc<MemoryReservation>,
     held: Vec<Arc<Chunk>>,
     unreported: Vec<Arc<Chunk>>,
-    losers: Vec<Loser>,
+    losers: Vec<Place>,
     rows_until_sweep: usize,
 }
 

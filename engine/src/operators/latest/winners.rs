@@ -1,59 +1,69 @@
-//! For each key, where its latest row is. Keys are spread over shards, so that lanes seldom wait for each other.
+//! For each key, where its latest row is. On many lanes, keys are spread over shards, so that lanes seldom wait.
 
 use std::cmp::Ordering;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{ArrayRef, RecordBatch, UInt32Array};
+use arrow::compute::take_arrays;
 use arrow::datatypes::Schema;
-use arrow::row::{RowConverter, Rows, SortField};
-use datafusion::common::utils::normalize_float_zero;
 use datafusion::execution::memory_pool::MemoryReservation;
 use parking_lot::{Mutex, RwLock};
+use thalweg_connectors::prefetch;
 
-use super::chunk::Chunk;
+use super::chunk::{Chunk, Place};
+use super::versions::{Versioner, Versions};
 use crate::Result;
-use crate::operators::keys::{Entry, KeyTable, Spelled, compare_starts};
+use crate::operators::dealt::Depth;
+use crate::operators::groups::Lists;
+use crate::operators::keys::Numbering;
 
+/// One shard keeps up with so many lanes. Spreading costs a hash, and the direct lookup of keys that lie close together.
+const LANES_A_SHARD: usize = 3;
 /// With more, a batch would have too few rows for each.
-const SHARDS: usize = 32;
-
-/// The numbers of a chunk and of a row in it.
-pub type Loser = (u32, u32);
+const MOST_SHARDS: usize = 32;
+/// A record is asked for so many rows before its turn.
+const AHEAD: usize = 32;
 
 pub struct Winners {
     key: Vec<usize>,
-    by: Vec<usize>,
-    /// Turns `by` into bytes that compare as its values do, NULL first.
-    versions: RowConverter,
+    versioner: Versioner,
     ties: Ordering,
     /// `None` once it is closed.
-    shards: Vec<Mutex<Option<(KeyTable, MemoryReservation)>>>,
+    shards: Vec<Mutex<Option<Shard>>>,
     chunks: RwLock<Vec<Arc<Chunk>>>,
+}
+
+struct Shard {
+    numbering: Numbering,
+    /// For each key, its winner's place and the head of its version.
+    records: Vec<u64>,
+    /// The rest of each version, as far as there is any.
+    tails: Vec<Box<[u8]>>,
+    tail_bytes: usize,
+    memory: MemoryReservation,
 }
 
 impl Winners {
     /// `key` and `by` are positions in batches of this schema.
     pub fn new(
         schema: &Schema,
-        key: &[usize],
-        by: &[usize],
+        [key, by]: [&[usize]; 2],
         ties: Ordering,
+        lanes: usize,
         memory: &MemoryReservation,
     ) -> Result<Self> {
-        let shards = (0..SHARDS).map(|_| Mutex::new(Some((KeyTable::new(), memory.new_empty())))).collect();
-        let fields = by.iter().map(|column| SortField::new(schema.field(*column).data_type().clone())).collect();
-        let versions = RowConverter::new(fields)?;
-        Ok(Self { key: key.to_vec(), by: by.to_vec(), versions, ties, shards, chunks: RwLock::default() })
-    }
-
-    fn versions(&self, batch: &RecordBatch) -> Result<Option<Rows>> {
-        let columns: Vec<_> = self.by.iter().map(|column| normalize_float_zero(batch.column(*column))).collect();
-        Ok((!columns.is_empty()).then(|| self.versions.convert_columns(&columns)).transpose()?)
+        let shard = |_| {
+            let (numbering, memory) = (Numbering::default(), memory.new_empty());
+            Mutex::new(Some(Shard { numbering, records: Vec::new(), tails: Vec::new(), tail_bytes: 0, memory }))
+        };
+        let count = if key.is_empty() { 1 } else { lanes.div_ceil(LANES_A_SHARD).min(MOST_SHARDS) };
+        let (versioner, shards) = (Versioner::new(schema, by)?, (0..count).map(shard).collect());
+        Ok(Self { key: key.to_vec(), versioner, ties, shards, chunks: RwLock::default() })
     }
 
     pub fn bytes(&self) -> usize {
-        self.shards.iter().filter_map(|shard| Some(shard.lock().as_ref()?.1.size())).sum()
+        self.shards.iter().filter_map(|shard| Some(shard.lock().as_ref()?.memory.size())).sum()
     }
 
     /// Lets go of the keys. No row that enters from now on is crossed out.
@@ -62,73 +72,92 @@ impl Winners {
     }
 
     /// Crossing out is done for many rows at once, since each lane's would otherwise wait for the others' cache lines.
-    pub fn cross_out(&self, losers: &mut Vec<Loser>) {
+    pub fn cross_out(&self, losers: &mut Vec<Place>) {
         let chunks = self.chunks.read();
-        losers.drain(..).for_each(|(chunk, row)| chunks[chunk as usize].cross_out(row));
+        losers.drain(..).for_each(|place| chunks[place.chunk()].cross_out(place.row()));
     }
 
     /// Holds each row against its key's winner so far. The batch's own losers are crossed out, and others are added
     /// to `losers`.
-    pub fn enter(&self, batch: &RecordBatch, chunk: &Arc<Chunk>, losers: &mut Vec<Loser>) -> Result<()> {
-        let number = {
+    pub fn enter(&self, batch: &RecordBatch, chunk: &Arc<Chunk>, losers: &mut Vec<Place>) -> Result<()> {
+        let (versions, shares) = (self.versioner.of(batch)?, self.shares(batch)?);
+        let own = {
             let mut chunks = self.chunks.write();
             chunks.push(chunk.clone());
-            chunks.len() as u32 - 1
+            chunks.len() - 1
         };
-        let keys = Spelled::new(batch.project(&self.key)?.columns(), batch.num_rows())?;
-        let versions = self.versions(batch)?;
-        let version = |row: u32| versions.as_ref().map_or(&[][..], |versions| versions.row(row as usize).data());
-        let room = || Vec::with_capacity(2 * batch.num_rows() / SHARDS);
-        let mut waiting: VecDeque<_> = self.shards.iter().map(|shard| (shard, room())).collect();
-        for (row, hash) in (0..batch.num_rows() as u32).map(|row| keys.hashed(row)) {
-            waiting[(hash as u32 >> (u32::BITS - SHARDS.ilog2())) as usize].1.push((row, hash));
-        }
-        waiting.retain(|(_, rows)| !rows.is_empty());
-        while let Some((shard, rows)) =
+        let (mut waiting, mut lost) =
+            (VecDeque::from_iter(self.shards.iter().zip(shares)), vec![0; batch.num_rows().div_ceil(64)]);
+        while let Some((shard, (rows, keys))) =
             waiting.remove(waiting.iter().position(|(shard, _)| !shard.is_locked()).unwrap_or_default())
         {
-            let Some((table, memory)) = &mut *shard.lock() else { continue };
+            let (Some(shard), mut numbers) = (&mut *shard.lock(), Vec::new()) else { continue };
+            shard.numbering.number(&keys, rows.len(), &mut numbers)?;
             let chunks = self.chunks.read();
-            table.visit(&keys, &rows, |row, entry| {
-                match contest(entry, number, row, version(row), self.ties, &chunks) {
-                    Some((of, row)) if of == number => chunk.cross_out(row),
+            let rank = |place: Place| (&chunks[place.chunk()].turn, place);
+            let wins_tie = |new, old| rank(new).cmp(&rank(old)) == self.ties;
+            for (nth, (number, row)) in numbers.iter().zip(rows.values()).enumerate() {
+                let later = numbers.get(nth + AHEAD).map_or(0, |later| *later as usize * (1 + self.versioner.width));
+                prefetch(&shard.records, later);
+                prefetch(&shard.records, later + self.versioner.width);
+                match shard.contest(*number as usize, Place::new(own, *row), &versions, wins_tie) {
+                    Some(loser) if loser.chunk() == own => lost[loser.row() / 64] |= 1 << (loser.row() % 64),
                     loser => losers.extend(loser),
                 }
-            });
-            memory.resize(table.bytes());
+            }
+            let held = size_of_val(&shard.records[..]) + size_of_val(&shard.tails[..]) + shard.tail_bytes;
+            shard.memory.resize(shard.numbering.bytes() + held);
         }
+        chunk.cross_out_all(&lost);
         Ok(())
+    }
+
+    /// For each shard, its rows of the batch and their keys.
+    fn shares(&self, batch: &RecordBatch) -> Result<Vec<(UInt32Array, Vec<ArrayRef>)>> {
+        let (keys, count) = (batch.project(&self.key)?.columns().to_vec(), self.shards.len() as u32);
+        let rows = 0..batch.num_rows() as u32;
+        if count == 1 {
+            return Ok(vec![(UInt32Array::from_iter_values(rows), keys)]);
+        }
+        let shards = Vec::from_iter(Depth::default().shares_of(&keys, rows.len())?.map(|share| share % count));
+        let lists = Lists::new(self.shards.len(), shards.iter().copied().zip(rows));
+        let share = |shard| {
+            let rows = UInt32Array::from(lists.of(shard).to_vec());
+            Ok(take_arrays(&keys, &rows, None).map(|keys| (rows, keys))?)
+        };
+        (0..count).map(share).collect()
     }
 }
 
-/// A key keeps three numbers: its winner's chunk, its row, and the room for its version. The version follows them.
-fn contest(
-    mut entry: Entry,
-    chunk: u32,
-    row: u32,
-    version: &[u8],
-    ties: Ordering,
-    chunks: &[Arc<Chunk>],
-) -> Option<Loser> {
-    let mut loser = None;
-    let mut numbers = [chunk, row, version.len() as u32].map(u32::to_ne_bytes);
-    if let Some((kept, rest)) = entry.kept().and_then(|kept| kept.split_first_chunk_mut::<12>()) {
-        let [old_chunk, old_row, room] = std::array::from_fn(|at| u32::from_ne_bytes(kept.as_chunks().0[at]));
-        // Two versions that differ do so before the shorter ends.
-        let shared = version.len().min(room as usize);
-        let place = |chunk: u32, row: u32| (&chunks[chunk as usize].turn, chunk, row);
-        let order = compare_starts(version, &rest[..shared]);
-        if order.is_lt() || order.is_eq() && place(chunk, row).cmp(&place(old_chunk, old_row)) != ties {
-            return Some((chunk, row));
+impl Shard {
+    /// Gives the loser, unless the key is new.
+    #[inline(always)]
+    fn contest(
+        &mut self,
+        key: usize,
+        new: Place,
+        versions: &Versions,
+        wins_tie: impl Fn(Place, Place) -> bool,
+    ) -> Option<Place> {
+        let (head, tail) = (versions.head(new.row()), versions.tail(new.row()));
+        let mut loser = None;
+        if let Some((place, old_head)) = self.records[key * (1 + head.len())..].split_first_mut() {
+            let old_tail = || self.tails.get(key).map_or(&[][..], |tail| tail);
+            let order = head.cmp(&old_head[..head.len()]);
+            let order = order.then_with(|| tail.map_or(Ordering::Equal, |tail| tail.cmp(old_tail())));
+            if order.is_lt() || order.is_eq() && !wins_tie(new, Place(*place)) {
+                return Some(new);
+            }
+            loser = Some(Place(std::mem::replace(place, new.0)));
+            old_head.iter_mut().zip(head).for_each(|(old, new)| *old = *new);
+        } else {
+            [new.0].iter().chain(head).for_each(|word| self.records.push(*word));
         }
-        loser = Some((old_chunk, old_row));
-        if shared == version.len() {
-            numbers[2] = room.to_ne_bytes();
-            kept.copy_from_slice(numbers.as_flattened());
-            rest[..shared].copy_from_slice(version);
-            return loser;
+        if tail.is_some() || key < self.tails.len() {
+            self.tails.resize_with(self.tails.len().max(key + 1), Box::default);
+            let old = std::mem::replace(&mut self.tails[key], tail.unwrap_or_default().into());
+            self.tail_bytes = self.tail_bytes + self.tails[key].len() - old.len();
         }
+        loser
     }
-    entry.keep(&[numbers.as_flattened(), version]);
-    loser
 }

@@ -11,7 +11,7 @@ use thalweg_connectors::{Block, Refusal, Rows};
 use super::Scan;
 use crate::Result;
 use crate::expression::logic::holds;
-use crate::expression::{Evaluator, nan};
+use crate::expression::{Evaluator, floats};
 use crate::operators::join::matcher::{Held, Matcher};
 use crate::plan::lanes::{self, Exec};
 use crate::plan::{Slot, Slots, order};
@@ -80,7 +80,7 @@ impl Sieve {
         tally.pruned.add(block.pruned_rows);
         tally.bytes.add(block.bytes);
 
-        let columns = block.batch.columns().iter().cloned().map(nan::plain);
+        let columns = block.batch.columns().iter().cloned().map(floats::plain_nans);
         let mut batch = if block.refused.is_empty() {
             lanes::batch(&self.schema, columns.collect(), read)?
         } else {

@@ -1,15 +1,14 @@
 //! The columns that rows are sorted by.
 
+use std::cmp::Ordering;
 use std::ops::Range;
 
-use arrow::array::{RecordBatch, UInt32Array, make_comparator};
+use arrow::array::{ArrayRef, AsArray, DynComparator, RecordBatch, UInt32Array, make_comparator};
 use arrow::compute::{SortOptions, take_record_batch};
-use arrow::row::{RowConverter, Rows, SortField};
+use arrow::datatypes::{Float32Type, Float64Type};
 
+use super::Codes;
 use crate::Result;
-
-/// The bytes of a key that fit in a `u128` beside its row's number.
-const PACKED_BYTES: usize = 12;
 
 /// Positions in a batch, each with its direction.
 pub struct Keys(pub Vec<(usize, SortOptions)>);
@@ -25,6 +24,10 @@ impl Keys {
         Self(self.0.iter().map(|(_, options)| *options).enumerate().collect())
     }
 
+    pub fn without_last(&self) -> Self {
+        Self(self.0[..self.0.len() - 1].to_vec())
+    }
+
     pub fn sorted(&self, rows: RecordBatch) -> Result<RecordBatch> {
         self.first(&rows, usize::MAX)
     }
@@ -36,11 +39,21 @@ impl Keys {
 
     /// The numbers of the first so many rows in the order of the keys. Equal rows keep their order.
     pub fn order(&self, rows: &RecordBatch, count: usize) -> Result<UInt32Array> {
-        let field = |&(column, options): &(usize, _)| {
-            SortField::new_with_options(rows.column(column).data_type().clone(), options)
-        };
-        let converter = RowConverter::new(self.0.iter().map(field).collect())?;
-        Ok(ascending(&converter.convert_columns(self.of(rows)?.columns())?, count))
+        let codes = |&(column, options): &_| Codes::new(rows.column(column), Some(options));
+        let (mut keys, mut last) = (&self.0[..], Codes::all_equal(rows.num_rows()));
+        // Last keys that the rows are in the order of already decide nothing.
+        while let Some((key, earlier)) = keys.split_last().filter(|_| last.values.is_sorted()) {
+            (keys, last) = (earlier, codes(key)?);
+        }
+        let mut all = Codes::all_equal(rows.num_rows());
+        for key in keys {
+            if !all.has_no_ties() {
+                all = all.then(codes(key)?);
+            }
+        }
+        let mut order = all.then(last).sorted().0;
+        order.truncate(count);
+        Ok(order.into())
     }
 
     /// Whether a row of `rows` comes strictly before one of `others`.
@@ -49,8 +62,8 @@ impl Keys {
         rows: &RecordBatch,
         others: &RecordBatch,
     ) -> Result<impl Fn(usize, usize) -> bool + use<>> {
-        let comparator = |&(column, options): &_| make_comparator(rows.column(column), others.column(column), options);
-        let comparators = self.0.iter().map(comparator).collect::<Result<Vec<_>, _>>()?;
+        let comparator = |&(column, options): &_| comparator(rows.column(column), others.column(column), options);
+        let comparators = self.0.iter().map(comparator).collect::<Result<Vec<_>>>()?;
         Ok(move |row, other| {
             let mut orders = comparators.iter().map(|compare| compare(row, other));
             orders.find(|order| order.is_ne()).is_some_and(|order| order.is_lt())
@@ -73,28 +86,17 @@ impl Keys {
     }
 }
 
-/// The first rows' numbers in the order of their bytes. Most are settled by the first bytes in which any rows differ.
-fn ascending(keys: &Rows, count: usize) -> UInt32Array {
-    let Some(first) = keys.iter().next() else { return UInt32Array::new_null(0) };
-    let mut differing = vec![0; first.data().len()];
-    for key in keys {
-        differing.truncate(key.data().len());
-        differing.iter_mut().zip(key.data().iter().zip(first.data())).for_each(|(bits, (a, b))| *bits |= a ^ b);
+/// Takes -0 for 0, without a pass over the columns.
+fn comparator(own: &ArrayRef, other: &ArrayRef, options: SortOptions) -> Result<DynComparator> {
+    let compare = make_comparator(own, other, options)?;
+    if !own.data_type().is_floating() {
+        return Ok(compare);
     }
-    let telling: Vec<usize> = (0..).filter(|at| differing.get(*at) != Some(&0)).take(PACKED_BYTES).collect();
-    let pack = |(key, row): (arrow::row::Row, u32)| {
-        let mut bytes = u128::from(row).to_be_bytes();
-        bytes.iter_mut().zip(&telling).for_each(|(byte, at)| *byte = key.data().get(*at).copied().unwrap_or_default());
-        u128::from_be_bytes(bytes)
-    };
-    let mut packed: Vec<u128> = keys.iter().zip(0..).map(pack).collect();
-    if count < packed.len() {
-        let last = *packed.select_nth_unstable(count).1 >> u32::BITS;
-        packed.retain(|packed| packed >> u32::BITS <= last);
-    }
-    packed.sort_unstable();
-    for unsettled in packed.chunk_by_mut(|a, b| a >> u32::BITS == b >> u32::BITS).filter(|rows| rows.len() > 1) {
-        unsettled.sort_unstable_by_key(|packed| (keys.row(*packed as u32 as usize), *packed));
-    }
-    UInt32Array::from_iter_values(packed.into_iter().take(count).map(|packed| packed as u32))
+    let (own, other) = (own.clone(), other.clone());
+    Ok(Box::new(move |a, b| if is_zero(&own, a) && is_zero(&other, b) { Ordering::Equal } else { compare(a, b) }))
+}
+
+fn is_zero(floats: &ArrayRef, row: usize) -> bool {
+    let double = floats.as_primitive_opt::<Float64Type>().map(|doubles| doubles.value(row));
+    double.unwrap_or_else(|| floats.as_primitive::<Float32Type>().value(row).into()) == 0.0 && floats.is_valid(row)
 }

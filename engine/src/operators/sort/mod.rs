@@ -1,13 +1,18 @@
 //! Sorts. Rows with equal keys keep their order, so the result is the same on any number of lanes.
 
+mod bytes;
+mod codes;
 mod keys;
 mod runs;
+#[cfg(test)]
+mod tests;
 mod top;
 
 use std::sync::Arc;
 
 use arrow::compute::SortOptions;
 
+pub use codes::Codes;
 pub use runs::{sorted, sorted_on_disk};
 
 use crate::Result;
@@ -55,7 +60,7 @@ impl Operator for Sort {
         let keys = self.keys.iter().filter_map(key).collect::<Result<_>>()?;
         Ok(match self.first {
             Some(count) => top::first(&inputs[0], keys::Keys(keys), count, self.step, run),
-            None => sorted(&inputs[0], keys, run),
+            None => runs::stable(&inputs[0], keys, run),
         })
     }
 }

@@ -27,17 +27,23 @@ const BLOCK_BYTES: usize = 64 << 10;
 
 /// `keys` are positions in a batch. No two rows may be equal in all of them.
 pub fn sorted(input: &Exec, keys: Vec<(usize, SortOptions)>, run: &Arc<Run>) -> Exec {
-    sort(input, Keys(keys), true, run)
+    sort(input, [Keys(keys.clone()), Keys(keys)], true, run)
+}
+
+/// As [`sorted`], where the last key rises with the input. Each sort keeps that order anyway, so it only cuts ranges.
+pub(super) fn stable(input: &Exec, keys: Vec<(usize, SortOptions)>, run: &Arc<Run>) -> Exec {
+    let keys = Keys(keys);
+    sort(input, [keys.without_last(), keys], true, run)
 }
 
 /// As [`sorted`], for rows that are known to be too many for memory.
 pub fn sorted_on_disk(input: &Exec, keys: Vec<(usize, SortOptions)>, run: &Arc<Run>) -> Exec {
-    sort(input, Keys(keys), false, run)
+    sort(input, [Keys(keys.clone()), Keys(keys)], false, run)
 }
 
-fn sort(input: &Exec, keys: Keys, may_hold: bool, run: &Arc<Run>) -> Exec {
+fn sort(input: &Exec, [deciding, keys]: [Keys; 2], may_hold: bool, run: &Arc<Run>) -> Exec {
     let (memory, disk) = (run.memory.claim("a sort"), Disk::default());
-    let setup = Arc::new(Setup { keys, schema: input.schema(), may_hold, memory, disk, run: run.clone() });
+    let setup = Arc::new(Setup { keys, deciding, schema: input.schema(), may_hold, memory, disk, run: run.clone() });
     order::after_all("Sort", input, input.schema(), move |input, context| {
         let setup = setup.clone();
         async move {
@@ -64,6 +70,8 @@ fn batches(ordered: Result<(RecordBatch, UInt32Array)>) -> impl Iterator<Item = 
 
 struct Setup {
     keys: Keys,
+    /// Those that it takes to sort rows which are in the input's order, run by run.
+    deciding: Keys,
     schema: SchemaRef,
     may_hold: bool,
     memory: MemoryReservation,
@@ -97,8 +105,8 @@ impl Collector for Sorter {
     }
 
     fn finish(&mut self) -> Result<SortedRun> {
-        let Setup { keys, schema, may_hold, memory, disk, run } = &*self.setup;
-        let rows = keys.sorted(concat_batches(schema, &std::mem::take(&mut self.batches))?)?;
+        let Setup { keys, deciding, schema, may_hold, memory, disk, run } = &*self.setup;
+        let rows = deciding.sorted(concat_batches(schema, &std::mem::take(&mut self.batches))?)?;
         let bytes = weight::bytes(&rows);
         let holds = *may_hold && run.memory.has_room(bytes);
         let block_rows =
@@ -141,7 +149,7 @@ impl Ranges {
 
     /// The rows from one row of the sample up to another, and their numbers in the order of the keys.
     fn order(&self, range: Range<usize>) -> Result<(RecordBatch, UInt32Array)> {
-        let Setup { keys, schema, .. } = &*self.setup;
+        let Setup { keys, deciding, schema, .. } = &*self.setup;
         let within = |rows: &RecordBatch| keys.alone().between(rows, &self.sample, &range);
         let mut parts = Vec::new();
         for run in &self.runs {
@@ -157,6 +165,6 @@ impl Ranges {
             parts.extend((!wanted.is_empty()).then(|| rows.slice(wanted.start, wanted.len())));
         }
         let rows = concat_batches(schema, &std::mem::take(&mut parts))?;
-        keys.order(&rows, usize::MAX).map(|order| (rows, order))
+        deciding.order(&rows, usize::MAX).map(|order| (rows, order))
     }
 }

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use super::keys::Keys;
 use crate::Result;
 use crate::plan::lanes::Exec;
-use crate::plan::order::{self, BATCH_ROWS, Collector, pieces};
+use crate::plan::order::{self, BATCH_ROWS, Collector};
 use crate::plan::weight;
 use crate::run::{Run, StepId};
 
@@ -23,7 +23,7 @@ pub fn first(input: &Exec, keys: Keys, count: usize, step: StepId, run: &Arc<Run
     order::after_all("Top", input, input.schema(), move |input, context| {
         let top = top.clone();
         async move {
-            let mut units = order::collect(&input, &context, || Ok(Picker { top: top.clone(), rows: Vec::new() }));
+            let mut units = order::collect(&input, &context, || Ok(Picker::new(top.clone())));
             while let Some(unit) = units.try_next().await? {
                 if unit.num_rows() > 0 {
                     let best = top.best.lock().clone();
@@ -32,8 +32,7 @@ pub fn first(input: &Exec, keys: Keys, count: usize, step: StepId, run: &Arc<Run
                 }
             }
             let best = top.best.lock().clone();
-            let batches = pieces(0..best.num_rows(), BATCH_ROWS).map(move |at| Ok(best.slice(at.start, at.len())));
-            Ok(std::iter::once(batches))
+            Ok(std::iter::once(order::cut(best)))
         }
     })
 }
@@ -59,7 +58,22 @@ impl Top {
 
 struct Picker {
     top: Arc<Top>,
-    rows: Vec<RecordBatch>,
+    /// Of this unit's earlier rows.
+    best: RecordBatch,
+    later: Vec<RecordBatch>,
+    later_rows: usize,
+}
+
+impl Picker {
+    fn new(top: Arc<Top>) -> Self {
+        Self { best: RecordBatch::new_empty(top.schema.clone()), later: Vec::new(), later_rows: 0, top }
+    }
+
+    fn settle(&mut self) -> Result<()> {
+        self.later.insert(0, self.best.clone());
+        (self.best, self.later_rows) = (self.top.first_of(&std::mem::take(&mut self.later))?, 0);
+        Ok(())
+    }
 }
 
 impl Collector for Picker {
@@ -68,17 +82,20 @@ impl Collector for Picker {
     fn push(&mut self, mut batch: RecordBatch) -> Result<()> {
         let Top { keys, count, best, step, run, .. } = &*self.top;
         let best = best.lock().clone();
-        if let Some(last) = count.checked_sub(1).filter(|last| *last < best.num_rows()) {
-            let precedes = keys.precedence(&batch, &best)?;
-            let better = BooleanArray::from(BooleanBuffer::collect_bool(batch.num_rows(), |row| precedes(row, last)));
+        for best in [&best, &self.best].into_iter().filter(|best| best.num_rows() >= 1.max(*count)) {
+            let precedes = keys.precedence(&batch, best)?;
+            let better =
+                BooleanArray::from(BooleanBuffer::collect_bool(batch.num_rows(), |row| precedes(row, count - 1)));
             run.tally(*step).filtered.add(better.false_count());
             batch = filter_record_batch(&batch, &better)?;
         }
-        self.rows.push(batch);
-        Ok(())
+        self.later_rows += batch.num_rows();
+        self.later.push(batch);
+        if self.later_rows >= (4 * count).max(BATCH_ROWS / 2) { self.settle() } else { Ok(()) }
     }
 
     fn finish(&mut self) -> Result<RecordBatch> {
-        self.top.first_of(&std::mem::take(&mut self.rows))
+        self.settle()?;
+        Ok(std::mem::replace(&mut self.best, RecordBatch::new_empty(self.top.schema.clone())))
     }
 }

@@ -12,7 +12,7 @@ use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 use super::Windowing;
 use super::layout::{Layout, column};
 use crate::Result;
-use crate::expression::{Evaluator, Expression, nan};
+use crate::expression::{Evaluator, Expression, floats};
 use crate::operators::dealt::{Dealt, Depth};
 use crate::plan::Store;
 use crate::plan::lanes::{self, Exec};
@@ -173,7 +173,7 @@ impl Setup {
         let arrival = layout.arrival();
         calls
             .iter()
-            .map(|(slot, function)| Ok(nan::plain(take(&function.compute(&layout, slot)?, &arrival, None)?)))
+            .map(|(slot, function)| Ok(floats::plain_nans(take(&function.compute(&layout, slot)?, &arrival, None)?)))
             .collect()
     }
 }

@@ -15,13 +15,13 @@ use thalweg_connectors::types::to_arrow;
 use thalweg_connectors::value::{Rounding, convert};
 
 use super::Function;
-use super::codes::Codes;
 use super::frame::slide;
 use super::layout::Layout;
 use crate::Result;
 use crate::expression::Faults;
 use crate::expression::logic::holds;
 use crate::operators::aggregate::Measure;
+use crate::operators::sort::Codes;
 use crate::plan::Slot;
 
 /// Where a row stands. Positions count from its partition's first row.

@@ -6,9 +6,8 @@ use arrow::array::{ArrayRef, RecordBatch, UInt32Array};
 use arrow::compute::{SortOptions, take};
 
 use super::Window;
-use super::codes::Codes;
 use crate::expression::Expression;
-use crate::operators::sort::SortKey;
+use crate::operators::sort::{Codes, SortKey};
 use crate::{Error, Result};
 
 pub struct Layout<'a> {

@@ -2,14 +2,12 @@
 //! and on all lanes. The results are then put beside the rows, which leave in the order in which they came.
 
 mod buckets;
-mod codes;
 mod frame;
 mod functions;
 mod layout;
 
 use std::sync::Arc;
 
-pub use codes::Codes;
 pub use frame::{Edge, Frame};
 use thalweg_dsl::Type;
 

@@ -1,11 +1,13 @@
 //! Values of any type as whole numbers that compare alike, so that one sort of integers orders rows by many keys.
 
 use arrow::array::{Array, ArrayRef, AsArray};
-use arrow::compute::{SortOptions, cast, sort_to_indices, take};
+use arrow::compute::{SortOptions, cast, take};
 use arrow::datatypes::{DataType, Decimal128Type, Float64Type};
-use datafusion::common::utils::normalize_float_zero;
+use thalweg_connectors::extremes;
 
+use super::bytes;
 use crate::Result;
+use crate::expression::floats::plain_zeros;
 use crate::operators::keys::{Numbering, first_rows, whole_numbers};
 
 /// One pass of a radix sort takes at most so many bits.
@@ -16,11 +18,13 @@ pub struct Codes {
     pub values: Vec<u64>,
     /// How many of the low bits are in use.
     bits: u32,
+    /// How many different ones there are at least.
+    distinct: usize,
 }
 
 impl Codes {
     pub fn all_equal(rows: usize) -> Self {
-        Self { values: vec![0; rows], bits: 0 }
+        Self { values: vec![0; rows], bits: 0, distinct: 1 }
     }
 
     /// Without options, codes tell only which values are equal.
@@ -30,36 +34,46 @@ impl Codes {
         let by_distance = match column.data_type() {
             Decimal128(..) => Self::by_distance(column.as_primitive::<Decimal128Type>().values(), |n| n, descending),
             Float32 | Float64 => {
-                let floats = normalize_float_zero(&cast(column, &Float64)?);
+                let floats = plain_zeros(&cast(column, &Float64)?);
                 Self::by_distance(floats.as_primitive::<Float64Type>().values(), float_as_integer, descending)
             }
-            _ => whole_numbers(column)?.and_then(|numbers| Self::by_distance(numbers.values(), i128::from, descending)),
+            _ => whole_numbers(column)?.and_then(|numbers| Self::by_distance(numbers.values(), |n| n, descending)),
         };
         let Some(mut codes) = by_distance else { return Self::by_rank(column, options) };
         let Some(known) = column.nulls().filter(|known| known.null_count() > 0) else { return Ok(codes) };
         (!known.inner()).set_indices().for_each(|row| codes.values[row] = 0);
         let late = known.iter().map(|known| u64::from(known == nulls_first)).collect();
-        Ok(Self { values: late, bits: 1 }.then(codes))
+        Ok(Self { values: late, bits: 1, distinct: 1 }.then(codes))
     }
 
-    fn by_distance<T: Copy>(values: &[T], whole: impl Fn(T) -> i128, descending: bool) -> Option<Self> {
-        let numbers = || values.iter().map(|value| whole(*value));
-        let (least, most) = numbers().fold((i128::MAX, i128::MIN), |(least, most), n| (least.min(n), most.max(n)));
-        let widest = u64::try_from(most.checked_sub(least)?).ok()?;
-        let values = numbers().map(|number| if descending { most - number } else { number - least } as u64).collect();
-        Some(Self { values, bits: bits_for(widest) })
+    fn by_distance<T: Copy, N: Copy + Ord + Into<i128>>(
+        values: &[T],
+        whole: impl Fn(T) -> N,
+        descending: bool,
+    ) -> Option<Self> {
+        let first = whole(*values.first()?);
+        let (least, most) = extremes(values, (first, first), &whole);
+        let span = u64::try_from(most.into().checked_sub(least.into())?).ok()?;
+        let distances = values.iter().map(|value| whole(*value).into().wrapping_sub(least.into()) as u64);
+        let values = distances.map(|distance| if descending { span - distance } else { distance }).collect();
+        Some(Self { values, bits: bits_for(span), distinct: 1 })
     }
 
     fn by_rank(column: &ArrayRef, options: Option<SortOptions>) -> Result<Self> {
         let (mut distinct, mut numbers) = (Numbering::default(), Vec::new());
         distinct.number(std::slice::from_ref(column), column.len(), &mut numbers)?;
         let mut ranks: Vec<u64> = (0..distinct.count() as u64).collect();
-        if options.is_some() {
-            let sorted = sort_to_indices(&take(column, &first_rows(&numbers, 0), None)?, options, None)?;
-            (0..).zip(sorted.values()).for_each(|(rank, number)| ranks[*number as usize] = rank);
+        if let Some(options) = options {
+            let sorted = bytes::order(take(column, &first_rows(&numbers, 0), None)?, options)?;
+            (0..).zip(sorted).for_each(|(rank, number)| ranks[number as usize] = rank);
         }
         let values = numbers.iter().map(|number| ranks[*number as usize]).collect();
-        Ok(Self { values, bits: bits_for(ranks.len() as u64) })
+        Ok(Self { values, bits: bits_for(ranks.len() as u64), distinct: ranks.len() })
+    }
+
+    /// It may not know.
+    pub fn has_no_ties(&self) -> bool {
+        self.distinct >= self.values.len()
     }
 
     /// Orders by `self`, and its ties by `next`.
@@ -67,8 +81,11 @@ impl Codes {
         if self.bits == 0 {
             return next;
         }
-        while self.bits + next.bits > u64::BITS {
+        while self.bits + next.bits > u64::BITS && !self.has_no_ties() {
             if self.bits > next.bits { self.close_gaps() } else { next.close_gaps() }
+        }
+        if self.has_no_ties() {
+            return self;
         }
         self.values.iter_mut().zip(&next.values).for_each(|(code, low)| *code = *code << next.bits | low);
         Self { bits: self.bits + next.bits, ..self }
@@ -82,7 +99,7 @@ impl Codes {
             rank += u64::from(sorted[position] != sorted[position.saturating_sub(1)]);
             self.values[*row as usize] = rank;
         }
-        self.bits = bits_for(rank);
+        (self.bits, self.distinct) = (bits_for(rank), rank as usize + 1);
     }
 
     /// The rows in order, with ties as they stand, and their codes.
@@ -128,7 +145,7 @@ fn bits_for(greatest: u64) -> u32 {
 }
 
 /// In the order of [`f64::total_cmp`].
-fn float_as_integer(value: f64) -> i128 {
+fn float_as_integer(value: f64) -> i64 {
     let bits = value.to_bits().cast_signed();
-    (if bits < 0 { bits ^ i64::MAX } else { bits }).into()
+    if bits < 0 { bits ^ i64::MAX } else { bits }
 }
