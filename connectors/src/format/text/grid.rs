@@ -11,6 +11,9 @@ use crate::{Error, Result};
 /// How many rows may hold the header or show the delimiter.
 pub const SEARCHED_ROWS: usize = 100;
 
+/// So many rows below one tell what it is.
+const NEAR: usize = 12;
+
 /// The first rows that have content.
 pub trait Grid {
     fn height(&self) -> usize;
@@ -71,7 +74,6 @@ pub trait Grid {
     /// Another row that may be the header: the first, if it nearly is one and no number tells, or a later one above
     /// which all may be details or comments, since numbers start right below it.
     fn rival(&self, header: usize) -> Option<usize> {
-        const NEAR: usize = 12;
         let is_all_text = || !(0..self.height()).any(|row| self.has_values(row));
         if header > 0 && self.first_spans() && !self.texts(0).next().is_some_and(is_label) && is_all_text() {
             return Some(0);
@@ -87,15 +89,22 @@ pub trait Grid {
         })
     }
 
-    /// A number or a date that makes a row look like data. A year or a rising series, such as of months, may be names.
+    /// A number or a date that makes a row look like data. Years and steady series, such as of months, may be names.
     fn telling_value(&self, row: usize) -> Option<Cow<'_, str>> {
-        let values: Vec<_> = self.texts(row).filter(|cell| is_value(cell)).collect();
-        let is_year = |cell: &Cow<str>| matches!(cell.trim().parse(), Ok(1900..2200));
-        let rises = values.len() > 1 && values.is_sorted_by(|a, b| (a.len(), a) < (b.len(), b));
-        let kinds = |row| self.texts(row).map(|cell| is_value(&cell));
-        let is_like_next = row + 1 < self.height() && kinds(row).eq(kinds(row + 1));
-        let first = self.texts(row).next().filter(|first| is_value(first));
-        first.or_else(|| values.into_iter().find(|value| is_like_next && !rises && !is_year(value)))
+        let kinds = |row| Vec::from_iter(self.texts(row).map(|cell| Kind::of(&cell)));
+        let (own, below) = (kinds(row), Vec::from_iter((row + 1..self.height().min(row + NEAR)).map(kinds)));
+        let tops = |column: usize, kind| below.iter().any(|kinds| kinds.get(column) == Some(&kind));
+        let names_values = |(column, kind): (usize, &Kind)| {
+            *kind == Kind::Name && (tops(column, Kind::Number) || tops(column, Kind::Date))
+        };
+        let is_header = own.iter().enumerate().any(names_values)
+            || is_series(self.texts(row)) && (below.is_empty() || !is_series(self.texts(row + 1)));
+        let is_year = |cell: &str| matches!(cell.trim().parse(), Ok(1900..2200));
+        let tells = |(column, cell): &(usize, Cow<str>)| {
+            is_value(cell)
+                && (*column == 0 || !is_header && !is_year(cell) && (below.is_empty() || tops(*column, own[*column])))
+        };
+        self.texts(row).enumerate().find(tells).map(|(_, cell)| cell)
     }
 
     /// The header when no declared name shows it. Refuses a row that may be data or a title.
@@ -116,6 +125,33 @@ pub trait Grid {
         };
         Err(Error::Mismatch { file: input.name().clone(), cause, fix: fix.into() })
     }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Blank,
+    Name,
+    Number,
+    Date,
+}
+
+impl Kind {
+    fn of(cell: &str) -> Self {
+        match cell.trim().trim_start_matches(['+', '-']) {
+            "" => Self::Blank,
+            _ if !is_value(cell) => Self::Name,
+            value if value.trim_end_matches('-').contains(['-', '/', ':']) => Self::Date,
+            _ => Self::Number,
+        }
+    }
+}
+
+/// Whether the digits of the values among these cells rise in even steps, which for two values must be 1.
+fn is_series<'a>(cells: impl Iterator<Item = Cow<'a, str>>) -> bool {
+    let digits = |cell: Cow<str>| cell.replace(|letter: char| !letter.is_ascii_digit(), "").parse::<i64>().unwrap_or(0);
+    let values = Vec::from_iter(cells.filter(|cell| is_value(cell)).map(digits));
+    let steps = Vec::from_iter(values.windows(2).map(|pair| pair[1] - pair[0]));
+    steps == [1] || steps.len() > 1 && steps.iter().all(|step| *step > 0 && *step == steps[0])
 }
 
 pub fn folded_names(declared: &[Column]) -> HashSet<String> {
