@@ -157,11 +157,11 @@ impl Reading {
         let overlaps = self.overlaps();
         let new = match self.seam.take() {
             Some((seam, _)) if overlaps => seam.rest(&rows),
-            Some((seam, url)) if self.total.is_none() => {
+            Some((seam, url)) => {
                 let again = self.client.checked(self.start(url).wait())?;
                 seam.is_unmoved(&self.open(&again)?.2).then(|| rows.clone())
             }
-            _ => Some(rows.clone()),
+            None => Some(rows.clone()),
         };
         let new = new.ok_or_else(|| {
             reply.unreadable(format!(
