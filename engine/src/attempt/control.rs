@@ -200,7 +200,9 @@ impl Runner {
         let caught = match stage {
             Some(Stage::Caught(caught)) => caught,
             _ => match self.steps(body, 0, at, scope).await {
-                Err(Error::Step { step: failed, place, cause }) if !self.options.cancel.is_cancelled() => {
+                Err(Error::Step { step: failed, place, cause })
+                    if !self.options.cancel.is_cancelled() && !self.journal.has_met_doubt() =>
+                {
                     let caught =
                         Caught { message: without_secrets(&cause.to_string()), context: format!("{place}: {failed}") };
                     self.journal.note(at.path, step, Stage::Caught(caught.clone()), scope)?;

@@ -6,6 +6,7 @@ mod verify;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use thalweg_connectors::file;
 use thalweg_dsl::flow::Mode;
 
 pub use preview::{Preview, Sample};
@@ -118,8 +119,11 @@ fn receipt(flow: &Flow, compiled: &Compiled) -> Option<Arc<dyn Receipt>> {
             || found.connection.shown(&found.object.name) == compiled.load.place.shown;
         is_target && datastore.is_some_and(|datastore| thalweg_dsl::same_name(datastore, &found.connection.name))
     });
+    let at = |location| file::resolved(&flow.project.root, location);
+    let reads_own_file = compiled.sources.iter().any(|source| at(&source.shown) == at(&compiled.load.place.shown));
     let calls = compiled.steps.iter().any(|step| step.kind == "call");
-    (matches!(compiled.load.mode, Mode::Append | Mode::History) || may_read_target || calls).then(|| receipt.clone())
+    (matches!(compiled.load.mode, Mode::Append | Mode::History) || may_read_target || reads_own_file || calls)
+        .then(|| receipt.clone())
 }
 
 async fn send(

@@ -1,5 +1,7 @@
 //! Changes of which only a person can tell whether they took effect. Each is named by its run's row and its note's path.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use rusqlite::OptionalExtension;
 use thalweg_dsl::task::Step;
 use thalweg_dsl::task::script::Statement;
@@ -26,11 +28,17 @@ pub(super) fn in_doubt(step: &Step, spot: Spot, call: &str) -> Error {
 impl Journal {
     /// For the flow at this path, whose target no longer tells whether it committed.
     pub fn commit_in_doubt(&self, path: &str, target: &str) -> Error {
+        self.has_met_doubt.store(true, Relaxed);
         let run = self.kept.as_ref().map_or(0, |(_, run)| *run);
         let cause = format!(
             "the last attempt ended in its commit, which may have taken effect, and {target} was changed since"
         );
         declined(&cause, &ways_out("its rows", &format!("{run}{path}")))
+    }
+
+    /// No `catch` may go on then, since the note that its `try` is done would end the doubt unanswered.
+    pub fn has_met_doubt(&self) -> bool {
+        self.has_met_doubt.load(Relaxed)
     }
 }
 

@@ -8,6 +8,7 @@ mod note;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use parking_lot::Mutex;
 use thalweg_dsl::task::{Step, StepKind};
@@ -36,6 +37,7 @@ pub struct Journal {
     kept: Option<(Arc<Store>, i64)>,
     /// What earlier attempts noted, and this one has not yet come past.
     earlier: Mutex<BTreeMap<String, Note>>,
+    has_met_doubt: AtomicBool,
 }
 
 impl Journal {
@@ -47,7 +49,7 @@ impl Journal {
             Ok((path, serde_json::from_str(&note).map_err(|cause| store.unusable(cause))?))
         };
         let earlier = rows.into_iter().map(read).collect::<Result<_>>()?;
-        Ok(Self { kept: Some((store.clone(), run)), earlier: Mutex::new(earlier) })
+        Ok(Self { kept: Some((store.clone(), run)), earlier: Mutex::new(earlier), ..Self::default() })
     }
 
     pub fn is_kept(&self) -> bool {
@@ -103,8 +105,9 @@ impl Journal {
             _ => (path.to_owned(), Default::default()),
         };
         self.earlier.lock().retain(|path, _| !outdated.contains(path));
-        let has_acted = matches!(stage, Stage::Done | Stage::Script(_) | Stage::Sending(_)) && may_act(step);
-        let survives = if matches!(stage, Stage::Sending(_)) { Survives::PowerCut } else { Survives::Kill };
+        let is_sending = matches!(stage, Stage::Sending(_));
+        let has_acted = is_sending || matches!(stage, Stage::Done | Stage::Script(_)) && may_act(step);
+        let survives = if is_sending { Survives::PowerCut } else { Survives::Kill };
         let note = serde_json::json!(Note::new(step, stage, Some(scope))).to_string();
         store.write(survives, |db| {
             let mut delete = db.prepare_cached("DELETE FROM notes WHERE run = ? AND path >= ? AND path < ?")?;

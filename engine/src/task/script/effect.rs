@@ -7,7 +7,8 @@ use crate::functions;
 
 /// What may stand before a bracket in a query that only reads, besides the names of Thalweg's own functions.
 const HARMLESS: &str = "all and any array as between by case cast distinct else except exists filter from group having \
-    in intersect join lateral like not on or over row select some then union using values when where \
+    in intersect join lateral like not on or over row select some then top union using values when where with \
+    cube rollup sets char decimal numeric nvarchar varchar to_regclass \
     array_agg avg bool_and bool_or count dense_rank group_concat lag lead max min rank row_number string_agg sum \
     convert date datetime extract generate_series getdate isnull julianday len now position strftime substring trim unnest";
 const WRITING: [&str; 6] = ["insert", "update", "delete", "merge", "into", "nextval"];
@@ -48,7 +49,8 @@ fn word(token: &Token) -> Option<String> {
 /// Whether the second of three tokens calls a function that is not known to only read.
 fn may_write(tokens: &[Token]) -> bool {
     let [before, name, Token::LParen] = tokens else { return false };
-    let is_type_or_alias = *before == Token::DoubleColon || word(before).is_some_and(|word| word == "as");
+    let is_type_or_alias =
+        *before == Token::DoubleColon || word(before).is_some_and(|word| word == "as" || word == "with");
     let is_known = |name: &str| HARMLESS.split(' ').any(|known| known == name) || functions::exists(name);
     !is_type_or_alias && word(name).is_some_and(|name| *before == Token::Period || !is_known(&name))
 }
