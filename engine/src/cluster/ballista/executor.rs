@@ -28,7 +28,7 @@ pub async fn execute(settings: &ClusterExecutor, options: &Options) -> Result<()
     let [results, control] = bound.map(|(_, address)| address);
     let staging = tempfile::Builder::new().prefix("thalweg-").permissions(Permissions::from_mode(0o700)).tempdir();
     let staging = staging.map_err(|cause| Error::io("stage results in", &std::env::temp_dir(), cause))?;
-    let seal = Seal::of(&settings.scheduler)?;
+    let seal = Seal::new()?;
     let worker = Arc::new(Worker::new(options, settings.on_event.clone()));
     let config = Arc::new(ExecutorProcessConfig {
         bind_host: host(results),

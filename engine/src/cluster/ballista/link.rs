@@ -76,7 +76,7 @@ impl Link {
             scheduler: Scheduler { client, jobs: Arc::default(), runtime: Handle::current() },
             web: web.map_err(|cause| unreachable(cluster, &cause))?,
             session: uuid::Uuid::new_v4().to_string(),
-            seal: Seal::of(cluster)?,
+            seal: Seal::new()?,
             executors: 0,
         };
         link.executors = link.wait_for_executors().await?;

@@ -2,7 +2,6 @@
 //! Without it, nobody can have a flow run, read a result, or pass for an executor.
 
 use std::io::{self, Write};
-use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -12,7 +11,7 @@ use ring::rand::{SecureRandom, SystemRandom};
 
 use super::failed;
 use crate::cluster::reply::{Message, garbled};
-use crate::{Cluster, Error, Result};
+use crate::{Error, Result};
 
 const VARIABLE: &str = "THALWEG_CLUSTER_KEY";
 const MIN_KEY_BYTES: usize = 16;
@@ -28,22 +27,16 @@ pub struct Replies {
 }
 
 impl Seal {
-    pub const UNLIKE: &str =
-        "the client's key is not an executor's; run both as one user, or give both the same THALWEG_CLUSTER_KEY";
+    pub const UNLIKE: &str = "the client's key is not an executor's; unless both run as one user on one machine, give both the same THALWEG_CLUSTER_KEY";
 
-    /// On loopback each user has a key without asking. Machines share none unless they are given one.
-    pub fn of(cluster: &Cluster) -> Result<Self> {
-        let host = cluster.host.trim_matches(['[', ']']);
-        let is_loopback = host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback());
-        let secret = match std::env::var_os(VARIABLE) {
-            Some(given) => Some(given.to_string_lossy().into_owned()),
-            None => is_loopback.then(users_key).transpose()?,
-        };
-        let secret = secret.as_deref().map(str::trim);
-        if secret.is_some_and(|secret| secret.len() < MIN_KEY_BYTES) {
+    /// Each user has a key without asking. Machines share none unless they are given one.
+    pub fn new() -> Result<Self> {
+        let given = std::env::var_os(VARIABLE).map(|given| given.to_string_lossy().into_owned());
+        let secret = given.map_or_else(users_key, Ok)?;
+        if secret.trim().len() < MIN_KEY_BYTES {
             return Err(unusable(format!("it needs {MIN_KEY_BYTES} or more characters; set {VARIABLE} to such a one")));
         }
-        let key = blake3::derive_key("thalweg cluster 1", secret.unwrap_or_default().as_bytes());
+        let key = blake3::derive_key("thalweg cluster 1", secret.trim().as_bytes());
         Ok(Self(Arc::new(LessSafeKey::new(UnboundKey::new(&AES_256_GCM, &key).map_err(unusable)?))))
     }
 
