@@ -9,6 +9,7 @@ pub mod floats;
 mod kernel;
 pub mod logic;
 mod reach;
+mod short_text;
 
 use std::fmt;
 use std::sync::Arc;
@@ -221,6 +222,9 @@ impl Expression {
         };
         let nth = |index: usize| arguments[index].physical(schema);
         let from = |first: usize| (first..arguments.len()).map(nth).collect::<Result<Vec<_>>>();
+        if let Some(test) = short_text::kernel(operation, arguments) {
+            return Ok(test.physical(vec![nth(0)?], DataType::Boolean));
+        }
         Ok(match operation {
             Operation::Binary(operator) => Arc::new(BinaryExpr::new(nth(0)?, *operator, nth(1)?)),
             Operation::Not => physical::not(nth(0)?)?,
