@@ -1,15 +1,16 @@
-//! What the operators share that hold all their rows: numbered keys, and columns that grow.
+//! What the operators share that hold all their rows: numbered keys, and the rows that belong to each.
 
-use std::sync::Arc;
+use std::ops::Range;
 
-use arrow::array::{ArrayRef, RecordBatch};
-use arrow::compute::{concat, take_arrays};
-use arrow::datatypes::{Schema, SchemaRef};
+use arrow::array::{ArrayRef, UInt32Array};
+use arrow::compute::{partition, take_arrays};
 use datafusion::execution::memory_pool::MemoryReservation;
 
 use super::keys::{Numbering, first_rows};
-use crate::plan::{self, Slot, lanes, weight};
-use crate::{Error, Result};
+use super::pile::Pile;
+use crate::Result;
+use crate::plan::order::BATCH_ROWS;
+use crate::plan::{self, Slot};
 
 /// A [`Numbering`] that also keeps the keys' values, claimed from the run's memory.
 pub struct Groups {
@@ -21,7 +22,7 @@ pub struct Groups {
 
 impl Groups {
     pub fn new(key: &[Slot], memory: &MemoryReservation) -> Self {
-        let keys = Pile::at((0..key.len()).collect(), plan::schema(key));
+        let keys = Pile::at((0..key.len()).collect(), plan::schema(key), BATCH_ROWS);
         Self {
             numbering: Numbering::default(),
             keys,
@@ -41,11 +42,17 @@ impl Groups {
     /// Appends the number of each row's key to `numbers`.
     pub fn number(&mut self, keys: &[ArrayRef], rows: usize, numbers: &mut Vec<u32>) -> Result<()> {
         let (known, start) = (self.count(), numbers.len());
-        self.numbering.number(keys, rows, numbers)?;
+        if let Some(runs) = long_runs(keys, rows)? {
+            let (firsts, mut of_runs) =
+                (UInt32Array::from_iter_values(runs.iter().map(|run| run.start as u32)), Vec::new());
+            self.numbering.number(&take_arrays(keys, &firsts, None)?, runs.len(), &mut of_runs)?;
+            runs.iter().zip(of_runs).for_each(|(run, number)| numbers.resize(start + run.end, number));
+        } else {
+            self.numbering.number(keys, rows, numbers)?;
+        }
         if self.count() > known {
             let firsts = first_rows(&numbers[start..], known as u32);
-            let new = lanes::batch(&self.keys.schema, take_arrays(keys, &firsts, None)?, firsts.len())?;
-            self.keys.push(&new, &self.key_memory)?;
+            self.keys.push_columns(&take_arrays(keys, &firsts, None)?, firsts.len(), &self.key_memory)?;
         }
         Ok(self.numbering_memory.try_resize(self.numbering.bytes())?)
     }
@@ -58,53 +65,15 @@ impl Groups {
     }
 }
 
-/// Some columns of all rows, claimed from the run's memory.
-pub struct Pile {
-    schema: SchemaRef,
-    positions: Vec<usize>,
-    parts: Vec<Vec<ArrayRef>>,
-    rows: usize,
-}
-
-impl Pile {
-    pub fn new<'a>(columns: impl IntoIterator<Item = &'a Slot>, input: &Schema) -> Result<Self> {
-        let positions = Slot::positions(columns, input)?;
-        let schema = Arc::new(input.project(&positions)?);
-        Ok(Self::at(positions, schema))
+/// The runs of equal keys, if the first rows suggest that looking up one row of each pays.
+fn long_runs(keys: &[ArrayRef], rows: usize) -> Result<Option<Vec<Range<usize>>>> {
+    const SAMPLE: usize = 128;
+    let is_quick = keys.len() <= 1 && keys.iter().all(|key| key.data_type().is_primitive());
+    if is_quick || rows < 8 * SAMPLE || keys.iter().any(|key| key.data_type().is_nested()) {
+        return Ok(None);
     }
-
-    fn at(positions: Vec<usize>, schema: SchemaRef) -> Self {
-        let parts = RecordBatch::new_empty(schema.clone()).columns().iter().map(|empty| vec![empty.clone()]).collect();
-        Self { schema, positions, parts, rows: 0 }
-    }
-
-    pub fn rows(&self) -> usize {
-        self.rows
-    }
-
-    pub fn push(&mut self, batch: &RecordBatch, memory: &MemoryReservation) -> Result<()> {
-        self.rows += batch.num_rows();
-        if self.rows >= i32::MAX as usize {
-            return Err(Error::OutOfMemory(format!("{} can be at most {} rows", memory.consumer().name(), i32::MAX)));
-        }
-        for (parts, position) in self.parts.iter_mut().zip(&self.positions) {
-            let part = weight::compact(batch.column(*position));
-            memory.try_grow(part.get_array_memory_size())?;
-            parts.push(part);
-        }
-        Ok(())
-    }
-
-    /// Takes all rows out. Column by column, so that only one is in memory twice.
-    pub fn whole(&mut self) -> Result<RecordBatch> {
-        let whole = |parts: &mut Vec<ArrayRef>| {
-            let whole = concat(&parts.iter().map(AsRef::as_ref).collect::<Vec<_>>());
-            parts.truncate(1);
-            whole
-        };
-        let columns = self.parts.iter_mut().map(whole).collect::<Result<_, _>>()?;
-        lanes::batch(&self.schema, columns, std::mem::take(&mut self.rows))
-    }
+    let sample = partition(&Vec::from_iter(keys.iter().map(|key| key.slice(0, SAMPLE))))?;
+    Ok((sample.len() <= SAMPLE / 4).then(|| partition(keys)).transpose()?.map(|runs| runs.ranges()))
 }
 
 /// Lists of numbers, end to end.
@@ -130,7 +99,7 @@ impl Lists {
         Self { starts, members }
     }
 
-    pub fn range(&self, list: u32) -> std::ops::Range<usize> {
+    pub fn range(&self, list: u32) -> Range<usize> {
         self.starts[list as usize] as usize..self.starts[list as usize + 1] as usize
     }
 

@@ -15,6 +15,7 @@ pub mod latest;
 mod limit;
 pub mod nest;
 mod number;
+mod pile;
 pub mod pivot;
 pub mod previous;
 pub mod scan;

@@ -11,7 +11,8 @@ use datafusion::execution::memory_pool::MemoryReservation;
 use futures::{StreamExt, TryStreamExt, stream};
 use thalweg_connectors::types::to_arrow;
 
-use super::groups::{Groups, Lists, Pile};
+use super::groups::{Groups, Lists};
+use super::pile::Pile;
 use crate::Result;
 use crate::plan::lanes::{self, Batches, Exec};
 use crate::plan::order::{self, BATCH_ROWS, Turn, UNIT_ROWS, pieces};
@@ -26,6 +27,8 @@ pub struct Nest {
     pub list: Slot,
     /// The most items in a list.
     pub size: Option<usize>,
+    /// An estimate of the input's.
+    pub rows: u64,
 }
 
 impl Plan {
@@ -47,6 +50,7 @@ impl Operator for Nest {
             key: self.key.clone(),
             fields: if wanted { self.fields.clone() } else { Vec::new() },
             size: self.size.unwrap_or(usize::MAX),
+            rows: self.rows,
             schema: schema.clone(),
             memory: run.memory.claim(&format!("the lists of `{}`", run.name(self.step))),
         });
@@ -67,6 +71,7 @@ struct Packer {
     /// Empty if nothing reads the lists.
     fields: Vec<Slot>,
     size: usize,
+    rows: u64,
     schema: SchemaRef,
     memory: MemoryReservation,
 }
@@ -77,8 +82,9 @@ type Pack = (u32, Range<usize>);
 impl Packer {
     /// Without a key, lists are given as they fill.
     fn by_size(self: Arc<Self>, input: &Exec, batches: Batches) -> Result<Batches> {
-        let state = (self.clone(), batches.fuse(), Pile::new(&self.fields, &input.schema())?, None::<RecordBatch>, 0);
         let unit = self.size.max(UNIT_ROWS / self.size * self.size);
+        let pile = Pile::new(&self.fields, &input.schema(), self.rows.min(unit as u64))?;
+        let state = (self.clone(), batches.fuse(), pile, None::<RecordBatch>, 0);
         Ok(stream::try_unfold(state, move |(packer, mut batches, mut pile, mut rest, number)| async move {
             while pile.rows() < unit {
                 let Some(batch) = (if rest.is_some() { rest.take() } else { batches.try_next().await? }) else { break };
@@ -101,7 +107,7 @@ impl Packer {
         mut batches: Batches,
     ) -> Result<impl Iterator<Item = impl Iterator<Item = Result<RecordBatch>>>> {
         let (key, mut groups) = (Slot::positions(&self.key, &input)?, Groups::new(&self.key, &self.memory));
-        let (mut pile, mut numbers) = (Pile::new(&self.fields, &input)?, Vec::new());
+        let (mut pile, mut numbers) = (Pile::new(&self.fields, &input, self.rows)?, Vec::new());
         while let Some(batch) = batches.try_next().await? {
             pile.push(&batch, &self.memory)?;
             groups.number(batch.project(&key)?.columns(), batch.num_rows(), &mut numbers)?;

@@ -11,8 +11,9 @@ use futures::TryStreamExt;
 use thalweg_connectors::Refusal;
 
 use super::NONE;
-use super::groups::{Groups, Pile};
+use super::groups::Groups;
 use super::join::matcher::{indices, pick};
+use super::pile::Pile;
 use crate::Result;
 use crate::plan::lanes::{self, Exec};
 use crate::plan::order::{self, BATCH_ROWS, UNIT_ROWS, pieces};
@@ -28,6 +29,8 @@ pub struct Pivot {
     pub labels: Vec<String>,
     pub spreads: Vec<Spread>,
     pub repeats: Repeats,
+    /// An estimate of the input's.
+    pub rows: u64,
 }
 
 /// One column of values, and the columns that it is spread over: one for each label.
@@ -87,7 +90,7 @@ impl Pivot {
         let memory = run.memory.claim(&format!("the cells of `{}`", run.name(self.step)));
         let (key, heading) = (Slot::positions(&self.key, &input.schema())?, self.heading.position(&input.schema())?);
         let mut groups = Groups::new(&self.key, &memory);
-        let mut values = Pile::new(self.spreads.iter().map(|spread| &spread.value), &input.schema())?;
+        let mut values = Pile::new(self.spreads.iter().map(|spread| &spread.value), &input.schema(), self.rows)?;
         let (width, mut cells, mut batches) = (self.labels.len(), Vec::new(), order::batches(&input, &run.context));
         while let Some(batch) = batches.try_next().await? {
             let (mut numbers, mut refusals) = (Vec::new(), Vec::new());

@@ -34,5 +34,8 @@ pub fn plan(compiler: &mut Compiler, nest: &Nest) -> Checked<Relation> {
     let item = Type::Struct(fields.iter().map(|field| Column::new(field.name(), field.ty().clone())).collect());
     let list = Slot::derived(&nest.into, Type::List(Box::new(item)), &fields);
     let slots: Vec<Slot> = key.iter().chain([&list]).cloned().collect();
-    Ok(Relation::new(input.plan.nest(nest::Nest { step: compiler.step, key, fields, list, size }), slots))
+    Ok(Relation::new(
+        input.plan.nest(nest::Nest { step: compiler.step, key, fields, list, size, rows: input.plan.rows }),
+        slots,
+    ))
 }

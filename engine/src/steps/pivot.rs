@@ -66,7 +66,7 @@ pub fn plan(compiler: &mut Compiler, pivot: &Pivot) -> Checked<Relation> {
     let labels: Vec<String> = pivot.columns.0.iter().map(|(_, listed)| listed.value.clone()).collect();
     let cells = (0..labels.len()).flat_map(|column| spreads.iter().map(move |spread| &spread.columns[column]));
     let slots: Vec<Slot> = key.iter().chain(cells).cloned().collect();
-    Ok(Relation::new(plan.pivot(pivot::Pivot { step, key, heading, labels, spreads, repeats }), slots))
+    Ok(Relation::new(plan.pivot(pivot::Pivot { step, key, heading, labels, spreads, repeats, rows: plan.rows }), slots))
 }
 
 /// A value as it was typed, or a variable, in this type.

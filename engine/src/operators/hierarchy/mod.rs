@@ -14,8 +14,9 @@ use thalweg_connectors::Refusal;
 use thalweg_connectors::value::text_at;
 
 use super::NONE;
-use super::groups::{Groups, Pile};
+use super::groups::Groups;
 use super::join::matcher::{indices, pick};
+use super::pile::Pile;
 use crate::plan::lanes::{self, Exec};
 use crate::plan::order::{self, BATCH_ROWS, pieces};
 use crate::plan::{self, Demand, Operator, Plan, Slot, Slots};
@@ -85,7 +86,7 @@ impl Operator for Flatten {
 
 impl Flatten {
     async fn links(&self, input: &Exec, read: &Slots, run: &Run, memory: &MemoryReservation) -> Result<RecordBatch> {
-        let (mut pile, child) = (Pile::new(read, &input.schema())?, self.child.position(&input.schema())?);
+        let (mut pile, child) = (Pile::new(read, &input.schema(), u64::MAX)?, self.child.position(&input.schema())?);
         let mut batches = order::batches(input, &run.context);
         while let Some(batch) = batches.try_next().await? {
             let nameless = (0..batch.num_rows()).filter(|row| batch.column(child).is_null(*row)).map(|row| Refusal {

@@ -18,7 +18,7 @@ use crate::operators::dealt::Depth;
 use crate::operators::groups::Lists;
 use crate::operators::keys::Numbering;
 
-/// One shard keeps up with so many lanes. Spreading costs a hash, and the direct lookup of keys that lie close together.
+/// Whole numbers are looked up so quickly that one shard keeps up with so many lanes. Spreading them costs a hash.
 const LANES_A_SHARD: usize = 3;
 /// With more, a batch would have too few rows for each.
 const MOST_SHARDS: usize = 32;
@@ -57,8 +57,12 @@ impl Winners {
             let (numbering, memory) = (Numbering::default(), memory.new_empty());
             Mutex::new(Some(Shard { numbering, records: Vec::new(), tails: Vec::new(), tail_bytes: 0, memory }))
         };
-        let count = if key.is_empty() { 1 } else { lanes.div_ceil(LANES_A_SHARD).min(MOST_SHARDS) };
-        let (versioner, shards) = (Versioner::new(schema, by)?, (0..count).map(shard).collect());
+        let count = match key {
+            [] => 1,
+            [only] if schema.field(*only).data_type().is_integer() => lanes.div_ceil(LANES_A_SHARD),
+            _ => lanes,
+        };
+        let (versioner, shards) = (Versioner::new(schema, by)?, (0..count.min(MOST_SHARDS)).map(shard).collect());
         Ok(Self { key: key.to_vec(), versioner, ties, shards, chunks: RwLock::default() })
     }
 
