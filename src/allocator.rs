@@ -21,6 +21,17 @@ static BEFORE_MAIN: extern "C" fn() = {
     small_pages
 };
 
+/// Has freed memory go back to the system after a tenth of a second. After the usual second, a peak is a tenth higher.
+///
+/// # Safety
+/// There may be no other thread.
+pub unsafe fn give_back_sooner() {
+    /// The crate has no name for `mi_option_purge_delay`.
+    const PURGE_DELAY: libmimalloc_sys::mi_option_t = 15;
+    // SAFETY: no other thread reads the options.
+    unsafe { libmimalloc_sys::mi_option_set_default(PURGE_DELAY, 100) };
+}
+
 /// Before each block stands its size, which SQLite does not pass when it frees one.
 const HEADER: usize = 8;
 

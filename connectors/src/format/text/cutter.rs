@@ -24,7 +24,7 @@ pub struct Sizes {
 
 impl Default for Sizes {
     fn default() -> Self {
-        Self { unit: 14 << 20, block: 384 << 10, sample: 256 << 10 }
+        Self { unit: 10 << 20, block: 384 << 10, sample: 256 << 10 }
     }
 }
 
