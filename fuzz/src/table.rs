@@ -48,7 +48,16 @@ impl Source {
         // In JSON a late key's first block decides the type of what it leaves empty, such as the items of `[]`.
         let is_json = matches!(self.kind, FormatType::Json | FormatType::Jsonl);
         let known = whole.as_ref().ok().filter(|_| is_json).map(|whole| whole.columns.clone());
-        let cut = self.widening(file, Sizes { unit: unit.div_ceil(2), block: block.div_ceil(4), sample }, known);
+        let sizes = Sizes { unit: unit.div_ceil(2), block: block.div_ceil(4), sample };
+        let mut cut = self.widening(file, sizes, known);
+        // A column with the other decimal mark stays text, if that is met before the one that showed the mark turns text.
+        if let (Ok(whole), Ok(other)) = (&whole, &cut)
+            && file.contains(&b'.')
+            && file.contains(&b',')
+            && whole.columns.iter().zip(&other.columns).any(|(a, b)| a.ty.is_number() != b.ty.is_number())
+        {
+            cut = self.widening(file, sizes, Some(whole.columns.clone()));
+        }
         match (whole, cut) {
             (Ok(whole), Ok(cut)) => {
                 assert_eq!((&whole.columns, &whole.rows, whole.empty_rows), (&cut.columns, &cut.rows, cut.empty_rows));
