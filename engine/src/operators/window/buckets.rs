@@ -168,8 +168,9 @@ impl Setup {
         if shares.is_empty() {
             return Ok(RecordBatch::new_empty(plan::schema(calls.iter().map(|(slot, _)| slot))).columns().to_vec());
         }
-        let layout = Layout::new(window, concat_batches(&self.read, &shares)?)?;
+        let rows = concat_batches(&self.read, &shares)?;
         drop(shares);
+        let layout = Layout::new(window, rows)?;
         let arrival = layout.arrival();
         calls
             .iter()
