@@ -13,7 +13,7 @@ use crate::limits::ROW_BYTES;
 use crate::share::{Seam, Slice};
 use crate::{Error, Place, Result, Unit, Units};
 
-/// In bytes. No row and no type depends on `unit` or `block`.
+/// In bytes. No row depends on `unit` or `block`, and no type unless a file mixes decimal marks.
 #[derive(Debug, Clone, Copy)]
 pub struct Sizes {
     pub unit: usize,
