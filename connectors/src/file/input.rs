@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use bytes::Bytes;
+use parking_lot::Mutex;
 
 use super::compression::Compression;
 use super::encoding::Charset;
@@ -19,6 +20,9 @@ use crate::share::Slice;
 use crate::{Error, Result};
 
 pub type Stream = Box<dyn Read + Send>;
+
+/// Buffers come back here, so that their pages are faulted in only once.
+pub type Pool = Arc<Mutex<Vec<Vec<u8>>>>;
 
 const LONGEST_MARK: u64 = 3;
 
@@ -33,6 +37,8 @@ pub struct Input {
     /// By position in the source's columns.
     pub(super) constants: Vec<(usize, ArrayRef)>,
     pub(super) meter: Meter,
+    /// Set while it is read with other files.
+    pub(super) pool: Option<Pool>,
     slice: Option<Slice>,
     /// No stored byte from here on is read.
     end: u64,
@@ -76,7 +82,8 @@ impl Input {
 
     pub(super) fn new(name: Arc<str>, content: Content) -> Self {
         let (suffix, constants, meter) = (Suffix::of(&name), Vec::new(), Meter::default());
-        Self { name, suffix, content, charset: Charset::UTF_8, constants, meter, slice: None, end: u64::MAX }
+        let charset = Charset::UTF_8;
+        Self { name, suffix, content, charset, constants, meter, pool: None, slice: None, end: u64::MAX }
     }
 
     pub(crate) fn in_memory(name: Arc<str>, bytes: Bytes) -> Self {
@@ -95,6 +102,10 @@ impl Input {
     /// The part of it that is to be read, unless that is all.
     pub fn slice(&self) -> Option<&Slice> {
         self.slice.as_ref()
+    }
+
+    pub(crate) fn pool(&self) -> Pool {
+        self.pool.clone().unwrap_or_default()
     }
 
     pub(super) fn is_compressed(&self) -> bool {

@@ -26,7 +26,7 @@ use thalweg_dsl::{Column, Format, FormatType, Type};
 pub use self::scan::{Binding, Field, Origin, Scan, refuse_nulls};
 #[cfg(feature = "delta")]
 pub(crate) use self::{parquet::Summary, stored::old_rows};
-pub use crate::file::input::{Input, Stream};
+pub use crate::file::input::{Input, Pool, Stream};
 pub use crate::file::ranges::Ranges;
 use crate::{Error, Load, Refusal, Result, Units};
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::vec;
 
-use crate::file::input::{Content, Input};
+use crate::file::input::{Content, Input, Pool};
 use crate::format::{Reader, Scan};
 use crate::{Block, Error, Result, Unit, Units};
 
@@ -15,7 +15,9 @@ const PACK_FILES: usize = 512;
 /// The objects of a pack are fetched all at once.
 const PACK_OBJECTS: usize = 32;
 
-pub fn cut(files: Vec<Input>, reader: Arc<dyn Reader>, scan: Arc<Scan>) -> Units {
+pub fn cut(mut files: Vec<Input>, reader: Arc<dyn Reader>, scan: Arc<Scan>) -> Units {
+    let pool = Pool::default();
+    files.iter_mut().for_each(|file| file.pool = Some(pool.clone()));
     let mut files = files.into_iter().peekable();
     let reading = Reading { reader, scan };
     let by_file = iter::from_fn(move || {

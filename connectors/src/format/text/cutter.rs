@@ -4,11 +4,9 @@ use std::io::ErrorKind;
 use std::mem;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
-
 use super::line_breaks;
 use super::piece::{Rows, blocks, not_utf8};
-use crate::format::{Input, Stream};
+use crate::format::{Input, Pool, Stream};
 use crate::limits::ROW_BYTES;
 use crate::share::{Seam, Slice};
 use crate::{Error, Place, Result, Unit, Units};
@@ -27,9 +25,6 @@ impl Default for Sizes {
         Self { unit: 10 << 20, block: 384 << 10, sample: 256 << 10 }
     }
 }
-
-/// Buffers come back here, so that their pages are faulted in only once.
-type Pool = Arc<Mutex<Vec<Vec<u8>>>>;
 
 /// The text of one unit.
 pub(super) struct Chunk {
@@ -72,7 +67,7 @@ pub struct Cutter {
 
 impl Cutter {
     pub fn open(input: &Input, sizes: Sizes) -> Result<Self> {
-        let (stream, pool) = (input.text()?, Pool::default());
+        let (stream, pool) = (input.text()?, input.pool());
         Ok(Self {
             input: input.clone(),
             stream,
