@@ -1,6 +1,7 @@
 """Loads into a SQLite file and extracts from it, beside ADBC's driver. The types are those that ADBC has too."""
 
 from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +17,7 @@ TABLE = """create table sales (id integer primary key, customer integer, materia
 
 
 def with_adbc(path: Path, work: Callable[[Any], object]) -> None:
-    from adbc_driver_sqlite import dbapi
-
+    dbapi = import_module("adbc_driver_sqlite.dbapi")
     with dbapi.connect(str(path)) as database, database.cursor() as cursor:
         work(cursor)
         database.commit()
