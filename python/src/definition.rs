@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Arc;
 
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
@@ -13,13 +13,12 @@ use crate::error::{diagnostics, failed, raised, to_json, with_report};
 use crate::session::{Interrupted, Session, Settings};
 use crate::stream::Reader;
 use crate::table::{Collected, Table};
-use crate::threads::Threads;
+use crate::threads::Idle;
 
 #[pyclass(frozen, module = "thalweg._thalweg")]
 pub struct Definition {
     runnable: Runnable,
-    /// Those of the last run, for the next.
-    idle: Mutex<Option<Threads>>,
+    idle: Arc<Idle>,
 }
 
 impl Definition {
@@ -29,16 +28,12 @@ impl Definition {
     }
 
     fn session(&self, settings: Settings<'_>) -> PyResult<Session> {
-        Session::new(settings, self.swap_idle(None))
+        Session::new(settings, self.idle.swap(None))
     }
 
     /// After a failure the threads are ended instead, which waits for them to clear what they staged.
     fn keep(&self, session: Session) {
-        self.swap_idle(Some(session.threads));
-    }
-
-    fn swap_idle(&self, threads: Option<Threads>) -> Option<Threads> {
-        std::mem::replace(&mut *self.idle.lock().unwrap_or_else(PoisonError::into_inner), threads)
+        self.idle.swap(Some(session.threads));
     }
 }
 
@@ -47,14 +42,14 @@ impl Definition {
     #[staticmethod]
     fn open(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
         let runnable = py.detach(|| Runnable::open(path)).map_err(|error| raised(&error))?;
-        Ok(Self { runnable, idle: Mutex::default() })
+        Ok(Self { runnable, idle: Idle::new() })
     }
 
     #[staticmethod]
     fn parse(py: Python<'_>, text: String, folder: PathBuf) -> PyResult<Self> {
         let parse = |project| Runnable::new(Document::new("<text>", text), project);
         let runnable = py.detach(|| Project::find(&folder).map(parse));
-        Ok(Self { runnable: runnable.map_err(|error| raised(&error))?, idle: Mutex::default() })
+        Ok(Self { runnable: runnable.map_err(|error| raised(&error))?, idle: Idle::new() })
     }
 
     #[getter]

@@ -21,7 +21,9 @@ mod _thalweg {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use super::{definition::Definition, stream::Reader, stream::close_streams, table::Table};
+    use super::{
+        definition::Definition, stream::Reader, stream::close_streams, table::Table, threads::end_idle_threads,
+    };
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

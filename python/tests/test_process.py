@@ -39,23 +39,47 @@ def test_other_threads_go_on_during_a_run_and_can_cancel_it():
     assert os.listdir() == []
 
 
-def test_a_run_needs_no_gil_while_python_serves_its_source():
+@pytest.fixture
+def served():
+    """A flow whose source this process serves."""
     Path("a.csv").write_text("n\n1\n")
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), http.server.SimpleHTTPRequestHandler) as server:
         threading.Thread(target=functools.partial(server.serve_forever, 0.01)).start()
+        yield thalweg.Flow(flow(sources={"a": {"file": f"http://127.0.0.1:{server.server_port}/a.csv"}}))
+        server.shutdown()
+
+
+def holds_in_a_fork(condition):
+    if (child := os.fork()) == 0:
         try:
-            fetch = thalweg.Flow(flow(sources={"a": {"file": f"http://127.0.0.1:{server.server_port}/a.csv"}}))
-            assert len(fetch.run().output) == 1
-            # Schedulers fork their workers, in which the parent's threads are gone.
-            if (child := os.fork()) == 0:
-                try:
-                    signal.alarm(60)
-                    os._exit(len(fetch.run().output))
-                finally:
-                    os._exit(9)
-            assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 1
+            signal.alarm(60)
+            os._exit(not condition())
         finally:
-            server.shutdown()
+            os._exit(9)
+    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 0
+
+
+def test_a_run_needs_no_gil_while_python_serves_its_source(served):
+    assert len(served.run().output) == 1
+
+
+def test_a_forked_worker_runs_what_its_parent_just_ran(served):
+    # Whether a thread that the parent left asleep does harm is a matter of chance.
+    for _ in range(20):
+        assert len(served.run().output) == 1
+        assert holds_in_a_fork(lambda: len(served.run().output) == 1)
+
+
+def test_a_worker_forked_during_a_run_is_refused(served):
+    def is_refused():
+        with pytest.raises(thalweg.RunError, match="forked while its parent had a run or a stream under way"):
+            served.run()
+        return True
+
+    with thalweg.stream(flow(), inputs={"a": endless()}) as rows:
+        next(rows.batches())
+        assert holds_in_a_fork(is_refused)
+    assert holds_in_a_fork(lambda: len(served.run().output) == 1)
 
 
 def test_ctrl_c_cancels_a_run_and_leaves_nothing():

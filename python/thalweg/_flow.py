@@ -11,12 +11,14 @@ from ._errors import Diagnostic, read_diagnostics
 from ._report import FlowReport, Report, TaskReport, read_flow_report, read_report, read_task_report
 from ._rows import Preview, Stream
 from ._settings import Settings, prepare, spelled
-from ._thalweg import Definition
+from ._thalweg import Definition, end_idle_threads
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 Origin = str | os.PathLike[str] | Mapping[str, Any]
+
+os.register_at_fork(before=end_idle_threads)
 
 
 def read_definition(origin: Origin, root: str | os.PathLike[str] | None) -> Definition:

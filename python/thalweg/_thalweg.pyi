@@ -3,11 +3,12 @@ from typing import final
 
 from ._settings import Prepared
 
-__all__ = ["VERSION", "Definition", "Reader", "Table", "close_streams", "main"]
+__all__ = ["VERSION", "Definition", "Reader", "Table", "close_streams", "end_idle_threads", "main"]
 
 VERSION: str
 
 def close_streams() -> None: ...
+def end_idle_threads() -> None: ...
 def main(arguments: Sequence[str]) -> int: ...
 
 @final

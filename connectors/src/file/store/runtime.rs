@@ -2,6 +2,8 @@
 
 use std::io;
 use std::sync::{Arc, Weak, mpsc};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::runtime::{Builder, Handle, Runtime};
@@ -10,6 +12,8 @@ use tokio::task::AbortHandle;
 use crate::scope;
 
 const MOST_THREADS: usize = 4;
+/// Only the look-up of a name, which cannot be given up, takes this long.
+const LONGEST_END: Duration = Duration::from_secs(1);
 
 /// Lives as long as a request or a [`crate::Scope`] needs it.
 pub struct Network {
@@ -27,7 +31,7 @@ impl Network {
         let network = match current.upgrade().filter(|network| network.process == process) {
             Some(network) => network,
             None => {
-                let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
+                let threads = thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
                 let runtime = Builder::new_multi_thread()
                     .worker_threads(threads)
                     .thread_name("thalweg-store")
@@ -45,7 +49,11 @@ impl Network {
 impl Drop for Network {
     fn drop(&mut self) {
         match self.runtime.take() {
-            Some(runtime) if self.process == std::process::id() => runtime.shutdown_background(),
+            Some(runtime) if self.process == std::process::id() => {
+                // The caller may fork next, so they must be gone. Tokio lets no thread of a runtime wait for that.
+                let end = move || runtime.shutdown_timeout(LONGEST_END);
+                let _ = thread::Builder::new().spawn(end).map(JoinHandle::join);
+            }
             inherited => std::mem::forget(inherited),
         }
     }
