@@ -16,6 +16,7 @@ use crate::capsule;
 use crate::error::{failed, raised, to_json};
 use crate::session::{Interrupted, Session};
 use crate::table::Table;
+use crate::threads;
 
 #[pyclass(frozen, module = "thalweg._thalweg")]
 pub struct Reader(Arc<Shared>);
@@ -23,8 +24,6 @@ pub struct Reader(Arc<Shared>);
 struct Shared {
     schema: SchemaRef,
     cancel: Cancel,
-    /// A child of `fork` has none of the run's threads.
-    process: u32,
     progress: Mutex<Progress>,
 }
 
@@ -49,7 +48,7 @@ impl Reader {
     pub fn new(output: Output, session: Session) -> Self {
         let (schema, cancel) = (output.schema(), session.options.cancel.clone());
         let progress = Progress { run: Run::Running(Box::new((output, session))), has_given_rows: false };
-        let shared = Arc::new(Shared { schema, cancel, process: std::process::id(), progress: Mutex::new(progress) });
+        let shared = Arc::new(Shared { schema, cancel, progress: Mutex::new(progress) });
         let mut open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
         open.retain(|other| other.strong_count() > 0);
         open.push(Arc::downgrade(&shared));
@@ -77,7 +76,7 @@ impl Shared {
             Run::Failed(exception) => return Err(exception.clone_ref(py)),
             _ if is_first && *has_given_rows => return Err(PyValueError::new_err(TAKEN)),
             Run::Succeeded(_) => return Ok(None),
-            Run::Running(running) if self.process == std::process::id() => &mut **running,
+            Run::Running(running) if !threads::are_inherited() => &mut **running,
             Run::Running(_) => return Err(PyValueError::new_err("this stream belongs to another process")),
         };
         let next = session.wait(py, Interrupted::Leave, output.next());
@@ -135,9 +134,9 @@ fn for_consumer(exception: &PyErr) -> ArrowError {
 /// For the interpreter's exit, after which a thread that still read from Python would end the process.
 #[pyfunction]
 pub fn close_streams(py: Python<'_>) {
+    if threads::are_inherited() {
+        return;
+    }
     let open = std::mem::take(&mut *OPEN.lock().unwrap_or_else(PoisonError::into_inner));
-    open.iter()
-        .filter_map(Weak::upgrade)
-        .filter(|shared| shared.process == std::process::id())
-        .for_each(|shared| shared.close(py));
+    open.iter().filter_map(Weak::upgrade).for_each(|shared| shared.close(py));
 }

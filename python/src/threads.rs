@@ -64,7 +64,8 @@ impl Drop for Threads {
     }
 }
 
-fn are_inherited() -> bool {
+/// A child of `fork` has none of the threads that its parent's runs had, and can start none.
+pub fn are_inherited() -> bool {
     ALIVE.load(SeqCst) > 0 && OWNER.load(SeqCst) != std::process::id()
 }
 

@@ -74,10 +74,12 @@ def test_a_worker_forked_during_a_run_is_refused(served):
     def is_refused():
         with pytest.raises(thalweg.RunError, match="forked while its parent had a run or a stream under way"):
             served.run()
+        with pytest.raises(ValueError, match="belongs to another process"):
+            next(batches)
         return True
 
     with thalweg.stream(flow(), inputs={"a": endless()}) as rows:
-        next(rows.batches())
+        next(batches := rows.batches())
         assert holds_in_a_fork(is_refused)
     assert holds_in_a_fork(lambda: len(served.run().output) == 1)
 
